@@ -1,0 +1,1 @@
+"""From labels and scores to results: populations, estimates, differences, verdicts and findings."""

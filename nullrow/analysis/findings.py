@@ -1,0 +1,214 @@
+"""What a reader must know before quoting a number. Each finding is computed, and is one sentence with its figures."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.study import WHOLE, Record, Scorer, Study
+from nullrow.analysis.verdicts import rivals, side
+from nullrow.errors import listing
+from nullrow.stats.bootstrap import Estimate
+from nullrow.stats.metrics import METRICS, Metric
+
+FEWEST_GROUPS = 20
+SMALLEST_SUBGROUP = 0.1
+
+
+def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Record:
+    return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
+
+
+def of_part(panel: Panel, study: Study) -> Iterator[Record]:
+    for check in (_direction, _subgroup_reversal, population_reversal, _ties, _overflow, _ceiling, _few_groups):
+        yield from check(panel, study)
+
+
+def of_coverage(coverage: list[Record]) -> Iterator[Record]:
+    for record in coverage:
+        if lost := record["eligible"] - record["scored"]:
+            known = record["positives_eligible"] is not None
+            positives = record["positives_eligible"] - record["positives_scored"] if known else None
+            reasons = listing((f"{why} ({count:,})" for why, count in record["unscored"].items()), 3)
+            yield finding(
+                "incomplete_coverage",
+                f"{record['scorer']} left {lost:,} of {record['eligible']:,} items unscored"
+                f"{f', {positives:,} of them positive' if known else ''}: {reasons}.",
+                scorer=record["scorer"],
+                unscored=record["unscored"],
+                positives_lost=positives,
+            )
+
+
+def of_concentration(concentration: list[Record], study: Study) -> Iterator[Record]:
+    for record in concentration:
+        # One hit is no concentration, however few there are.
+        if record["largest"] and (top := record["largest"][0])["share"] > 0.2 and top["hits"] > 1:
+            yield finding(
+                "concentrated_selection",
+                f"{top['hits']} of the {record['hits']} hits that {record['scorer']} selects come from one "
+                f"{study.protocol.resampling_unit} ({top['group']}).",
+                unit=record["unit"],
+                scorer=record["scorer"],
+                **top,
+            )
+
+
+def of_breakdowns(study: Study, panels: list[Panel]) -> Iterator[Record]:
+    run = [name for panel in panels for name in panel.subgroups]
+    for column in study.parts[0].items.breakdowns:
+        if not any(name.startswith(f"{column}=") for name in run):
+            message = f"The breakdown by {column} has one level, so it was not run."
+            yield finding("no_contrast", message, column=column)
+
+
+def _entry(panel: Panel, scorer: Scorer, metric: Metric) -> Estimate | None:
+    """The defined estimate on the headline population, if there is one."""
+    entry = panel.entries.get(Key(scorer.name, metric.name, panel.headline_population(metric)))
+    return entry.estimate if entry and not entry.estimate.undefined else None
+
+
+def _sign(lead: Estimate | None) -> int:
+    return 0 if lead is None or lead.undefined else int(np.sign(lead.value))
+
+
+def _direction(panel: Panel, study: Study) -> Iterator[Record]:
+    # A few selected items, or a large error, can be worse than chance without the order being reversed.
+    whole_list = [name for name in (study.protocol.primary_metric, "auroc", "spearman") if name in study.protocol.metrics]
+    metrics = [METRICS[name] for name in whole_list if METRICS[name].is_correlation or name == "auroc"]
+    metric = metrics[0] if metrics else study.protocol.primary
+    for model in study.contenders:
+        own = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])]
+        estimate = _entry(panel, model, metric)
+        lead = panel.lead(model, study.chance, metric, panel.headline_population(metric))
+        if own.n and not own.varies:
+            message = f"{model.name} gives all {own.n:,} items that it scored the same score."
+            yield finding("constant_scores", message, unit=panel.unit, scorer=model.name)
+        elif estimate and not metric.is_error and side(lead) == -1:
+            yield finding(
+                "reversed_direction",
+                f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole interval below); "
+                "no sign was flipped.",
+                unit=panel.unit,
+                scorer=model.name,
+                metric=metric.name,
+            )
+
+
+def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
+    metric = study.protocol.primary
+    population = panel.headline_population(metric)
+    pairs = [(model, study.chance) for model in study.contenders] + list(combinations(study.contenders, 2))
+    pairs += [(model, best) for model in study.contenders if not (best := rivals(panel, model, study)[0]).is_chance]
+    for name, subgroup in panel.subgroups.items():
+        if subgroup.n_items < SMALLEST_SUBGROUP * panel.n_items:
+            continue
+        reversals = []
+        for first, second in pairs:
+            pooled, within = (place.lead(first, second, metric, population) for place in (panel, subgroup))
+            comparable = second.is_chance or subgroup.entries[Key(second.name, metric.name, population)].varies
+            if pooled and within and comparable and _sign(pooled) * _sign(within) < 0:
+                reversals.append((first, second, pooled.value, within.value))
+        if reversals:
+            first, second, overall, inside = reversals[0]
+            what = f"the lead of {first.name} over {second.name} in {metric.title}"
+            if second.is_chance and metric.is_correlation:
+                what = f"the {metric.title} of {first.name}"
+            more = f", and {len(reversals) - 1} more comparisons reverse" if len(reversals) > 1 else ""
+            yield finding(
+                "subgroup_reversal",
+                f"In {name} ({subgroup.n_items:,} items) {what} is {inside:+.3f}, against {overall:+.3f} pooled{more}.",
+                unit=panel.unit,
+                subgroup=name,
+                metric=metric.name,
+                pairs=[[first.name, second.name] for first, second, *_ in reversals],
+            )
+
+
+def population_reversal(panel: Panel, study: Study) -> Iterator[Record]:
+    names = sorted(study.protocol.metrics, key=lambda name: name != study.protocol.primary_metric)
+    for first, second in combinations(study.contenders, 2) if len(panel.populations) > 1 else ():
+        for metric in map(METRICS.__getitem__, names):
+            signs = {where: _sign(panel.lead(first, second, metric, where)) for where in panel.populations}
+            if {1, -1} <= set(signs.values()):
+                ahead, behind = (next(where for where in signs if signs[where] == sign) for sign in (1, -1))
+                a, b, c, d = (
+                    panel.entries[Key(model.name, metric.name, where)].estimate.value
+                    for where in (ahead, behind)
+                    for model in (first, second)
+                )
+                yield finding(
+                    "population_reversal",
+                    f"On {metric.title}, {first.name} leads {second.name} on the {ahead} population ({a:.4f} against "
+                    f"{b:.4f}) and trails on the {behind} one ({c:.4f} against {d:.4f}).",
+                    unit=panel.unit,
+                    scorers=[first.name, second.name],
+                    metric=metric.name,
+                )
+
+
+def _ties(panel: Panel, study: Study) -> Iterator[Record]:
+    for model in study.contenders:
+        seen = set()
+        for metric in map(METRICS.__getitem__, study.protocol.metrics):
+            cut = estimate.details if (estimate := _entry(panel, model, metric)) else {}
+            if cut.get("hits_min") != cut.get("hits_max") and metric.details not in seen:
+                seen.add(metric.details)
+                yield finding(
+                    "tie_at_cutoff",
+                    f"{cut['tied_at_cutoff']:,} items tie at the cut of the top {cut['selected']:,} of {model.name}, so "
+                    f"its hits lie between {cut['hits_min']:,} and {cut['hits_max']:,} ({cut['hits']:,.1f} expected).",
+                    unit=panel.unit,
+                    scorer=model.name,
+                    metric=metric.name,
+                    **{key: cut[key] for key in ("tied_at_cutoff", "hits_min", "hits_max")},
+                )
+
+
+def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
+    metric = METRICS["top_recall"]
+    for scorer in study.scorers:
+        if not (estimate := _entry(panel, scorer, metric)):
+            continue
+        rule = estimate.details
+        facts = {"unit": panel.unit, "metric": metric.name, "selected": rule["selected"], "true_top": rule["true_top"]}
+        if rule["selected"] > 2 * rule["intended"]:
+            yield finding(
+                "selection_overflow",
+                f"Ties make the top tenth of {scorer.name} hold {rule['selected']:,} items, not {rule['intended']:,}, "
+                f"which inflates its top_recall to {estimate.value:.3f}; see top_recall_exact.",
+                scorer=scorer.name,
+                **facts,
+            )
+        if scorer.is_chance and rule["true_top"] > 2 * rule["intended"]:
+            message = f"Tied labels make the true top tenth hold {rule['true_top']:,} items, not {rule['intended']:,}."
+            yield finding("selection_overflow", message, scorer=None, **facts)
+
+
+def _ceiling(panel: Panel, study: Study) -> Iterator[Record]:
+    for metric in map(METRICS.__getitem__, study.protocol.metrics):
+        estimate = _entry(panel, study.chance, metric)
+        exempt = metric.is_error or metric.depends_on_row_order or metric.name == "top_recall"
+        if estimate and not exempt and estimate.value >= 0.9:
+            yield finding(
+                "control_near_ceiling",
+                f"A constant already scores {estimate.value:.3f} on {metric.name}, so a value near 1 shows little.",
+                unit=panel.unit,
+                scorer=study.chance.name,
+                metric=metric.name,
+                value=estimate.value,
+            )
+
+
+def _few_groups(panel: Panel, study: Study) -> Iterator[Record]:
+    if panel.units and (effective := panel.units.effective_number) < FEWEST_GROUPS:
+        yield finding(
+            "few_groups",
+            f"The {len(panel.units.sizes):,} resampling units count as {effective:.1f} equal ones (under "
+            f"{FEWEST_GROUPS}), so the intervals are rough.",
+            unit=panel.unit,
+            units=len(panel.units.sizes),
+            effective_units=effective,
+        )

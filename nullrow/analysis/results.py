@@ -1,0 +1,92 @@
+"""The one path from a study to the results of a report."""
+
+from nullrow.analysis import findings, records
+from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
+from nullrow.analysis.selection import audit_membership
+from nullrow.analysis.study import WHOLE, Record, Study
+from nullrow.analysis.suite import suite_panels
+from nullrow.analysis.verdicts import ranking, verdict, verdict_over_parts
+from nullrow.progress import tracked
+from nullrow.stats.metrics import METRICS
+
+
+def analyse(study: Study) -> Record:
+    """Every computed key of a report. The same study always gives the same result."""
+    populations = populations_of(study)
+    membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
+    panels = []
+    for stored in tracked(study.parts, "Resampling"):
+        part, source_row = canonical(stored)
+        panels.append(measure(part, source_row, study, populations))
+        if any(METRICS[name].has_capacity for name in study.protocol.metrics):
+            for key, found in audit_membership(part, study, populations).items():
+                membership[key] += found
+
+    means = suite_panels(study, panels) if study.suite else []
+    headline = (means or panels)[0] if means or len(panels) == 1 else None
+    every_panel = [each for panel in means + panels for each in panel.with_subgroups()]
+    verdicts = {model.name: [verdict(panel, model, study) for panel in panels] for model in study.contenders}
+    coverage = _coverage(study, panels)
+    return {
+        "headline": {
+            "unit": headline.unit if headline else WHOLE,
+            "metric": study.protocol.primary_metric,
+            "population": panels[0].headline_population(study.protocol.primary),
+        },
+        "verdicts": [
+            verdict(headline, model, study) if headline else verdict_over_parts(verdicts[model.name])
+            for model in study.contenders
+        ],
+        "findings": [
+            *findings.of_coverage(coverage),
+            *(found for mean in means[:1] for found in findings.population_reversal(mean, study)),
+            *(found for panel in panels for found in findings.of_part(panel, study)),
+            *findings.of_concentration(membership["concentration"], study),
+            *findings.of_breakdowns(study, means + panels),
+        ],
+        "coverage": coverage,
+        "rows": [row for panel in every_panel for row in records.rows(panel, study)],
+        "differences": [row for panel in every_panel for row in records.differences(panel, study)],
+        "ranking": [row for panel in ([headline] if headline else panels) for row in ranking(panel, study)],
+        "unit_verdicts": [row for rows in verdicts.values() for row in rows if row["unit"] != WHOLE],
+        "units": [
+            *(_describe(each, study, "mean", mean) for mean in means for each in mean.with_subgroups()),
+            *(_describe(each, study, "part", panel) for panel in panels for each in panel.with_subgroups()),
+        ],
+        **membership,
+    }
+
+
+def _coverage(study: Study, panels: list[Panel]) -> list[Record]:
+    """Models, and any control that left items unscored."""
+    unlabelled = sum(int((~part.items.eligible).sum()) for part in study.parts)
+    totals = total_coverage(panels)
+    return [
+        {
+            **totals[scorer.name],
+            "unlabelled": unlabelled,
+            "parts": len(panels),
+            "parts_scored": sum(panel.coverage[scorer.name]["scored"] > 0 for panel in panels),
+        }
+        for scorer in study.scorers
+        if scorer.role == "model" or totals[scorer.name]["unscored"]
+    ]
+
+
+def _describe(panel: Panel, study: Study, kind: str, whole: Panel) -> Record:
+    positives = panel.coverage[study.chance.name]["positives_eligible"]
+    record = {
+        "unit": panel.unit,
+        "kind": kind if panel is whole else "subgroup",
+        "within": None if panel is whole else whole.unit,
+        "n": panel.n_items,
+        "prevalence": None if positives is None else positives / panel.n_items,
+        "coverage": [panel.coverage[model.name] for model in study.contenders],
+    }
+    if panel.units:
+        record |= {
+            "resampling_units": len(panel.units.sizes),
+            "effective_units": panel.units.effective_number,
+            "damping": panel.units.damping,
+        }
+    return record

@@ -1,0 +1,212 @@
+"""Everything that the statistics need, and nothing about where it came from."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nullrow.errors import InputError, suggest
+from nullrow.stats.bootstrap import FEWEST_RESAMPLES
+from nullrow.stats.metrics import METRICS, Metric
+
+Record = dict[str, Any]
+WHOLE = "all"
+DEFAULT_CAPACITY = 100
+DEFAULT_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One float64 an item, NaN where unscored. Models and controls differ only in the fields declared here."""
+
+    name: str
+    scores: np.ndarray
+    role: Literal["model", "control"] = "model"
+    reasons: pd.Categorical | None = None
+    """Why each unscored item is unscored."""
+    description: str = ""
+    lower_is_better: bool = False
+    on_label_scale: bool = False
+    decides: bool = True
+    """A control that decides verdicts, or a model that receives one."""
+    is_chance: bool = False
+    """Stands for a random order, and predicts for the items that others left unscored."""
+    is_draw: bool = False
+    """One real random order, whose expectation is the chance scorer's value."""
+    control_for: str | None = None
+    """The only model whose verdict this control takes part in."""
+
+    @property
+    def scored(self) -> np.ndarray:
+        return ~np.isnan(self.scores)
+
+    def take(self, rows: np.ndarray) -> "Scorer":
+        return replace(self, scores=self.scores[rows], reasons=None if self.reasons is None else self.reasons[rows])
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: pa.Array
+    keys: np.ndarray
+    """A distinct uint64 an item that does not depend on row order. Seeded draws and tie-breaks come from it."""
+    label: np.ndarray
+    """NaN where unlabelled."""
+    binary_label: np.ndarray | None = None
+    """0 or 1, where the labels have that form; it may be `label` itself."""
+    groups: pa.ListArray | None = None
+    """The names of each item's resampling units, at least one. None where the unit is the item."""
+    breakdowns: dict[str, pd.Categorical] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @property
+    def eligible(self) -> np.ndarray:
+        return ~np.isnan(self.label if self.binary_label is None else self.label + self.binary_label)
+
+    def take(self, rows: np.ndarray) -> "Items":
+        return Items(
+            self.ids.take(rows),
+            self.keys[rows],
+            self.label[rows],
+            None if self.binary_label is None else self.binary_label[rows],
+            None if self.groups is None else self.groups.take(rows),
+            {name: levels[rows] for name, levels in self.breakdowns.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    """Items that are ranked against each other: one assay, one split, or a whole table."""
+
+    name: str
+    items: Items
+    scorers: list[Scorer]
+
+    @property
+    def models(self) -> list[Scorer]:
+        return [scorer for scorer in self.scorers if scorer.role == "model"]
+
+    def take(self, rows: np.ndarray) -> "Part":
+        return Part(self.name, self.items.take(rows), [scorer.take(rows) for scorer in self.scorers])
+
+
+@dataclass(frozen=True)
+class Suite:
+    """How parts are averaged into one headline: a nested mean."""
+
+    rule: str
+    strata: dict[str, list[str]]
+    """Every part of the complete suite, with its strata from the outermost in."""
+    decimals: int | None = None
+
+    def mean(self, values: dict[str, Any], *, rounded: bool = True) -> Any:
+        """The nested mean of one number, or one array of replicates, for each part.
+
+        >>> suite = Suite("by protein", {"p1": ["P"], "p2": ["P"], "q": ["Q"]})
+        >>> round(suite.mean({"p1": 0.2, "p2": 0.4, "q": 0.9}), 9)
+        0.6
+        """
+        paths = {name: (*self.strata[name], name) for name in values}
+        nodes = {path[: depth + 1] for path in paths.values() for depth in range(len(path))}
+        children = Counter(node[:-1] for node in nodes)
+        total: Any = 0.0
+        for name, path in sorted(paths.items()):
+            value = round(values[name], self.decimals) if rounded and self.decimals is not None else values[name]
+            total = total + value / int(np.prod([children[path[:depth]] for depth in range(len(path))]))
+        return total
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The choices that fix the numbers."""
+
+    metrics: list[str]
+    primary_metric: str
+    capacity: int = DEFAULT_CAPACITY
+    seed: int = 0
+    n_resamples: int = DEFAULT_RESAMPLES
+    resampling_unit: str = "item"
+
+    def __post_init__(self) -> None:
+        check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
+
+    @property
+    def primary(self) -> Metric:
+        return METRICS[self.primary_metric]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every part has the same scorers, in the same order."""
+
+    parts: list[Part]
+    protocol: Protocol
+    suite: Suite | None = None
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        """For their declarations; the scores are the first part's."""
+        return self.parts[0].scorers
+
+    @property
+    def contenders(self) -> list[Scorer]:
+        return [scorer for scorer in self.scorers if scorer.role == "model" and scorer.decides]
+
+    @property
+    def chance(self) -> Scorer:
+        return next(scorer for scorer in self.scorers if scorer.is_chance)
+
+    def unit_of(self, part: Part) -> str:
+        return part.name if len(self.parts) > 1 or self.suite else WHOLE
+
+
+def check_options(*, capacity: int | None = None, seed: int = 0, n_resamples: int = 0) -> None:
+    for name, value, least in (("capacity", capacity, 1), ("seed", seed, 0), ("number of resamples", n_resamples, 0)):
+        if value is not None and (isinstance(value, bool) or not isinstance(value, int) or value < least):
+            raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
+    if 0 < n_resamples < FEWEST_RESAMPLES:
+        raise InputError(
+            f"{n_resamples} resamples are too few for a 95% interval. Use {DEFAULT_RESAMPLES} to publish, "
+            f"at least {FEWEST_RESAMPLES} for a trial, or 0 for no intervals."
+        )
+
+
+def metric_named(name: str) -> Metric:
+    if name not in METRICS:
+        raise InputError(f"There is no metric {name!r}. {suggest(name, METRICS)}")
+    return METRICS[name]
+
+
+def allowed_metrics(*, continuous: bool, binary: bool) -> list[str]:
+    allowed = {"continuous": continuous, "binary": binary}
+    return [name for name, metric in METRICS.items() if allowed[metric.labels] and not metric.depends_on_row_order]
+
+
+def single_groups(names: Any) -> pa.ListArray:
+    """`Items.groups` for items that each belong to one unit."""
+    values = text_array(names)
+    return pa.ListArray.from_arrays(np.arange(len(values) + 1, dtype=np.int32), values)
+
+
+def text_array(values: Any) -> pa.Array:
+    array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+    array = array.cast(pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def content_keys(columns: list[np.ndarray]) -> np.ndarray:
+    """`Items.keys` for items without ids: their places in a sort by content, the first column first."""
+    keys = np.empty(len(columns[0]), np.uint64)
+    order = np.argsort(columns[0])
+    first = columns[0][order]
+    # Only rows that tie on the first column need the slower sort by all of them.
+    tied = (first[1:] == first[:-1]) | ((first[1:] != first[1:]) & (first[:-1] != first[:-1]))
+    places = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
+    rows = order[places]
+    order[places] = rows[np.lexsort([column[rows] for column in reversed(columns)])]
+    keys[order] = np.arange(len(keys), dtype=np.uint64)
+    return keys

@@ -1,0 +1,118 @@
+"""Whether a model beats its controls, and whether models differ from each other."""
+
+from collections import Counter
+from itertools import zip_longest
+
+import numpy as np
+
+from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.study import WHOLE, Record, Scorer, Study
+from nullrow.stats.bootstrap import Estimate
+
+ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
+
+
+def side(difference: Estimate | None) -> int:
+    """1 or −1 where the interval lies wholly above or below zero, else 0."""
+    interval = difference.interval if difference and not difference.undefined else None
+    return 0 if interval is None else int(interval.low > 0) - int(interval.high < 0)
+
+
+def rivals(panel: Panel, model: Scorer, study: Study) -> list[Scorer]:
+    """The controls that decide this model's verdict, strongest first."""
+    metric = study.protocol.primary
+    population = panel.headline_population(metric)
+    strength = {}
+    for control in study.scorers:
+        if control.role == "control" and control.decides and control.control_for in (None, model.name):
+            if standing := panel.standing(control, metric, population):
+                strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
+    return sorted((scorer for scorer in study.scorers if scorer.name in strength), key=lambda c: -strength[c.name])
+
+
+def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
+    metric, controls = study.protocol.primary, rivals(panel, model, study)
+    populations = [population for population in panel.populations if population != "own"]
+    leads = {
+        control.name: {population: panel.lead(model, control, metric, population) for population in populations}
+        for control in controls
+    }
+    sides = {name: {side(lead) for lead in by_population.values()} for name, by_population in leads.items()}
+    winners = [name for name in sides if sides[name] == {-1}]
+    unbeaten = [name for name in sides if sides[name] != {1}]
+    strongest = (winners or list(sides))[0]
+    if winners:
+        outcome, reason = BELOW, f"{strongest} beats it"
+    elif not unbeaten:
+        outcome, reason = ABOVE, "it beats every control"
+    else:
+        outcome, reason = NOT_SEPARATED, _why_not_separated(unbeaten[0], leads[unbeaten[0]], study)
+    return {
+        "scorer": model.name,
+        "verdict": outcome,
+        "strongest_control": strongest,
+        "unit": panel.unit,
+        "reason": reason,
+    }
+
+
+def _why_not_separated(control: str, leads: dict[str, Estimate | None], study: Study) -> str:
+    population, lead = next((population, lead) for population, lead in leads.items() if side(lead) != 1)
+    where = f" on the {population} population" if len(leads) > 1 else ""
+    if lead is None or lead.undefined:
+        return f"the difference from {control} is undefined{where}: {lead.undefined if lead else 'no such metric'}"
+    if lead.interval is None:
+        why = "too many resamples are undefined" if study.protocol.n_resamples else "no resamples were drawn"
+        return f"the difference from {control} has no interval{where}: {why}"
+    if side(lead):
+        return f"{control} beats it{where} only"
+    return f"the interval of its difference from {control} includes zero{where}"
+
+
+def verdict_over_parts(verdicts: list[Record]) -> Record:
+    """For parts that no rule averages: a verdict holds only if it holds on each."""
+    counts = Counter(record["verdict"] for record in verdicts)
+    return {
+        "scorer": verdicts[0]["scorer"],
+        "verdict": next(iter(counts)) if len(counts) == 1 else NOT_SEPARATED,
+        "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
+        "unit": WHOLE,
+        "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
+    }
+
+
+def ranking(panel: Panel, study: Study) -> list[Record]:
+    """Models by the primary metric, with 95% intervals for their ranks. Those without a value come last, unranked."""
+    metric = study.protocol.primary
+    population = panel.headline_population(metric)
+    estimates = {model.name: panel.entries[Key(model.name, metric.name, population)].estimate for model in study.contenders}
+    ranked = [model for model in study.contenders if not estimates[model.name].undefined]
+    ranked.sort(key=lambda model: (-metric.sign * round(estimates[model.name].value, 12), model.name))
+    values = np.round([metric.sign * estimates[model.name].value for model in ranked], 12)
+    replicates = np.round([metric.sign * estimates[model.name].replicates for model in ranked], 12)
+    place = {"metric": metric.name, "unit": panel.unit, "population": population}
+
+    records = []
+    for index, (model, following) in enumerate(zip_longest(ranked, ranked[1:])):
+        usable = ~np.isnan(replicates).any(axis=0)
+        # Where models tie in a resample, each could hold any of the tied ranks.
+        best = Estimate(replicates=np.where(usable, 1 + (replicates > replicates[index]).sum(axis=0), np.nan)).interval
+        worst = Estimate(replicates=np.where(usable, (replicates >= replicates[index]).sum(axis=0), np.nan)).interval
+        separated = side(panel.lead(model, following, metric, population)) == 1 if following else None
+        records.append(
+            {
+                "scorer": model.name,
+                **place,
+                "rank": 1 + int((values > values[index]).sum()),
+                "rank_low": int(np.floor(best.low)) if best else None,
+                "rank_high": int(np.ceil(worst.high)) if worst else None,
+                "separated_from_next": separated,
+                "unranked": None,
+            }
+        )
+    nothing = dict.fromkeys(("rank", "rank_low", "rank_high", "separated_from_next"))
+    return records + [
+        {"scorer": name, **place, **nothing, "unranked": estimate.undefined}
+        for name, estimate in estimates.items()
+        if estimate.undefined
+    ]

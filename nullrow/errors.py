@@ -1,0 +1,40 @@
+"""The one error that users are meant to see, and helpers for wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place, the value and the fix; the command line prints it and exits with 2."""
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Join names for a message.
+
+    >>> listing("abcde", limit=3)
+    'a, b, c and 2 more'
+    """
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them.
+
+    >>> suggest("amiloid", ["amyloid", "proteingym"])
+    "Did you mean 'amyloid'?"
+    """
+    by_lower_case = {option.lower(): option for option in known}
+    wanted = name.lower()
+    nearest = [option for option in by_lower_case if len(wanted) > 2 and option.startswith(wanted)]
+    nearest = nearest or difflib.get_close_matches(wanted, by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean {' or '.join(repr(by_lower_case[option]) for option in nearest[:3])}?"
+    return f"Choose from: {listing(by_lower_case.values(), 12)}."
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

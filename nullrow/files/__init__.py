@@ -1,0 +1,1 @@
+"""Reading users' files, and writing ours so that none is ever seen half-written."""

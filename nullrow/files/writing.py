@@ -1,0 +1,63 @@
+"""Where nullrow writes, and how: whole files and folders appear at once, or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from nullrow.errors import InputError
+
+
+def cache_folder(*parts: str) -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nullrow"
+    folder = Path(os.environ.get("NULLROW_CACHE") or default).expanduser().joinpath(*parts)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot use the cache {folder}: {error.strerror}. Set NULLROW_CACHE to a writable folder.") from error
+    return folder
+
+
+def check_writable(folder: Path) -> None:
+    """Fail before a long run, not after it."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not existing.is_dir():
+        raise InputError(f"Cannot write to {folder}: {existing} is a file. Name a folder.")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {existing} is read-only. Name another folder.")
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A scratch folder inside `folder`, from which finished files can be renamed into place."""
+    check_writable(folder)
+    scratch = folder / f".partial-{uuid.uuid4().hex}"
+    was_there = folder.exists()
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Free space or name another folder.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if not was_there:
+            with suppress(OSError):  # It goes only if it is still empty.
+                folder.rmdir()
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    with staging(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """For a folder that is absent or empty."""
+    with staging(path.absolute().parent) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        (scratch / "new").replace(path)

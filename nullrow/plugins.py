@@ -1,0 +1,23 @@
+"""Finds the plug-in folders by name, in a checkout and in the wheel alike."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def plugin_folders(kind: str) -> dict[str, Path]:
+    in_checkout = (_PACKAGE.parent / "pyproject.toml").is_file() and (_PACKAGE.parent / kind).is_dir()
+    root = _PACKAGE.parent / kind if in_checkout else _PACKAGE / "_plugins" / kind
+    return {folder.name: folder for folder in sorted(root.iterdir()) if (folder / "README.md").is_file()}
+
+
+def load_script(path: Path) -> ModuleType:
+    name = f"nullrow_plugin_{path.parent.name}_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,102 @@
+"""Estimates with replicates from one shared set of draws, so that any two of them can be subtracted."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nullrow.stats.metrics import Details, Metric, spearman
+from nullrow.stats.resampling import Draws
+from nullrow.stats.samples import Ranking, Resamples, Sample, lazy
+
+CONFIDENCE_LEVEL = 0.95
+MOST_UNDEFINED = 0.2
+FEWEST_RESAMPLES = 20
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass
+class Estimate:
+    value: float = np.nan
+    replicates: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    undefined: str | None = None
+    details: Details = field(default_factory=dict)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        if self.undefined or other.undefined:
+            return Estimate(undefined=self.undefined or other.undefined)
+        return Estimate(float(_difference(self.value, other.value)), _difference(self.replicates, other.replicates))
+
+    @property
+    def n_undefined(self) -> int:
+        return int(np.isnan(self.replicates).sum())
+
+    @lazy
+    def interval(self) -> Interval | None:
+        """The percentile interval of the defined replicates, unless too few are."""
+        if len(self.replicates) < FEWEST_RESAMPLES or self.n_undefined > MOST_UNDEFINED * len(self.replicates):
+            return None
+        tail = (1 - CONFIDENCE_LEVEL) / 2
+        return Interval(*np.quantile(self.replicates[~np.isnan(self.replicates)], [tail, 1 - tail]).tolist())
+
+
+def _difference(minuend: float | np.ndarray, subtrahend: float | np.ndarray) -> np.ndarray:
+    """Equal sums taken in another order differ in their last bits, which must not pass for a lead."""
+    difference = np.subtract(minuend, subtrahend)
+    return np.where(np.abs(difference) <= 1e-13 * np.abs(minuend), 0.0, difference)
+
+
+def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws) -> list[Estimate]:
+    """Each metric of each ranking, observed and in every resample."""
+    by_sample: dict[int, list[int]] = defaultdict(list)
+    estimates = [Estimate(undefined=metric.why_undefined(ranking)) for metric, ranking in requests]
+    for index, (_, ranking) in enumerate(requests):
+        if not estimates[index].undefined:
+            by_sample[id(ranking.sample)].append(index)
+    batches = [(requests[indices[0]][1].sample, indices) for indices in by_sample.values()]
+    for sample, indices in batches:
+        data = Resamples.observed(sample)
+        for index in indices:
+            estimates[index] = _observe(data, *requests[index])
+
+    # Resampling a single unit returns the data every time, which would pass for certainty.
+    if draws.n_resamples and len(draws.units.sizes) > 1:
+        replicates = _replicate(requests, batches, draws)
+        for (metric, _), result, values in zip(requests, estimates, replicates, strict=True):
+            if not result.undefined:
+                result.replicates = np.clip(draws.units.undamp(values, result.value), *metric.bounds)
+    else:
+        for result in estimates:
+            result.replicates = np.full(draws.n_resamples, np.nan)
+    return estimates
+
+
+def _observe(data: Resamples, metric: Metric, ranking: Ranking) -> Estimate:
+    with np.errstate(over="ignore"):
+        value = float(metric(data, ranking)[0])
+    if np.isnan(value):
+        return Estimate(undefined="the values are too large or too close for float64")
+    return Estimate(value, details=metric.details(data, ranking) if metric.details else {})
+
+
+def _replicate(
+    requests: Sequence[tuple[Metric, Ranking]], batches: list[tuple[Sample, list[int]]], draws: Draws
+) -> np.ndarray:
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        values = np.full((len(requests), weights.shape[1]), np.nan)
+        for sample, indices in batches:
+            data = Resamples(sample, weights)
+            for index in indices:
+                metric, ranking = requests[index]
+                if not metric.depends_on_row_order:
+                    values[index] = metric(data, ranking)
+        return values
+
+    rank_rows = [len(ranking.sample.ideal.ends) for metric, ranking in requests if metric.function is spearman]
+    return draws.map(statistic, working_rows=max(rank_rows, default=0))

@@ -1,0 +1,262 @@
+"""Every metric, once: the observed value is a resample in which each item weighs 1. NaN stands for undefined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from nullrow.stats import sweeps
+from nullrow.stats.samples import Ranking, Resamples, Sample, Selection
+
+Details = dict[str, Any]
+Check = Callable[[Ranking], str | None]
+
+
+def auroc(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The chance that a positive outranks a negative, ties at one half. From 0 to 1."""
+    return sweeps.concordance(ranking.ends, ranking.cell, ranking.positive, data.weights)
+
+
+def average_precision(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """Step-wise average precision, without interpolation. From 0 to 1; a constant gets the prevalence."""
+    return sweeps.mean_precision(ranking.ends, ranking.cell, ranking.positive, data.weights)
+
+
+def spearman(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The correlation of midranks. From −1 to 1."""
+    label_ranks, label_squares = data.label_ranks
+    products, squares = sweeps.rank_products(
+        ranking.ends, ranking.cell, ranking.label_run, label_ranks, data.weights, data.total
+    )
+    return products / np.sqrt(squares * label_squares)
+
+
+def pearson(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The linear correlation. From −1 to 1."""
+    score_mean, score_squares = data.spread(ranking.standard_scores)
+    target_mean, target_squares = data.target_spread
+    products = data.sum(ranking.standard_scores * data.sample.standard_target) - data.total * score_mean * target_mean
+    return products / np.sqrt(score_squares * target_squares)
+
+
+def mse(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The mean squared error; an unscored item gets the ranking's fallback. From 0 up, and lower is better."""
+    return data.sum(ranking.squared_errors) / data.total
+
+
+def precision_at_capacity(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The share of positives among exactly K selected items, expected over tie-breaks. From 0 to 1."""
+    top = data.at_capacity(ranking)
+    return top.hits / top.selected
+
+
+def recall_at_capacity(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The share of the positives that exactly K selected items hold, expected over tie-breaks. From 0 to 1."""
+    return data.at_capacity(ranking).hits / data.positives
+
+
+def ndcg(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """FLIP's NDCG: linear gain above the smallest target, the whole list, ties averaged. From 0 to 1."""
+    return data.dcg(ranking, data.total) / data.ideal_dcg
+
+
+def ndcg_top(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """ProteinGym's NDCG over the first floor(n/10) ranks, ties averaged. From 0 to 1."""
+    # Its min-max gains are ours times a constant, which cancels.
+    return data.dcg(ranking, data.top_depth) / data.ideal_top_dcg
+
+
+def ndcg_top_proteingym(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """`ndcg_top` with ties left to numpy's default sort of the rows in file order, as in the published evaluator."""
+    sample = data.sample
+    rows = np.arange(len(sample)) if sample.source_row is None else np.argsort(sample.source_row)
+    top = rows[np.argsort(-ranking.sign * ranking.scores[rows])[: len(sample) // 10]]
+    gains = sample.target[top] - sample.target.min()
+    return (gains / np.log2(np.arange(len(top)) + 2)).sum() / data.ideal_top_dcg
+
+
+def _top_by_percentile(data: Resamples, ranking: Ranking) -> Selection:
+    return data.select_true_top(ranking, data.places_from_percentile(90), whole_ties=True)
+
+
+def _top_tenth(data: Resamples, ranking: Ranking) -> Selection:
+    return data.select_true_top(ranking, np.ceil(data.total / 10), whole_ties=False)
+
+
+def top_recall(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """ProteinGym's: the share of the true top found by scores at or above their 90th percentile. From 0 to 1."""
+    return _top_by_percentile(data, ranking).hits / data.true_top[0]
+
+
+def top_recall_exact(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The share of the true top among exactly ceil(n/10) selected items, expected over tie-breaks. From 0 to 1."""
+    return _top_tenth(data, ranking).hits / data.true_top[0]
+
+
+def _upper_half(data: Resamples, ranking: Ranking) -> Selection:
+    return data.select_positives(ranking, data.places_from_percentile(50), whole_ties=True)
+
+
+def mcc(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """ProteinGym's: Matthews' correlation, calling positive every score at or above the median. From −1 to 1."""
+    called, hits, _ = _upper_half(data, ranking)
+    total, positives = data.total, data.positives
+    margins = called * (total - called) * positives * (total - positives)
+    return np.where(total - called > 1e-9 * total, (hits * total - called * positives) / np.sqrt(margins), np.nan)
+
+
+def _cut(ranking: Ranking, top: Selection, is_hit: np.ndarray) -> Details:
+    """What happens at the cut of an exact selection, in the observed data."""
+    selected, run = round(top.selected[0]), int(top.last_run[0])
+    start, end = int(ranking.ends[run - 1]) if run else 0, int(ranking.ends[run])
+    certain, tied_hits, places = int(is_hit[:start].sum()), int(is_hit[start:end].sum()), selected - start
+    return {
+        "selected": selected,
+        "hits": float(top.hits[0]),
+        "hits_min": certain + max(0, places - (end - start - tied_hits)),
+        "hits_max": certain + min(places, tied_hits),
+        "tied_at_cutoff": end - start if end > selected else 0,
+        "cutoff_score": float(ranking.scores[ranking.order[selected - 1]]),
+        "next_score": float(ranking.scores[ranking.order[selected]]) if selected < ranking.n_scored else None,
+    }
+
+
+def _capacity_details(data: Resamples, ranking: Ranking) -> Details:
+    cut = _cut(ranking, data.at_capacity(ranking), ranking.positive)
+    return {"capacity": data.sample.capacity, **cut, "positives": int(data.positives[0])}
+
+
+def _top_recall_details(data: Resamples, ranking: Ranking) -> Details:
+    top = _top_by_percentile(data, ranking)
+    return {
+        "selected": int(top.selected[0]),
+        "true_top": int(data.true_top[0][0]),
+        "precision": float(top.hits[0] / top.selected[0]),
+        "intended": int(data.places_from_percentile(90)[0]),
+    }
+
+
+def _top_recall_exact_details(data: Resamples, ranking: Ranking) -> Details:
+    count, smallest = data.true_top
+    return {**_cut(ranking, _top_tenth(data, ranking), ranking.target >= smallest[0]), "true_top": int(count[0])}
+
+
+def _ndcg_details(data: Resamples, ranking: Ranking) -> Details:
+    return {
+        "dcg": float(data.dcg(ranking, data.total)[0]),
+        "ideal_dcg": float(data.ideal_dcg[0]),
+        "gain": "target minus the smallest target, linear",
+    }
+
+
+def _ndcg_top_details(data: Resamples, ranking: Ranking) -> Details:
+    return {"ranks": int(data.top_depth[0]), "gain": "min-max scaled target, linear"}
+
+
+def _both_classes(ranking: Ranking) -> str | None:
+    return "the labels hold one class only" if np.ptp(ranking.positive) == 0 else None
+
+
+def _any_positive(ranking: Ranking) -> str | None:
+    return None if ranking.positive.any() else "no label is positive"
+
+
+def _labels_vary(ranking: Ranking) -> str | None:
+    return None if ranking.sample.ideal.varies else "the labels are constant"
+
+
+def _scores_vary(ranking: Ranking) -> str | None:
+    return None if ranking.varies else "the scores are constant"
+
+
+def _all_scored(ranking: Ranking) -> str | None:
+    return "unscored items have a rank but no value" if ranking.n_scored < len(ranking.sample) else None
+
+
+def _ten_items(ranking: Ranking) -> str | None:
+    return "fewer than 10 items leave no top tenth" if len(ranking.sample) < 10 else None
+
+
+def _median_divides(ranking: Ranking) -> str | None:
+    called = _upper_half(Resamples.observed(ranking.sample), ranking).selected[0]
+    return "every score is at or above the median" if called == len(ranking.sample) else None
+
+
+@dataclass(frozen=True)
+class Metric:
+    function: Callable[[Resamples, Ranking], np.ndarray]
+    title: str
+    labels: Literal["binary", "continuous"]
+    checks: tuple[Check, ...] = ()
+    details: Callable[[Resamples, Ranking], Details] | None = None
+    bounds: tuple[float, float] = (0, 1)
+    is_error: bool = False
+    """Lower is better, and only scores on the labels' scale have it."""
+    has_capacity: bool = False
+    depends_on_row_order: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def is_correlation(self) -> bool:
+        """A constant has no value here, so 0 stands for chance."""
+        return self.bounds[0] == -1
+
+    @property
+    def sign(self) -> int:
+        """Multiplies a value so that higher is better."""
+        return -1 if self.is_error else 1
+
+    def __call__(self, data: Resamples, ranking: Ranking) -> np.ndarray:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = self.function(data, ranking)
+        return np.clip(np.where(np.isfinite(values), values, np.nan), *self.bounds)
+
+    def why_undefined(self, ranking: Ranking) -> str | None:
+        if not ranking.n_scored:
+            return "no item was scored"
+        return next(filter(None, (check(ranking) for check in self.checks)), None)
+
+    def of(self, labels: Any, scores: Any, *, capacity: int = 100) -> float:
+        """The value for plain arrays; NaN where it is undefined.
+
+        >>> METRICS["precision_at_capacity"].of([1, 1, 0, 0, 0], [7, 7, 7, 7, 7], capacity=2)
+        0.4
+        >>> METRICS["auroc"].of([1, 0, 0], [2, 2, 1])
+        0.75
+        """
+        labels = np.asarray(labels, float)
+        if not len(labels):
+            return np.nan
+        sample = Sample(np.arange(len(labels), dtype=np.int32), labels, labels, capacity)
+        ranking = Ranking(sample, np.asarray(scores, float), fallback=labels.mean())
+        return np.nan if self.why_undefined(ranking) else float(self(Resamples.observed(sample), ranking)[0])
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(spearman, "Spearman", "continuous", (_labels_vary, _scores_vary), bounds=(-1, 1)),
+        Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
+        Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
+        Metric(auroc, "AUROC", "binary", (_both_classes,)),
+        Metric(average_precision, "AP", "binary", (_both_classes,)),
+        Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
+        Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
+        Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),
+        Metric(ndcg_top, "NDCG top 10%", "continuous", (_labels_vary, _ten_items), _ndcg_top_details),
+        Metric(top_recall, "Top recall", "continuous", (_labels_vary,), _top_recall_details),
+        Metric(top_recall_exact, "Exact top recall", "continuous", (_labels_vary,), _top_recall_exact_details),
+        Metric(mcc, "MCC", "binary", (_both_classes, _scores_vary, _median_divides), bounds=(-1, 1)),
+        Metric(
+            ndcg_top_proteingym,
+            "NDCG top 10% (ProteinGym's ties)",
+            "continuous",
+            (_labels_vary, _ten_items),
+            depends_on_row_order=True,
+        ),
+    )
+}

@@ -1,0 +1,150 @@
+"""The one bootstrap: draw units with replacement; an item weighs the product of the counts of its distinct units."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
+
+import numba
+import numpy as np
+
+from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
+
+NO_UNIT = -1
+_CHUNK = 2048  # Units whose counts stay in the fastest cache while they are drawn.
+_DENSE_SHARE = 0.15
+_CACHED_WEIGHTS = 2**19
+_BYTES_IN_FLIGHT = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Units:
+    """Which resampling units each item belongs to. Items with the same units share a cell, and so a weight."""
+
+    cell: np.ndarray
+    sizes: np.ndarray
+    """Items in each unit."""
+    cell_units: np.ndarray | None = None
+    """Each cell's units, padded with NO_UNIT. None where cells are the units themselves."""
+    damping: float = 1.0
+    stretch: float = 1.0
+
+    @classmethod
+    def of_items(cls, n_items: int) -> Self:
+        return cls(np.arange(n_items, dtype=np.int32), np.ones(n_items, np.int64))
+
+    @classmethod
+    def of_groups(cls, groups: np.ndarray) -> Self:
+        """From one group number an item, or a row of distinct numbers an item, padded with NO_UNIT."""
+        groups = groups.reshape(len(groups), -1)
+        present = groups != NO_UNIT
+        _, numbers, sizes = np.unique(groups[present], return_inverse=True, return_counts=True)
+        if groups.shape[1] == 1:
+            return cls(numbers.astype(np.int32), sizes)
+        renumbered = np.full(groups.shape, NO_UNIT, np.int32)
+        renumbered[present] = numbers
+        cell_units, cell = np.unique(np.sort(renumbered, axis=1), axis=0, return_inverse=True)
+        return cls(cell.astype(np.int32), sizes, cell_units, *_damping(present.sum(axis=1), sizes))
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.sizes if self.cell_units is None else self.cell_units)
+
+    @property
+    def effective_number(self) -> float:
+        """(Σn)² / Σn²: how many equal units would carry as much information."""
+        sizes = self.sizes.astype(float)
+        return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+    def undamp(self, replicates: np.ndarray, value: float) -> np.ndarray:
+        return replicates if self.damping == 1 else value + (replicates - value) * self.stretch
+
+
+def _damping(units_per_item: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
+    """How far to draw the counts towards 1, and the factor that then restores the spread of a statistic.
+
+    A product of k counts has a mean square of 2**k, so with many units an item a few items would carry a whole
+    resample. Damped weights vary as much as those of double mutants. They keep only the first-order effect of a unit,
+    which for a unit in a share f of the items is 1 − 2f of its real effect. So dense designs keep the plain product,
+    which errs on the wide side. `benchmarks/null_rate.py` measures both cases.
+    """
+    share = float((sizes / len(units_per_item)) @ (sizes / sizes.sum()))
+    if np.mean(2.0 ** np.minimum(units_per_item, 64)) <= 4 or share > _DENSE_SHARE:
+        return 1.0, 1.0
+    from scipy.optimize import brentq
+
+    frequencies = np.bincount(units_per_item) / len(units_per_item)
+    exponents = np.minimum(np.arange(len(frequencies)), 1000)
+    damping = float(brentq(lambda damping: frequencies @ (1 + damping**2) ** exponents - 4, 0, 1))
+    return damping, 1 / (damping * (1 - 2 * share))
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw_counts(n_units: int, draws: np.ndarray, states: np.ndarray) -> np.ndarray:
+    n_lanes, n_chunks = draws.shape
+    counts = np.empty((n_units, n_lanes), np.float32)
+    tally = np.empty((n_lanes, _CHUNK + 64), np.uint8)  # The padding keeps lanes out of each other's cache sets.
+    half = np.uint64(32)
+    for chunk in range(n_chunks):
+        first = chunk * _CHUNK
+        size = np.uint64(min(_CHUNK, n_units - first))
+        tally[:] = 0
+        for lane in range(n_lanes):
+            row, state = tally[lane], states[lane, chunk]
+            for _ in range(draws[lane, chunk] // 2):
+                state += GOLDEN_GAMMA
+                bits = mix(state)
+                row[((bits >> half) * size) >> half] += 1
+                row[((bits & np.uint64(0xFFFFFFFF)) * size) >> half] += 1
+            if draws[lane, chunk] % 2:
+                row[((mix(state + GOLDEN_GAMMA) >> half) * size) >> half] += 1
+        for unit in range(np.int64(size)):
+            for lane in range(n_lanes):
+                counts[first + unit, lane] = tally[lane, unit]
+    return counts
+
+
+@numba.njit(cache=True, nogil=True)
+def _multiply_counts(counts: np.ndarray, cell_units: np.ndarray, damping: np.float32) -> np.ndarray:
+    one = np.float32(1)
+    weights = np.ones((len(cell_units), counts.shape[1]), np.float32)
+    for cell in range(len(cell_units)):
+        for unit in cell_units[cell]:
+            if unit != NO_UNIT:
+                for lane in range(counts.shape[1]):
+                    weights[cell, lane] *= one + damping * (counts[unit, lane] - one)
+    return weights
+
+
+class Draws:
+    """One set of resamples. Each depends on the seed and its own number, never on how the work is divided."""
+
+    def __init__(self, units: Units, *, n_resamples: int, seed: int, stream: str = "") -> None:
+        self.units, self.n_resamples = units, n_resamples
+        n_units = len(units.sizes)
+        chunk_sizes = np.diff(np.r_[np.arange(0, n_units, _CHUNK), n_units])
+        for_shares, for_states = seed_sequence(seed, f"resamples {stream}").spawn(2)
+        # Sharing the draws among chunks first, then within each, is the same multinomial.
+        self._draws = np.random.default_rng(for_shares).multinomial(n_units, chunk_sizes / n_units, size=n_resamples)
+        self._states = np.random.default_rng(for_states).integers(2**64, size=self._draws.shape, dtype=np.uint64)
+
+    def weights(self, resamples: slice) -> np.ndarray:
+        """The weight of every cell (rows) in the given resamples (columns, called lanes)."""
+        counts = _draw_counts(len(self.units.sizes), self._draws[resamples], self._states[resamples])
+        if self.units.cell_units is None:
+            return counts
+        return _multiply_counts(counts, self.units.cell_units, np.float32(self.units.damping))
+
+    def map(self, statistic: Callable[[np.ndarray], np.ndarray], *, working_rows: int = 0) -> np.ndarray:
+        """Join `statistic(weights)` over blocks of resamples, which lie along its last axis.
+
+        `working_rows` is the height of any further per-lane table that the statistic allocates.
+        """
+        rows = self.units.n_cells + 2 * working_rows
+        lanes = int(np.clip(_CACHED_WEIGHTS // rows // 32 * 32, 32, 256)) if rows < 2**22 else 8
+        blocks = [slice(start, start + lanes) for start in range(0, self.n_resamples, lanes)]
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = max(1, min(cores, 16, _BYTES_IN_FLIGHT // (4 * rows * lanes)))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(lambda block: statistic(self.weights(block)), blocks)), axis=-1)

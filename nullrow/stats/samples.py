@@ -1,0 +1,210 @@
+"""Labels and scores prepared for the sweeps: sorted once, with what several metrics need computed once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from nullrow.stats import sweeps
+
+T = TypeVar("T")
+
+
+class lazy(Generic[T]):
+    """`functools.cached_property` without the class-wide lock that serialises threads on Python 3.11."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+class Selection(NamedTuple):
+    selected: np.ndarray
+    hits: np.ndarray
+    last_run: np.ndarray
+
+
+@dataclass
+class Sample:
+    """The labels of one population. `target` is continuous and `positive` is 0 or 1; for binary labels they are equal."""
+
+    cell: np.ndarray
+    target: np.ndarray
+    positive: np.ndarray | None = None
+    capacity: int = 100
+    source_row: np.ndarray | None = None
+    """The items' order in their file, which only compatibility metrics may read."""
+
+    def __len__(self) -> int:
+        return len(self.cell)
+
+    @lazy
+    def ideal(self) -> "Ranking":
+        return Ranking(self, self.target)
+
+    @lazy
+    def label_run(self) -> np.ndarray:
+        """Each item's run of tied labels."""
+        runs = np.empty(len(self), np.int32)
+        runs[self.ideal.order] = np.repeat(np.arange(len(self.ideal.ends)), np.diff(self.ideal.ends, prepend=0))
+        return runs
+
+    @lazy
+    def standard_target(self) -> np.ndarray:
+        return _standardised(self.target)
+
+    @lazy
+    def discounts(self) -> list[np.ndarray]:
+        """Holds the longest table of summed discounts that a resample has needed so far."""
+        return [np.zeros(0)]
+
+    def summed_discounts(self, depth: float) -> np.ndarray:
+        table = self.discounts[0]
+        if len(table) < depth + 2:
+            table = self.discounts[0] = np.r_[0, np.cumsum(1 / np.log2(np.arange(2, int(1.2 * depth) + 4)))]
+        return table
+
+
+class Ranking:
+    """One scorer's order of a sample, best first. NaN scores rank last, tied, and are never selected."""
+
+    def __init__(
+        self, sample: Sample, scores: np.ndarray, *, lower_is_better: bool = False, fallback: float = np.nan
+    ) -> None:
+        self.sample, self.scores, self.fallback = sample, scores, fallback
+        self.sign = -1.0 if lower_is_better else 1.0
+        unscored = np.isnan(scores)
+        self.n_scored = len(scores) - int(unscored.sum())
+        keys = np.where(unscored, np.inf, -self.sign * scores)
+        self.order = np.argsort(keys).astype(np.int32)
+        keys = keys[self.order]
+        self.ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys)).astype(np.int32)
+        self.scored_ends = self.ends[:-1] if self.n_scored < len(scores) else self.ends
+        self.cell = sample.cell[self.order]
+
+    @property
+    def varies(self) -> bool:
+        return len(self.ends) > 1
+
+    @lazy
+    def target(self) -> np.ndarray:
+        return self.sample.target[self.order]
+
+    @lazy
+    def positive(self) -> np.ndarray:
+        assert self.sample.positive is not None
+        return self.sample.positive[self.order]
+
+    @lazy
+    def gain(self) -> np.ndarray:
+        """Gains belong to the items: a resample that misses the smallest target does not shift them."""
+        return self.target - self.sample.target.min()
+
+    @lazy
+    def label_run(self) -> np.ndarray:
+        return self.sample.label_run[self.order]
+
+    @lazy
+    def standard_scores(self) -> np.ndarray:
+        return _standardised(self.sign * self.scores)
+
+    @lazy
+    def squared_errors(self) -> np.ndarray:
+        return (np.where(np.isnan(self.scores), self.fallback, self.scores) - self.sample.target) ** 2
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """Centred and scaled, so that sums of squares neither cancel nor overflow."""
+    centred = values - np.median(values)
+    return centred / (np.abs(centred).max() or 1.0)
+
+
+class Resamples:
+    """A sample under a block of weights. Every array here has one entry for each lane."""
+
+    def __init__(self, sample: Sample, weights: np.ndarray) -> None:
+        self.sample, self.weights = sample, weights
+        self._at_capacity: dict[Ranking, Selection] = {}
+
+    @classmethod
+    def observed(cls, sample: Sample) -> "Resamples":
+        """The data as they are: one lane in which every item weighs 1."""
+        return cls(sample, np.ones((sample.cell.max() + 1, 1), np.float32))
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return sweeps.weighted_sum(self.sample.cell, values, self.weights)
+
+    def spread(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean, and the sum of squared deviations from it: NaN where the values do not vary."""
+        mean, squares = self.sum(values) / self.total, self.sum(values * values)
+        deviations = squares - self.total * mean**2
+        return mean, np.where(deviations > 1e-13 * squares, deviations, np.nan)
+
+    def dcg(self, ranking: Ranking, depth: np.ndarray) -> np.ndarray:
+        discounts = self.sample.summed_discounts(depth.max())
+        return sweeps.discounted_gain(ranking.ends, ranking.cell, ranking.gain, self.weights, discounts, depth)
+
+    def select_positives(self, ranking: Ranking, places: np.ndarray, *, whole_ties: bool) -> Selection:
+        return self._select(ranking, ranking.positive, np.ones_like(places), places, whole_ties)
+
+    def select_true_top(self, ranking: Ranking, places: np.ndarray, *, whole_ties: bool) -> Selection:
+        return self._select(ranking, ranking.target, self.true_top[1], places, whole_ties)
+
+    def _select(
+        self, ranking: Ranking, label: np.ndarray, hit_from: np.ndarray, places: np.ndarray, whole_ties: bool
+    ) -> Selection:
+        return Selection(
+            *sweeps.select_top(ranking.scored_ends, ranking.cell, label, hit_from, self.weights, places, whole_ties)
+        )
+
+    def at_capacity(self, ranking: Ranking) -> Selection:
+        if ranking not in self._at_capacity:
+            places = self.sample.capacity * (self.total / len(self.sample))
+            self._at_capacity[ranking] = self.select_positives(ranking, places, whole_ties=False)
+        return self._at_capacity[ranking]
+
+    def places_from_percentile(self, percentile: int) -> np.ndarray:
+        """How many items lie at or above a percentile (numpy's linear rule), before ties add more."""
+        return self.total - np.ceil((self.total - 1) * percentile / 100)
+
+    @lazy
+    def total(self) -> np.ndarray:
+        return self.sum(np.ones(len(self.sample)))
+
+    @lazy
+    def positives(self) -> np.ndarray:
+        assert self.sample.positive is not None
+        return self.sum(self.sample.positive)
+
+    @lazy
+    def target_spread(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.spread(self.sample.standard_target)
+
+    @lazy
+    def label_ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        return sweeps.centred_ranks(self.sample.ideal.ends, self.sample.ideal.cell, self.weights, self.total)
+
+    @lazy
+    def top_depth(self) -> np.ndarray:
+        return np.floor(self.total / 10)
+
+    @lazy
+    def ideal_dcg(self) -> np.ndarray:
+        return self.dcg(self.sample.ideal, self.total)
+
+    @lazy
+    def ideal_top_dcg(self) -> np.ndarray:
+        return self.dcg(self.sample.ideal, self.top_depth)
+
+    @lazy
+    def true_top(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many targets lie at or above their 90th percentile, and the smallest of them."""
+        ideal, places = self.sample.ideal, self.places_from_percentile(90)
+        top = self._select(ideal, ideal.target, places, places, True)
+        return top.selected, ideal.target[ideal.ends[top.last_run] - 1]
