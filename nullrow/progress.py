@@ -23,6 +23,11 @@ def bar(description: str, total: float | None, **options: Any) -> tqdm:
     )
 
 
+def share_bar(description: str) -> tqdm:
+    """For work that is counted in shares of 1. The slack absorbs the rounding in their sum."""
+    return bar(description, 1 + 1e-6, bar_format="{l_bar}{bar}| {elapsed}<{remaining}")
+
+
 def tracked(steps: Sequence[T], description: str) -> Iterable[T]:
     return steps if len(steps) == 1 else bar(description, len(steps), iterable=steps)
 

@@ -15,6 +15,7 @@ from typing import IO, Any
 from nullrow.errors import InputError, first_line, listing
 
 COMPRESSED_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip")
+MOST_BYTES = 4 * 2**30
 
 
 def without_compression(name: str) -> str:
@@ -65,6 +66,36 @@ def _member_name(archive: zipfile.ZipFile, member: str | None, path: Path) -> st
     if not member and len(names) != 1:
         raise InputError(f"{path} holds {len(names)} files ({listing(names, 4)}). Unpack it and name one.")
     return member or names[0]
+
+
+def read_bytes(path: Path, member: str | None = None) -> bytes:
+    too_large = InputError(
+        f"{path} holds over {MOST_BYTES / 2**30:.0f} GiB. Drop unused columns, or save it as parquet."
+    )
+    content = io.BytesIO()
+    with open_bytes(path, member) as stream:
+        if not member and path.stat().st_size > MOST_BYTES:
+            raise too_large
+        while block := stream.read(1 << 24):
+            if content.write(block) and content.tell() > MOST_BYTES:
+                raise too_large
+    return content.getvalue()
+
+
+def as_utf8(data: bytes, name: str) -> bytes:
+    if data.isascii() and b"\0" not in data:
+        return data
+    from charset_normalizer import from_bytes
+
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+    match = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
+    return str(match).lstrip("\ufeff").encode()
+
+
+def read_text(path: Path) -> str:
+    return as_utf8(read_bytes(path), str(path)).decode()
 
 
 def content_sha256(path: Path, member: str | None = None) -> str:

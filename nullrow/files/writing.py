@@ -16,7 +16,9 @@ def cache_folder(*parts: str) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot use the cache {folder}: {error.strerror}. Set NULLROW_CACHE to a writable folder.") from error
+        raise InputError(
+            f"Cannot use the cache {folder}: {error.strerror}. Set NULLROW_CACHE to a writable folder."
+        ) from error
     return folder
 
 
@@ -39,7 +41,9 @@ def staging(folder: Path) -> Iterator[Path]:
         scratch.mkdir(parents=True)
         yield scratch
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Free space or name another folder.") from error
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror or error}. Free space or name another folder."
+        ) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         if not was_there:

@@ -36,7 +36,7 @@ def _uniform(keys: np.ndarray, salt: np.uint64) -> np.ndarray:
 
 def text_bytes(texts: object) -> tuple[np.ndarray, np.ndarray]:
     """The UTF-8 bytes of a column of text, and the offsets at which each text starts and the last one ends."""
-    array = pa.array(texts, pa.large_string())
+    array = texts.cast(pa.large_string()) if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
     _, offsets, data = array.buffers()

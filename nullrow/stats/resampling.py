@@ -117,6 +117,10 @@ def _multiply_counts(counts: np.ndarray, cell_units: np.ndarray, damping: np.flo
     return weights
 
 
+def usable_cores() -> int:
+    return min(16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
 class Draws:
     """One set of resamples. Each depends on the seed and its own number, never on how the work is divided."""
 
@@ -144,7 +148,6 @@ class Draws:
         rows = self.units.n_cells + 2 * working_rows
         lanes = int(np.clip(_CACHED_WEIGHTS // rows // 32 * 32, 32, 256)) if rows < 2**22 else 8
         blocks = [slice(start, start + lanes) for start in range(0, self.n_resamples, lanes)]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = max(1, min(cores, 16, _BYTES_IN_FLIGHT // (4 * rows * lanes)))
+        threads = max(1, min(usable_cores(), _BYTES_IN_FLIGHT // (4 * rows * lanes)))
         with ThreadPoolExecutor(threads) as pool:
             return np.concatenate(list(pool.map(lambda block: statistic(self.weights(block)), blocks)), axis=-1)

@@ -1,0 +1,1 @@
+"""Sequences, their variants and their likeness. No labels here."""

@@ -1,0 +1,98 @@
+"""Alphabets, and what can be counted in a sequence."""
+
+import io
+import os
+from pathlib import Path
+from typing import Literal
+
+import numba
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.errors import InputError
+from nullrow.files.reading import read_text
+from nullrow.stats.hashing import text_bytes
+
+Molecule = Literal["protein", "dna", "rna"]
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+NUCLEOTIDES = "ACGT"
+CHAIN_BREAK = ":"
+VALID_SEQUENCE = r"^[A-Z*:.-]+$"
+
+
+def alphabet(molecule: Molecule) -> str:
+    return AMINO_ACIDS if molecule == "protein" else NUCLEOTIDES
+
+
+def tidy(sequences: pa.Array) -> pa.Array:
+    return pc.ascii_upper(pc.replace_substring_regex(sequences.cast(pa.large_string()), r"\s+", ""))
+
+
+def canonical(sequences: pa.Array, molecule: Molecule | None) -> pa.Array:
+    """Upper case, and T for U in nucleic acids: the one spelling that models and controls see."""
+    upper = pc.ascii_upper(sequences.cast(pa.large_string()))
+    return pc.replace_substring(upper, "U", "T") if molecule in ("dna", "rna") else upper
+
+
+@numba.njit(cache=True, nogil=True)
+def _count(data: np.ndarray, offsets: np.ndarray, column: np.ndarray, width: int) -> np.ndarray:
+    counts = np.zeros((len(offsets) - 1, width), np.int32)
+    for item in range(len(counts)):
+        for at in range(offsets[item], offsets[item + 1]):
+            counts[item, column[data[at]]] += 1
+    return counts
+
+
+def letter_counts(sequences: pa.Array, letters: str) -> np.ndarray:
+    """A row a sequence: the count of each letter, then of all others. Chain breaks are not counted.
+
+    >>> letter_counts(pa.array(["AAC:N"]), "AC").tolist()
+    [[2, 1, 1]]
+    """
+    column = np.full(256, len(letters))
+    column[list(letters.encode())] = range(len(letters))
+    column[ord(CHAIN_BREAK)] = len(letters) + 1
+    return _count(*text_bytes(sequences), column, len(letters) + 2)[:, :-1]
+
+
+def lengths(sequences: pa.Array) -> np.ndarray:
+    return letter_counts(sequences, "")[:, 0]
+
+
+def gc_share(sequences: pa.Array) -> np.ndarray:
+    counts = letter_counts(sequences, "GC")
+    return counts[:, :2].sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+
+
+def guess_molecule(sequences: pa.Array) -> Molecule:
+    counts = letter_counts(sequences, "TUACGN").sum(axis=0)
+    if counts[-1] > 0.05 * counts.sum():
+        return "protein"
+    return "rna" if counts[1] > counts[0] else "dna"
+
+
+def read_wild_type(path: Path) -> str:
+    """The one sequence of a FASTA file."""
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").strip()
+    records = list(SimpleFastaParser(io.StringIO(text if ">" in text else f">\n{text}")))
+    if len(records) != 1:
+        raise InputError(f"{path} holds {len(records)} sequences. Give a FASTA file with the wild type alone.")
+    sequence = "".join(records[0][1].split()).upper().removesuffix("*")
+    if not sequence:
+        raise InputError(f"{path} holds no sequence. Give a FASTA file with the wild type.")
+    for position, letter in enumerate(sequence, 1):
+        if not "A" <= letter <= "Z":
+            raise InputError(
+                f"{path} has {letter!r} at position {position}. Give the wild type in letters, without gaps."
+            )
+    return sequence
+
+
+def wild_type_from(given: str | os.PathLike[str]) -> str:
+    """From a FASTA file, or the letters themselves."""
+    if isinstance(given, str) and given.isascii() and given.isalpha() and given.isupper() and not os.path.isfile(given):  # noqa: PTH113
+        return given
+    return read_wild_type(Path(given).expanduser())
