@@ -13,11 +13,27 @@ from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 
+CODES = (
+    "leakage",
+    "reversed_direction",
+    "constant_scores",
+    "population_reversal",
+    "subgroup_reversal",
+    "tie_at_cutoff",
+    "incomplete_coverage",
+    "control_near_ceiling",
+    "selection_overflow",
+    "concentrated_selection",
+    "few_groups",
+    "no_contrast",
+)
+"""The gravest first."""
 FEWEST_GROUPS = 20
 SMALLEST_SUBGROUP = 0.1
 
 
 def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Record:
+    assert code in CODES
     return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
 
 
@@ -26,9 +42,11 @@ def of_part(panel: Panel, study: Study) -> Iterator[Record]:
         yield from check(panel, study)
 
 
-def of_coverage(coverage: list[Record]) -> Iterator[Record]:
+def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
+    # The other scorers that leave items out are made from a model, and would only repeat its finding.
+    names = [scorer.name for scorer in study.scorers if scorer.decides and not scorer.control_for]
     for record in coverage:
-        if lost := record["eligible"] - record["scored"]:
+        if record["scorer"] in names and (lost := record["eligible"] - record["scored"]):
             known = record["positives_eligible"] is not None
             positives = record["positives_eligible"] - record["positives_scored"] if known else None
             reasons = listing((f"{why} ({count:,})" for why, count in record["unscored"].items()), 3)
@@ -76,7 +94,9 @@ def _sign(lead: Estimate | None) -> int:
 
 def _direction(panel: Panel, study: Study) -> Iterator[Record]:
     # A few selected items, or a large error, can be worse than chance without the order being reversed.
-    whole_list = [name for name in (study.protocol.primary_metric, "auroc", "spearman") if name in study.protocol.metrics]
+    whole_list = [
+        name for name in (study.protocol.primary_metric, "auroc", "spearman") if name in study.protocol.metrics
+    ]
     metrics = [METRICS[name] for name in whole_list if METRICS[name].is_correlation or name == "auroc"]
     metric = metrics[0] if metrics else study.protocol.primary
     for model in study.contenders:

@@ -1,7 +1,7 @@
 """A panel holds every estimate for one unit: a part, one of its subgroups, or a mean over parts."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,8 +49,7 @@ class Panel:
         return next(iter(self.coverage.values()))["eligible"]
 
     def headline_population(self, metric: Metric) -> str:
-        """`full` can reward abstaining, except where a fixed number of items must be chosen."""
-        return "common" if "common" in self.populations and not metric.has_capacity else "full"
+        return headline_population(metric, self.populations)
 
     def standing(self, scorer: Scorer, metric: Metric, population: str) -> Estimate | None:
         """What a scorer brings to a comparison: its estimate, or chance for a control that does not vary."""
@@ -69,6 +68,11 @@ class Panel:
     def with_subgroups(self) -> Iterator["Panel"]:
         yield self
         yield from self.subgroups.values()
+
+
+def headline_population(metric: Metric, populations: Sequence[str]) -> str:
+    """`full` can reward abstaining, except where a fixed number of items must be chosen."""
+    return "common" if "common" in populations and not metric.has_capacity else "full"
 
 
 def canonical(part: Part) -> tuple[Part, np.ndarray]:
@@ -92,7 +96,7 @@ def population_mask(part: Part, scorer: Scorer, population: str) -> np.ndarray |
     if population == "own" and sum(model.decides for model in part.models) > 1:
         return None
     # A model that skipped this part altogether is not compared here, so it cannot empty the others' population.
-    masks = [mask for mask in (model.scored for model in part.models) if mask.any()]
+    masks = [mask for mask in (model.scored for model in part.models if model.decides) if mask.any()]
     return np.logical_and.reduce(masks) if masks else np.zeros(len(part.items), bool)
 
 

@@ -1,6 +1,6 @@
 """The one path from a study to the results of a report."""
 
-from nullrow.analysis import findings, records
+from nullrow.analysis import findings, records, supervision
 from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.study import WHOLE, Record, Study
@@ -14,10 +14,11 @@ def analyse(study: Study) -> Record:
     """Every computed key of a report. The same study always gives the same result."""
     populations = populations_of(study)
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
-    panels = []
+    panels, closeness = [], []
     for stored in tracked(study.parts, "Resampling"):
         part, source_row = canonical(stored)
         panels.append(measure(part, source_row, study, populations))
+        closeness += supervision.closeness(part, study)
         if any(METRICS[name].has_capacity for name in study.protocol.metrics):
             for key, found in audit_membership(part, study, populations).items():
                 membership[key] += found
@@ -38,7 +39,8 @@ def analyse(study: Study) -> Record:
             for model in study.contenders
         ],
         "findings": [
-            *findings.of_coverage(coverage),
+            *findings.of_coverage(coverage, study),
+            *supervision.leakage(closeness),
             *(found for mean in means[:1] for found in findings.population_reversal(mean, study)),
             *(found for panel in panels for found in findings.of_part(panel, study)),
             *findings.of_concentration(membership["concentration"], study),
@@ -48,6 +50,8 @@ def analyse(study: Study) -> Record:
         "rows": [row for panel in every_panel for row in records.rows(panel, study)],
         "differences": [row for panel in every_panel for row in records.differences(panel, study)],
         "ranking": [row for panel in ([headline] if headline else panels) for row in ranking(panel, study)],
+        "increments": [row for panel in means[:1] + panels for row in supervision.increments(panel, study)],
+        "closeness": closeness,
         "unit_verdicts": [row for rows in verdicts.values() for row in rows if row["unit"] != WHOLE],
         "units": [
             *(_describe(each, study, "mean", mean) for mean in means for each in mean.with_subgroups()),

@@ -11,7 +11,9 @@ from nullrow.analysis.study import Part, Record, Scorer, Study
 from nullrow.stats.hashing import uniform
 
 
-def best_rows(scorer: Scorer, keys: np.ndarray, count: int, *, seed: int, among: np.ndarray | None = None) -> np.ndarray:
+def best_rows(
+    scorer: Scorer, keys: np.ndarray, count: int, *, seed: int, among: np.ndarray | None = None
+) -> np.ndarray:
     """The rows of the best `count` scored items, best first. Ties fall by a seeded hash of the item id."""
     rows = np.flatnonzero(scorer.scored if among is None else scorer.scored & among)
     badness = scorer.scores[rows] * (1 if scorer.lower_is_better else -1)

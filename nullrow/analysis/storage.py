@@ -1,40 +1,48 @@
-"""A study as `items.parquet`, and back: the file alone is enough to recompute every number."""
+"""A study as a table of items and a description, and back. The two are enough to recompute every number."""
 
-import json
 from dataclasses import asdict, fields
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from nullrow.analysis.study import Items, Part, Protocol, Record, Scorer, Study, Suite, text_array
-
-FORMAT = 1
-_METADATA = b"nullrow"
+from nullrow.analysis.study import (
+    OPTIONAL_NUMBERS,
+    Items,
+    Part,
+    Protocol,
+    Record,
+    Scorer,
+    Study,
+    Suite,
+    Training,
+    text_array,
+)
 
 
 def declaration(scorer: Scorer) -> Record:
     return {f.name: getattr(scorer, f.name) for f in fields(scorer) if f.name not in ("scores", "reasons")}
 
 
-def to_table(study: Study) -> pa.Table:
-    table = pa.concat_tables([_part_table(part) for part in study.parts], promote_options="permissive")
-    description = {
-        "format": FORMAT,
+def describe(study: Study) -> Record:
+    """Everything about a study but its items."""
+    return {
         "protocol": asdict(study.protocol),
         "suite": asdict(study.suite) if study.suite else None,
         "scorers": [declaration(scorer) for scorer in study.scorers],
         "parts": [
             {
                 "name": part.name,
+                "training": asdict(part.training) if part.training else None,
                 "breakdowns": {name: list(levels.categories) for name, levels in part.items.breakdowns.items()},
             }
             for part in study.parts
         ],
     }
-    return table.replace_schema_metadata({_METADATA: json.dumps(description)})
+
+
+def to_table(study: Study) -> pa.Table:
+    return pa.concat_tables([_part_table(part) for part in study.parts], promote_options="permissive")
 
 
 def _part_table(part: Part) -> pa.Table:
@@ -43,7 +51,7 @@ def _part_table(part: Part) -> pa.Table:
         "item_id": items.ids,
         "part": pa.repeat(pa.scalar(part.name, pa.large_string()), len(items)),
         "label": _nullable(items.label),
-        "binary_label": None if items.binary_label is None else _nullable(items.binary_label),
+        **{name: _nullable(values) for name, values in items.optional_numbers.items()},
         "groups": items.groups,
         "key": pa.array(items.keys),
         **{f"by:{name}": text_array(levels) for name, levels in items.breakdowns.items()},
@@ -57,11 +65,6 @@ def _part_table(part: Part) -> pa.Table:
 
 def _nullable(values: np.ndarray) -> pa.Array:
     return pa.array(values, pa.float64(), from_pandas=True)
-
-
-def read_description(path: Path) -> Record | None:
-    stored = (pq.read_schema(path).metadata or {}).get(_METADATA)
-    return json.loads(stored) if stored else None
 
 
 def from_table(table: pa.Table, description: Record) -> Study:
@@ -82,13 +85,15 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
         text_array(table["item_id"]),
         np.array(table["key"].to_numpy()),
         numbers("label"),
-        numbers("binary_label") if has("binary_label") else None,
-        table["groups"].combine_chunks() if has("groups") else None,
-        {name: pd.Categorical(table[f"by:{name}"].to_pandas(), levels) for name, levels in part["breakdowns"].items()},
+        groups=table["groups"].combine_chunks() if has("groups") else None,
+        breakdowns={
+            name: pd.Categorical(table[f"by:{name}"].to_pandas(), levels) for name, levels in part["breakdowns"].items()
+        },
+        **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
     )
     scorers = []
     for declared in declarations:
         reason = f"reason:{declared['name']}"
         reasons = pd.Categorical(table[reason].to_pandas()) if has(reason) else None
         scorers.append(Scorer(scores=numbers(f"score:{declared['name']}"), reasons=reasons, **declared))
-    return Part(part["name"], items, scorers)
+    return Part(part["name"], items, scorers, Training(**part["training"]) if part["training"] else None)

@@ -16,6 +16,7 @@ Record = dict[str, Any]
 WHOLE = "all"
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
+OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Scorer:
     """One real random order, whose expectation is the chance scorer's value."""
     control_for: str | None = None
     """The only model whose verdict this control takes part in."""
+    adds_to: str | None = None
+    """A scorer whose inputs this one has too, so that their difference is what the further inputs add."""
 
     @property
     def scored(self) -> np.ndarray:
@@ -59,6 +62,10 @@ class Items:
     groups: pa.ListArray | None = None
     """The names of each item's resampling units, at least one. None where the unit is the item."""
     breakdowns: dict[str, pd.Categorical] = field(default_factory=dict)
+    train_identity: np.ndarray | None = None
+    """The identity of each item's sequence to the nearest one in training."""
+    group_in_train: np.ndarray | None = None
+    """1 where the item's group occurs in training, else 0."""
 
     def __len__(self) -> int:
         return len(self.label)
@@ -72,10 +79,23 @@ class Items:
             self.ids.take(rows),
             self.keys[rows],
             self.label[rows],
-            None if self.binary_label is None else self.binary_label[rows],
-            None if self.groups is None else self.groups.take(rows),
-            {name: levels[rows] for name, levels in self.breakdowns.items()},
+            groups=None if self.groups is None else self.groups.take(rows),
+            breakdowns={name: levels[rows] for name, levels in self.breakdowns.items()},
+            **{name: values[rows] for name, values in self.optional_numbers.items()},
         )
+
+    @property
+    def optional_numbers(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONAL_NUMBERS if getattr(self, name) is not None}
+
+
+@dataclass(frozen=True)
+class Training:
+    n_train: int
+    n_validation: int
+    one_parent: bool = False
+    """All sequences are variants of one, so only exact copies count as leaks."""
+    search: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,13 +105,14 @@ class Part:
     name: str
     items: Items
     scorers: list[Scorer]
+    training: Training | None = None
 
     @property
     def models(self) -> list[Scorer]:
         return [scorer for scorer in self.scorers if scorer.role == "model"]
 
     def take(self, rows: np.ndarray) -> "Part":
-        return Part(self.name, self.items.take(rows), [scorer.take(rows) for scorer in self.scorers])
+        return replace(self, items=self.items.take(rows), scorers=[scorer.take(rows) for scorer in self.scorers])
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,9 @@ def ranking(panel: Panel, study: Study) -> list[Record]:
     """Models by the primary metric, with 95% intervals for their ranks. Those without a value come last, unranked."""
     metric = study.protocol.primary
     population = panel.headline_population(metric)
-    estimates = {model.name: panel.entries[Key(model.name, metric.name, population)].estimate for model in study.contenders}
+    estimates = {
+        model.name: panel.entries[Key(model.name, metric.name, population)].estimate for model in study.contenders
+    }
     ranked = [model for model in study.contenders if not estimates[model.name].undefined]
     ranked.sort(key=lambda model: (-metric.sign * round(estimates[model.name].value, 12), model.name))
     values = np.round([metric.sign * estimates[model.name].value for model in ranked], 12)

@@ -1,0 +1,17 @@
+format: 1
+name: mfass
+version: "1"
+title: MFASS, variants that disrupt splicing
+kind: variants
+molecule: dna
+label: strong_lof, a strong loss of exon inclusion
+higher_label_is_damage: true
+primary_metric: precision_at_capacity
+capacity: 100
+controls: [boundary_distance, length, gc, composition, nearest_neighbour, kmer_position]
+breakdowns: ["boundary_distance:0,3,11,31"]
+size: 27,733 variants, 1,050 positive
+licence: none declared
+citation: Chong et al. 2019; the pinned split is from Rewire's benchmarks.
+redistributable: false
+default_config: all

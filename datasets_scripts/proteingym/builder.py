@@ -1,0 +1,51 @@
+"""ProteinGym's substitution assays, one config each."""
+
+import pyarrow.compute as pc
+
+from nullrow.sequences.variants import Substitutions
+from nullrow.tasks.building import Built, Recipe
+from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.tasks.spec import SuiteSpec
+
+COMMIT = "bb685245f8f4bb95a5b54b470396c23826cd6284"
+REFERENCE = Source(
+    "reference_files/DMS_substitutions.csv",
+    "a8f498011532a74aa9fe556a50555a75e928c5837d19c06a87592ae04049b308",
+    (f"https://raw.githubusercontent.com/OATML-Markslab/ProteinGym/{COMMIT}/reference_files/DMS_substitutions.csv",),
+)
+ARCHIVE = Source(
+    "DMS_ProteinGym_substitutions.zip",
+    "3a83766254ac9ac9984ec25cb73c6e010ea4418f5e35f143933e6b6e6473b921",
+    ("https://marks.hms.harvard.edu/proteingym/ProteinGym_v1.3/DMS_ProteinGym_substitutions.zip",),
+)
+# The archive's pin covers all its members. An unpacked file is official only with a pin of its own.
+PINS = {"AMFR_HUMAN_Tsuboyama_2023_4G3O": "dd911d925eca79329a496eb6cb7b181ab448e15db244daf1c1f9c01e8a704c2a"}
+RULE = (
+    "each assay rounded to three decimals, then the mean within protein and selection type, within type, and over types"
+)
+
+
+def assay(name: str) -> Source:
+    member = f"DMS_ProteinGym_substitutions/{name}.csv"
+    return Source(member, PINS.get(name), archive=ARCHIVE, member=member)
+
+
+def recipe(finder: Finder) -> Recipe:
+    headers = ("DMS_id", "coarse_selection_type", "UniProt_ID")
+    table = finder.get(REFERENCE).table(*headers)
+    rows = zip(*(table.text(header, required=True).to_pylist() for header in headers), strict=True)
+    strata = {name: [selection, protein] for name, selection, protein in rows}
+    return Recipe({name: [REFERENCE, assay(name)] for name in strata}, SuiteSpec(rule=RULE, decimals=3, strata=strata))
+
+
+def build(config: str, files: dict[str, SourceFile]) -> Built:
+    reference = files[REFERENCE.name].table("DMS_id", "target_seq")
+    wild_type = reference.text("target_seq")[pc.index(reference.text("DMS_id"), config).as_py()].as_py()
+    table = files[assay(config).name].table("mutant", "DMS_score", "DMS_score_bin")
+    ids = table.text("mutant", required=True)
+    table.distinct_rows(ids)
+    variants = Substitutions.parse(ids, wild_type, table.where)
+    if table.find("mutated_sequence"):
+        variants.check_sequences(table.text("mutated_sequence", required=True), table.where)
+    labels = {"label": table.numbers("DMS_score"), "binary_label": table.numbers("DMS_score_bin")}
+    return Built({"item_id": ids, **variants.columns(), **labels, "units": variants.units()}, "mutated position")

@@ -1,0 +1,70 @@
+"""Ribosome load of 5' UTRs: mRNABench's designed library, and its single-nucleotide variants."""
+
+import os
+
+import numpy as np
+
+from nullrow.analysis.supervision import LEAK_IDENTITY
+from nullrow.sequences import letters, splits
+from nullrow.sequences.similarity import Collection
+from nullrow.tasks.building import Built, Recipe, row_ids
+from nullrow.tasks.sources import Finder, Source, SourceFile
+
+HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+DESIGNED = Source(
+    "mrl-sample-designed.parquet",
+    "8b8c57581d472e89a21f8b468b3b0599f6c235c01423264561e6c302d78927d4",
+    (
+        f"{HUB}/datasets/morrislab/mrl-sample/resolve/ef67f7cf8a999bb1c412ad6551aa7d9f901cbb95/mrl-sample-designed.parquet",
+    ),
+)
+REPOSITORY = "https://raw.githubusercontent.com/pjsample/human_5utr_modeling/d53df410c7fb3fcd4bc4541bd7e8c6dc52b66fbe"
+SNV = Source(
+    "human_5utrs/data/snv_phenotype_log_diff.csv",
+    "9e61df9e4d47cde80c028c618f9f96ab0890033b5ad3be2fdb06efe042d61cbb",
+    (f"{REPOSITORY}/human_5utrs/data/snv_phenotype_log_diff.csv",),
+)
+MRNABENCH_SEED = 2541
+SNV_SEED = 0
+
+
+def recipe(finder: Finder) -> Recipe:
+    return Recipe({"designed": [DESIGNED], "snv": [SNV]})
+
+
+def build(config: str, files: dict[str, SourceFile]) -> Built:
+    return _designed(files[DESIGNED.name]) if config == "designed" else _snv(files[SNV.name])
+
+
+def _designed(file: SourceFile) -> Built:
+    from sklearn.model_selection import train_test_split
+
+    table = file.table("sequence", "target_mrl_designed")
+    _, held_out = train_test_split(np.arange(len(table)), test_size=0.3, random_state=MRNABENCH_SEED)
+    validation, test = train_test_split(held_out, test_size=0.5, random_state=MRNABENCH_SEED)
+    split = np.full(len(table), splits.TRAIN, object)
+    split[validation], split[test] = splits.VALIDATION, splits.TEST
+    columns = {
+        "item_id": row_ids(len(table)),
+        "sequence": letters.tidy(table.text("sequence", required=True)),
+        "label": table.numbers("target_mrl_designed"),
+        "split": split,
+    }
+    return Built(
+        columns, "item", ["The split is mRNABench's: it is drawn by row, and does not keep relatives together."]
+    )
+
+
+def _snv(file: SourceFile) -> Built:
+    table = file.table("utr", "hrl", "mother")
+    sequences, mothers = letters.tidy(table.text("utr", required=True)), table.text("mother", required=True)
+    # Two mothers can be near copies of each other.
+    groups = splits.named_components([splits.codes(mothers), Collection(sequences).clusters(LEAK_IDENTITY)], mothers)
+    columns = {
+        "item_id": row_ids(len(table)),
+        "sequence": sequences,
+        "label": table.numbers("hrl"),
+        "group": groups,
+        "split": splits.assign(groups, {splits.TEST: 0.2, splits.VALIDATION: 0.1}, seed=SNV_SEED),
+    }
+    return Built(columns, "mother sequence")

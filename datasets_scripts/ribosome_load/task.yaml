@@ -1,0 +1,15 @@
+format: 1
+name: ribosome_load
+version: "1"
+title: Mean ribosome load of 5' UTRs
+kind: sequences
+molecule: rna
+label: mean ribosome load
+primary_metric: mse
+controls: [length, gc, composition, nearest_neighbour]
+breakdowns: [gc, length]
+size: 100,017 UTRs (designed); 3,002 (snv)
+licence: unknown (designed); GPL-3.0 (snv)
+citation: Sample et al. 2019; the designed config is mRNABench's.
+redistributable: false
+default_config: designed

@@ -1,0 +1,68 @@
+"""Finds records in a report's long form."""
+
+from functools import cached_property
+
+from nullrow.analysis.panels import POPULATIONS, headline_population
+from nullrow.analysis.study import Record
+from nullrow.stats.metrics import METRICS
+
+
+class Results:
+    def __init__(self, data: Record) -> None:
+        self.data = data
+        self.protocol: Record = data["study"]["protocol"]
+        self.primary: str = self.protocol["primary_metric"]
+        self.scorers: dict[str, Record] = {scorer["name"]: scorer for scorer in data["study"]["scorers"]}
+        self.units: dict[str, Record] = {unit["unit"]: unit for unit in data["units"]}
+        self._rows = {(r["scorer"], r["metric"], r["unit"], r["population"]): r for r in data["rows"]}
+        self.populations = [name for name in POPULATIONS if any(key[3] == name for key in self._rows)]
+        self.metrics = [name for name in self.protocol["metrics"] if any(key[1] == name for key in self._rows)]
+
+    @cached_property
+    def contenders(self) -> list[str]:
+        """The models that get a verdict, best first where they are ranked once."""
+        names = [name for name, scorer in self.scorers.items() if scorer["role"] == "model" and scorer["decides"]]
+        ranked = [record["scorer"] for record in self.data["ranking"]]
+        return ranked if len(ranked) == len(names) else names
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return [name for name, unit in self.units.items() if unit["kind"] == "part"]
+
+    @cached_property
+    def headline_units(self) -> list[str]:
+        """The headline's unit; where no rule averages the parts, each of them."""
+        unit = self.data["headline"]["unit"]
+        return [unit] if unit in self.units else self.parts
+
+    def subgroups(self, within: str | None = None) -> list[str]:
+        return [name for name, unit in self.units.items() if unit["within"] and within in (None, unit["within"])]
+
+    def population(self, metric: str) -> str:
+        return headline_population(METRICS[metric], self.populations)
+
+    def row(self, scorer: str, metric: str, unit: str, population: str | None = None) -> Record | None:
+        return self._rows.get((scorer, metric, unit, population or self.population(metric)))
+
+    @cached_property
+    def _differences(self) -> dict[tuple[str, ...], Record]:
+        keys = ("minuend", "subtrahend", "metric", "unit", "population")
+        return {tuple(record[key] for key in keys): record for record in self.data["differences"]}
+
+    def difference(
+        self, minuend: str, subtrahend: str, metric: str, unit: str, population: str | None = None
+    ) -> Record | None:
+        """In the order asked for, whichever way the report holds it."""
+        place = (metric, unit, population or self.population(metric))
+        if (record := self._differences.get((subtrahend, minuend, *place))) is None:
+            return self._differences.get((minuend, subtrahend, *place))
+        turned = {ours: record[theirs] for ours, theirs in (("value", "value"), ("low", "high"), ("high", "low"))}
+        negated = {key: None if value is None else 0 - value for key, value in turned.items()}
+        return record | negated | {"minuend": minuend, "subtrahend": subtrahend}
+
+    def verdict(self, scorer: str, unit: str | None = None) -> Record | None:
+        records = [*self.data["verdicts"], *self.data["unit_verdicts"]]
+        return next((each for each in records if each["scorer"] == scorer and unit in (None, each["unit"])), None)
+
+    def why_not_run(self, name: str) -> str | None:
+        return next((record["reason"] for record in self.data["not_run"] if record["name"] == name), None)

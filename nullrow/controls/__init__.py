@@ -1,0 +1,1 @@
+"""Scorers without the information that a model claims to have."""

@@ -1,0 +1,152 @@
+"""A task as a folder, which is also a Hub dataset repo: `task.yaml`, a card and `data/CONFIG/SPLIT.parquet`."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import yaml
+
+from nullrow.errors import InputError, first_line
+from nullrow.files.documents import parse_document
+from nullrow.files.reading import file_sha256, read_text
+from nullrow.files.writing import atomic_folder
+from nullrow.sequences.splits import SPLITS, TEST
+from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task, choose_configs
+
+SPEC_FILE = "task.yaml"
+
+
+def data_file(config: str, split: str) -> str:
+    return f"data/{config}/{split}.parquet"
+
+
+def write_task(task: Task, folder: Path, card_text: str) -> Spec:
+    """The folder must be absent or empty. Returns the spec as stored."""
+    with atomic_folder(folder) as scratch:
+        configs = {name: _write_config(task, name, scratch) for name in task.spec.configs}
+        default = task.spec.default_config
+        spec = task.spec.model_copy(
+            update={"configs": configs, "default_config": default if default in configs else None}
+        )
+        (scratch / SPEC_FILE).write_text(_yaml(spec.model_dump(exclude_none=True)), "utf-8")
+        (scratch / "README.md").write_text(_card(spec, card_text), "utf-8")
+    return spec
+
+
+def _write_config(task: Task, name: str, folder: Path) -> ConfigSpec:
+    table, rows, hashes = task.load(name), {}, {}
+    check_rows(table, task.spec, f"The config {name}")
+    for split in SPLITS:
+        part = table.filter(pc.equal(table["split"], split)).drop_columns("split")
+        if part.num_rows:
+            path = folder / data_file(name, split)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pq.write_table(part, path, compression="zstd")
+            rows[split], hashes[split] = part.num_rows, file_sha256(path)
+    return task.spec.configs[name].model_copy(update={"rows": rows, "sha256": hashes})
+
+
+def _yaml(content: object) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _card(spec: Spec, text: str) -> str:
+    # `datasets` allows no slash in a config's name.
+    configs = [
+        {
+            "config_name": name.replace("/", "__"),
+            "data_files": [{"split": split, "path": data_file(name, split)} for split in config.rows],
+            **({"default": True} if name == spec.default_config else {}),
+        }
+        for name, config in spec.configs.items()
+    ]
+    header = {"pretty_name": spec.title or spec.name, "tags": ["biology", "nullrow"], "configs": configs}
+    sizes = [
+        f"| `{name}` | {' | '.join(f'{config.rows.get(split, 0):,}' for split in SPLITS)} | {config.resampling_unit} |"  # type: ignore[call-overload]
+        for name, config in spec.configs.items()
+    ]
+    table = "\n".join(["| Config | Train | Validation | Test | Resampling unit |", "|---|--:|--:|--:|---|", *sizes])
+    terms = f"Licence: {spec.licence}." + (f" Cite: {spec.citation}" if spec.citation else "")
+    # `load_dataset` caches a folder by its card, so the card must change with the data.
+    stamp = " ".join(digest[:12] for config in spec.configs.values() for digest in config.sha256.values())
+    header["nullrow_data"] = stamp
+    return f"---\n{_yaml(header)}---\n\n{text.strip()}\n\n## In this folder\n\n{table}\n\n{terms}\n"
+
+
+def read_spec(path: Path) -> Spec:
+    return parse_document(read_text(path), Spec, str(path), newest_format=FORMAT)
+
+
+def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
+    def digest(split: str) -> str | None:
+        path = folder / data_file(name, split)
+        return file_sha256(path) if path.is_file() else None
+
+    stored: dict[str, str] = dict(config.sha256.items())
+    return [data_file(name, split) for split in SPLITS if digest(split) != stored.get(split)]
+
+
+def read_task(folder: Path, wanted: str | None = None) -> Task:
+    if not (folder / SPEC_FILE).is_file():
+        raise InputError(f"{folder} has no {SPEC_FILE}, so it is not a task. Make one with `nullrow build`.")
+    spec = read_spec(folder / SPEC_FILE)
+    if not spec.configs:
+        raise InputError(f"{folder / SPEC_FILE} lists no configs. Build the task with `nullrow build`.")
+    configs = {}
+    for name in choose_configs(spec.name, wanted, list(spec.configs), spec.default_config):
+        config = configs[name] = spec.configs[name]
+        for split in config.rows:
+            if not (folder / data_file(name, split)).is_file():
+                raise InputError(f"{folder} lacks {data_file(name, split)}. Build the task again.")
+        if config.sha256 and (changed := changed_files(folder, name, config)):
+            notes = [*config.notes, f"{', '.join(changed)} changed after the task was built."]
+            configs[name] = config.model_copy(update={"official": False, "notes": notes})
+    return Task(spec.model_copy(update={"configs": configs}), lambda name: _read_config(folder, name, spec))
+
+
+def _read_config(folder: Path, name: str, spec: Spec) -> pa.Table:
+    paths = {split: path for split in SPLITS if (path := folder / data_file(name, split)).is_file()}
+    if TEST not in paths:
+        raise InputError(f"{folder} lacks {data_file(name, TEST)}. Build the task again.")
+    try:
+        parts = {split: pq.read_table(path) for split, path in paths.items()}
+        table = pa.concat_tables(
+            [part.append_column("split", pa.repeat(split, part.num_rows)) for split, part in parts.items()],
+            promote_options="permissive",
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"{folder / 'data' / name} cannot be read ({first_line(error)}). Build the task again."
+        ) from error
+    check_rows(table, spec, str(folder / "data" / name))
+    return table
+
+
+def check_rows(table: pa.Table, spec: Spec, name: str) -> None:
+    """What every later step relies on."""
+    needed = {"table": [], "sequences": ["sequence"], "variants": ["mutant", "reference", "sequence"]}[spec.kind]
+    for column in ("item_id", "label", *needed):
+        if column not in table.column_names:
+            raise InputError(f"{name} lacks the column {column!r}, which a task of kind {spec.kind} needs. Add it.")
+    for column in ("item_id", *needed, "group", "units"):
+        if column in table.column_names and table[column].null_count:
+            raise InputError(f"{name} has empty cells in the column {column!r}. Fill them in.")
+    if "units" in table.column_names and not pc.min(pc.list_value_length(table["units"])).as_py():
+        raise InputError(f"{name} has an item without resampling units. Give each item at least one.")
+    counts = pc.value_counts(table["item_id"])
+    if len(counts) < table.num_rows:
+        repeated = counts.field(0)[int(counts.field(1).to_numpy().argmax())].as_py()
+        raise InputError(f"{name} holds the id {repeated!r} more than once. Keep one row for each id.")
+    for column in {"label", "binary_label"} & set(table.column_names):
+        try:
+            labels = table[column].cast(pa.float64()).to_numpy()
+        except pa.ArrowException as error:
+            raise InputError(f"{name}, column {column!r}: {first_line(error)}. Labels must be numbers.") from error
+        wrong = np.isinf(labels) if column == "label" else ~(np.isin(labels, (0, 1)) | np.isnan(labels))
+        if wrong.any():
+            item = table["item_id"][int(wrong.argmax())].as_py()
+            raise InputError(
+                f"{name}: the item {item!r} has the {column} {labels[wrong][0]}. Correct it, or leave it empty."
+            )

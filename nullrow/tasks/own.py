@@ -1,0 +1,249 @@
+"""A user's own table as a task, for `audit` and `build`."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named, text_array
+from nullrow.errors import InputError, suggest
+from nullrow.files.cells import flags, is_missing
+from nullrow.files.documents import validated
+from nullrow.files.tables import Table
+from nullrow.sequences import letters, splits
+from nullrow.sequences.letters import Molecule
+from nullrow.sequences.variants import Substitutions
+from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.building import row_ids
+from nullrow.tasks.problem import FEATURES
+from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task
+
+ID_HEADERS = ("item_id", "id")
+_RESERVED = ("item_id", "label", "binary_label", "split", "group", "units", "key", "sequence", "reference", "mutant")
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), splits.TRAIN),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), splits.VALIDATION),
+    **dict.fromkeys(("test", "testing"), splits.TEST),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which column is which."""
+
+    label: str
+    id: str | None = None
+    group: Sequence[str] = ()
+    sequence: str | None = None
+    mutant: str | None = None
+    split: str | None = None
+    by: Sequence[str] = ()
+    positive: str | None = None
+    wild_type: str | None = None
+    """The sequence itself."""
+    molecule: Molecule | None = None
+
+    @property
+    def headers(self) -> list[str]:
+        named = [self.label, self.id, *self.group, self.sequence, self.mutant, self.split]
+        return [name for name in named if name] + [Breakdown.parse(text).column for text in self.by]
+
+
+@dataclass
+class OwnRows:
+    columns: dict[str, Any]
+    molecule: Molecule | None
+    resampling_unit: str
+    notes: list[str]
+
+    def as_task(self, *, by: Sequence[str], primary: str | None, capacity: int | None, **about: Any) -> Task:
+        columns = self.columns
+        kind = "variants" if "reference" in columns else "sequences" if "sequence" in columns else "table"
+        controls = ["mutation_count"] if "mutant" in columns else []
+        controls += ["blosum62"] if controls and self.molecule == "protein" else []
+        if "sequence" in columns:
+            controls += ["length", *([] if self.molecule == "protein" else ["gc"]), "composition", "nearest_neighbour"]
+        default = "precision_at_capacity" if capacity else "auroc" if "binary_label" in columns else "spearman"
+        content = {
+            "format": FORMAT,
+            "version": "1",
+            "kind": kind,
+            "molecule": self.molecule,
+            "primary_metric": metric_named(primary or default).name,
+            "capacity": capacity or DEFAULT_CAPACITY,
+            "controls": controls,
+            "breakdowns": list(by),
+            "configs": {"default": ConfigSpec(resampling_unit=self.resampling_unit, notes=self.notes)},
+            **about,
+        }
+        table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+        return Task(validated(Spec, content, "The task"), lambda _: table)
+
+
+def read_labels(table: Table, column: str, positive: str | None = None) -> tuple[np.ndarray, bool]:
+    """The labels, and whether they are binary. `positive` is a class, or a threshold like `>=0.8`."""
+    if positive is None:
+        try:
+            labels = table.numbers(column)
+        except InputError as error:
+            if pc.count_distinct(table.text(column)).as_py() <= 5:
+                raise InputError(f"{error} For named classes, pass the positive one with --positive.") from error
+            raise
+    elif threshold := re.fullmatch(r"\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*", positive):
+        values = table.numbers(column)
+        labels = np.where(np.isnan(values), np.nan, _COMPARISONS[threshold[1]](values, float(threshold[2])))
+    else:
+        text = table.text(column)
+        matches = flags(pc.equal(pc.utf8_lower(text), positive.strip().lower()))
+        if not matches.any():
+            classes = pc.unique(text).drop_null().to_pylist()
+            raise InputError(f"{table.name}, column {column!r}: no label is {positive!r}. {suggest(positive, classes)}")
+        labels = np.where(is_missing(text) & ~matches, np.nan, matches)
+    known = labels[~np.isnan(labels)]
+    if not len(known):
+        raise InputError(f"{table.name}, column {column!r}: every label is missing. Name the column that holds them.")
+    return labels, bool(((known == 0) | (known == 1)).all())
+
+
+def require_binary(table: Table, column: str, labels: np.ndarray, metric: str) -> None:
+    wrong = ~(np.isnan(labels) | (labels == 0) | (labels == 1))
+    if wrong.any():
+        fix = "Give 0 and 1, or say what a positive is, as in --positive '>=0.5'"
+        table.refuse(column, int(wrong.argmax()), f"is not 0 or 1, which {metric} needs. {fix}")
+
+
+def read_rows(table: Table, layout: Layout) -> OwnRows:
+    labels, is_binary = read_labels(table, layout.label, layout.positive)
+    id_column = table.require(layout.id) if layout.id else table.find(*ID_HEADERS) or layout.mutant
+    ids = table.text(id_column, required=True) if id_column else text_array(row_ids(len(table)))
+    if id_column:
+        table.distinct_rows(ids)
+    columns: dict[str, Any] = {"item_id": ids, "label": labels, **({"binary_label": labels} if is_binary else {})}
+    columns["split"] = _splits(table, layout.split) if layout.split else pa.repeat(splits.TEST, len(table))
+    molecule, substitutions = _add_sequences(columns, table, layout)
+
+    unit, notes = "item", []
+    if layout.group:
+        columns["group"], lone = _groups(table, layout.group, ids)
+        unit = " and ".join(map(table.require, layout.group)) + (" component" if len(layout.group) > 1 else "")
+        notes += [f"{lone:,} items have no {unit}, so each is a group of its own."] if lone else []
+    elif substitutions is not None:
+        columns["units"], unit = substitutions.units(), "mutated position"
+    for name in (Breakdown.parse(text).column for text in layout.by):
+        if name in _RESERVED and name not in (
+            layout.label,
+            layout.split,
+            layout.sequence,
+            layout.mutant,
+            *layout.group,
+        ):
+            if name in columns:
+                raise InputError(f"nullrow uses the name {name!r} itself. Rename that column to break down by it.")
+            columns[name] = table.raw(name)
+        elif name not in columns and (table.find(name) or name not in FEATURES):
+            columns[name] = table.raw(name)
+    return OwnRows(columns, molecule, unit, notes)
+
+
+def _splits(table: Table, column: str) -> pa.Array:
+    words = pc.utf8_lower(table.text(column, required=True))
+    index = pc.index_in(words, pa.array(list(_SPLIT_WORDS), words.type))
+    if index.null_count:
+        table.refuse(column, int(flags(index.is_null()).argmax()), "is not a split. Write train, validation or test")
+    split = pa.array(list(_SPLIT_WORDS.values())).take(index)
+    if not pc.any(pc.equal(split, splits.TEST)).as_py():
+        raise InputError(f"{table.name}, column {column!r}: no row is 'test'. Mark the rows to evaluate so.")
+    return split
+
+
+def _groups(table: Table, names: Sequence[str], ids: pa.Array) -> tuple[pa.Array, int]:
+    """The groups, and how many items had no key. A missing key joins nothing."""
+    keys = [table.text(name) for name in names]
+    keys = [pc.if_else(is_missing(key), None, key) for key in keys]
+    own = pc.binary_join_element_wise(pa.scalar("item", ids.type), ids, pa.scalar(" ", ids.type))
+    lone = pc.coalesce(*keys).null_count
+    if len(keys) == 1:
+        return pc.coalesce(keys[0], own), lone
+    tagged = [
+        pc.binary_join_element_wise(pa.scalar(n, k.type), k, pa.scalar(" ", k.type))
+        for n, k in zip(names, keys, strict=True)
+    ]
+    return splits.named_components(list(map(splits.codes, keys)), pc.coalesce(*tagged, own)), lone
+
+
+def _add_sequences(
+    columns: dict[str, Any], table: Table, layout: Layout
+) -> tuple[Molecule | None, Substitutions | None]:
+    sequences, wild_type = None, layout.wild_type
+    if layout.sequence:
+        sequences = letters.tidy(table.text(layout.sequence, required=True))
+        if (wrong := ~flags(pc.match_substring_regex(sequences, letters.VALID_SEQUENCE))).any():
+            table.refuse(layout.sequence, int(wrong.argmax()), "is not a sequence. Give one letter a residue")
+    elif wild_type and not layout.mutant:
+        raise InputError("A wild type needs the variants too. Name their column with --mutant or --sequence.")
+    molecule = layout.molecule
+    if molecule is None and (sequences is not None or wild_type):
+        molecule = letters.guess_molecule(sequences if sequences is not None else text_array([wild_type]))
+    elif molecule is None and layout.mutant:
+        molecule = letters.guess_molecule(
+            pc.replace_substring_regex(letters.tidy(table.text(layout.mutant).fill_null("")), "[^A-Z]|WT", "")
+        )
+    if sequences is not None:
+        columns["sequence"] = sequences = letters.canonical(sequences, molecule)
+    if wild_type:
+        wild_type = letters.canonical(text_array([wild_type]), molecule)[0].as_py()
+
+    if layout.mutant:
+        mutants = table.text(layout.mutant, required=True)
+        substitutions = Substitutions.parse(mutants, wild_type, table.where, nucleic=molecule != "protein")
+        if sequences is not None and wild_type:
+            substitutions.check_sequences(sequences, table.where)
+        columns["mutant"] = substitutions.names()
+    elif wild_type and sequences is not None:
+        substitutions = Substitutions.between(sequences, wild_type, table.where)
+    else:
+        return molecule, None
+    if wild_type:
+        columns |= substitutions.columns()
+    return molecule, substitutions
+
+
+def add_split(rows: OwnRows, *, test_share: float, validation_share: float, identity: float, seed: int) -> None:
+    """Split by whole groups, after joining the given groups by sequence similarity."""
+    if not (test_share > 0 and validation_share >= 0 and test_share + validation_share < 1):
+        raise InputError(
+            f"The held-out shares ({test_share} and {validation_share}) must leave some training rows. Try 0.2 and 0.1."
+        )
+    if not 0 < identity <= 1:
+        raise InputError(f"The identity is a share above 0 and up to 1, such as 0.9, not {identity}.")
+    columns, together = rows.columns, []
+    keys = [np.arange(len(columns["item_id"]))]
+    if "group" in columns:
+        keys.append(splits.codes(columns["group"]))
+        together.append(f"items of one {rows.resampling_unit}")
+    if "sequence" in columns and rows.molecule:
+        clusters, method = splits.relatives(columns["sequence"], identity, rows.molecule)
+        keys.append(clusters)
+        together.append(method)
+    groups = splits.named_components(keys, columns.get("group", columns.get("sequence", columns["item_id"])))
+    split = splits.assign(groups, {splits.TEST: test_share, splits.VALIDATION: validation_share}, seed=seed)
+    sizes = np.bincount(splits.codes(groups))
+    if not {splits.TRAIN, splits.TEST} <= set(split):
+        raise InputError(
+            f"The {len(split):,} items form {len(sizes):,} groups, the largest with {sizes.max():,}, which cannot be "
+            "split so. Raise --identity, or choose finer --group columns."
+        )
+    if "group" not in columns:
+        groups = splits.named_components(keys, columns["item_id"])
+    columns["split"], columns["group"] = split, groups
+    if "units" not in columns and together:
+        rows.resampling_unit = "group of relatives"
+    rows.notes.append(
+        f"Split with seed {seed} over {len(sizes):,} groups, keeping together: {'; '.join(together) or 'nothing'}."
+    )

@@ -1,0 +1,188 @@
+"""A task's upstream files: found under `--from`, or else downloaded against a pinned hash."""
+
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from nullrow.errors import InputError, first_line, listing
+from nullrow.files.reading import content_sha256, file_sha256, read_bytes, without_compression
+from nullrow.files.tables import Table, parse_table
+from nullrow.files.writing import cache_folder, staging
+from nullrow.progress import bar, note
+
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The end of its upstream path, without a compression suffix unless it is an archive."""
+    sha256: str | None = None
+    """Of the decompressed content; of the file itself for an archive."""
+    urls: tuple[str, ...] = ()
+    requirement: str | None = None
+    """A wheel that pip fetches from the user's own index."""
+    archive: "Source | None" = None
+    member: str | None = None
+    optional: bool = False
+    """Used where it is supplied, and never downloaded."""
+
+    @property
+    def is_archive(self) -> bool:
+        return self.name.endswith((".zip", ".whl"))
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    source: Source
+    path: Path
+    sha256: str
+    """As in `Source`; for a member of an archive, the archive's."""
+    official: bool
+    member: str | None = None
+
+    def table(self, *wanted: str) -> Table:
+        name = f"{self.path}/{self.member}" if self.member else str(self.path)
+        return parse_table(read_bytes(self.path, self.member), name, wanted)
+
+
+def _common_tail(path: Path, name: str) -> int:
+    ours = (*path.absolute().parts[:-1], without_compression(path.name))
+    theirs = PurePosixPath(without_compression(name)).parts
+    return len(os.path.commonprefix([ours[::-1], theirs[::-1]]))
+
+
+class Finder:
+    def __init__(self, places: Sequence[Path] = ()) -> None:
+        self.places = list(places)
+        self.known: set[Source] = set()
+        """All of a task's sources, so that one's file is never taken for a namesake's."""
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._hashes: dict[Path, str] = {}
+        for place in self.places:
+            if not place.exists():
+                raise InputError(f"--from {place} does not exist. Name a folder that holds the task's source files.")
+            for path in [place] if place.is_file() else _files_under(place):
+                self._by_name[without_compression(path.name)].append(path)
+
+    def _hash(self, source: Source, path: Path) -> str:
+        if path not in self._hashes:
+            self._hashes[path] = file_sha256(path) if source.is_archive else content_sha256(path)
+        return self._hashes[path]
+
+    def _fit(self, source: Source, path: Path) -> tuple[bool, int]:
+        return self._hash(source, path) == source.sha256, _common_tail(path, source.name)
+
+    def supplied(self, source: Source) -> SourceFile | None:
+        name = without_compression(PurePosixPath(source.name).name)
+        namesakes = [other for other in self.known - {source} if PurePosixPath(other.name).name == name]
+        paths = [
+            path
+            for path in self._by_name.get(name, [])
+            if not any(self._fit(other, path) > self._fit(source, path) for other in namesakes)
+        ]
+        if not paths:
+            archive = self.supplied(source.archive) if source.archive else None
+            return _inside(archive, source) if archive else None
+        longest = max(_common_tail(path, source.name) for path in paths)
+        best = [path for path in paths if _common_tail(path, source.name) == longest]
+        if len({self._hash(source, path) for path in best}) > 1:
+            raise InputError(f"Different files could be {source.name}: {listing(best)}. Narrow --from to one of them.")
+        digest = self._hash(source, best[0])
+        return SourceFile(source, best[0], digest, digest == source.sha256)
+
+    def get(self, source: Source) -> SourceFile:
+        return self.supplied(source) or self._downloaded(source, source)
+
+    def _downloaded(self, source: Source, wanted: Source) -> SourceFile:
+        if source.archive:
+            return _inside(self._downloaded(source.archive, wanted), source)
+        assert source.sha256, "Every download is pinned."
+        path = cache_folder("downloads") / f"{source.sha256[:16]}-{PurePosixPath(source.name).name}"
+        if not (path.is_file() and self._is_intact(source, path)):
+            searched = f" It is not under {listing(self.places)}." if self.places else ""
+            fix = f"{searched} Check the network, or pass a folder that holds {wanted.name} with --from."
+            _download(source, path, fix)
+            self._hashes[path] = source.sha256
+        return SourceFile(source, path, source.sha256, True)
+
+    def _is_intact(self, source: Source, path: Path) -> bool:
+        try:
+            return self._hash(source, path) == source.sha256
+        except InputError:
+            return False
+
+
+def _files_under(folder: Path) -> Iterable[Path]:
+    seen = set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(root)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
+        if real not in seen:
+            yield from (Path(root, name) for name in sorted(names))
+        seen.add(real)
+
+
+def _inside(archive: SourceFile, source: Source) -> SourceFile:
+    return SourceFile(source, archive.path, archive.sha256, archive.official, source.member)
+
+
+def _download(source: Source, path: Path, fix: str) -> None:
+    failures = []
+    for origin in [source.requirement] if source.requirement else source.urls:
+        note(f"Downloading {origin}")
+        with staging(path.parent) as scratch:
+            try:
+                fetched = (_fetch_wheel if source.requirement else _fetch_url)(origin, scratch)
+                digest = file_sha256(fetched) if source.is_archive else content_sha256(fetched)
+            except InputError:
+                digest = "none, as it is damaged"
+            except OSError as error:
+                failures.append(f"{origin} could not be downloaded ({_cause(error)}).")
+                continue
+            if digest == source.sha256:
+                fetched.replace(path)
+                return
+            failures.append(f"The download of {origin} was refused: its SHA-256 is {digest}, not {source.sha256}.")
+    raise InputError(" ".join(failures) + fix)
+
+
+def _cause(error: OSError) -> str:
+    from requests.exceptions import ConnectionError, Timeout
+
+    return "no connection" if isinstance(error, ConnectionError | Timeout) else first_line(error)
+
+
+def _fetch_url(url: str, folder: Path) -> Path:
+    from pooch import HTTPDownloader
+
+    with bar("Downloading", 1, unit="B", unit_scale=True) as progress:
+        # pooch tests the bar's truth, which tqdm takes from its total.
+        HTTPDownloader(progressbar=progress, timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)(
+            url, str(folder / "file"), None
+        )
+    return folder / "file"
+
+
+def _fetch_wheel(requirement: str, folder: Path) -> Path:
+    options = "--no-deps --only-binary :all: --ignore-requires-python --progress-bar raw --retries 1 --no-input"
+    command = [sys.executable, "-m", "pip", "download", requirement, "--dest", str(folder), *options.split()]
+    said = ""
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as pip,
+        bar("Downloading", None, unit="B", unit_scale=True) as progress,
+    ):
+        for line in pip.stdout or ():
+            if line.startswith("Progress "):
+                _, done, _, total = line.split()
+                progress.total = int(total) or None
+                progress.update(int(done) - progress.n)
+            elif line.startswith("ERROR") or "No module named" in line:
+                said = line.removeprefix("ERROR: ").strip()
+    if pip.returncode:
+        raise OSError(f"pip said: {said or 'nothing'}")
+    return next(folder.glob("*.whl"))

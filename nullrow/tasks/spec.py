@@ -1,0 +1,110 @@
+"""The spec of a task (`task.yaml`), and a task in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
+
+import pyarrow as pa
+from pydantic import Field, StringConstraints, model_validator
+
+from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named
+from nullrow.errors import InputError, suggest
+from nullrow.files.documents import Strict
+from nullrow.sequences.letters import Molecule
+
+FORMAT = 1
+ConfigName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$")]
+Split = Literal["train", "validation", "test"]
+
+
+class SourceRecord(Strict):
+    name: str
+    sha256: str
+    official: bool = False
+
+
+class ConfigSpec(Strict):
+    resampling_unit: str = "item"
+    official: bool = False
+    is_subset: bool = False
+    """Score files for the larger set may be used, though most of their ids are unknown here."""
+    notes: list[str] = Field(default_factory=list)
+    sources: list[SourceRecord] = Field(default_factory=list)
+    rows: dict[Split, int] = Field(default_factory=dict)
+    sha256: dict[Split, str] = Field(default_factory=dict)
+    """Of the parquet files as they were built."""
+
+
+class SuiteSpec(Strict):
+    """The fields of `nullrow.analysis.study.Suite`."""
+
+    rule: str
+    decimals: int | None = None
+    strata: dict[str, list[str]]
+
+
+class Spec(Strict):
+    format: Literal[1]
+    name: str
+    version: str
+    title: str = ""
+    kind: Literal["table", "sequences", "variants"]
+    molecule: Molecule | None = None
+    label: str = ""
+    higher_label_is_damage: bool = False
+    primary_metric: str
+    capacity: int = Field(DEFAULT_CAPACITY, ge=1)
+    compatibility_metrics: list[str] = Field(default_factory=list)
+    controls: list[str] = Field(default_factory=list)
+    """Besides `constant`, `random` and `missingness`, simplest first."""
+    breakdowns: list[str] = Field(default_factory=list)
+    size: str = ""
+    licence: str = "not stated"
+    citation: str = ""
+    redistributable: bool = False
+    default_config: str | None = None
+    """None runs every config."""
+    configs: dict[ConfigName, ConfigSpec] = Field(default_factory=dict)
+    suite: SuiteSpec | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in (self.primary_metric, *self.compatibility_metrics):
+            metric_named(name)
+        if self.kind != "table" and self.molecule is None:
+            raise ValueError(f"a task of {self.kind} needs a molecule: protein, dna or rna")
+        if self.suite and (strays := set(self.configs) - set(self.suite.strata)):
+            raise ValueError(f"the suite has no strata for the config {min(strays)}")
+        return self
+
+
+@dataclass
+class Task:
+    spec: Spec
+    """Its `configs` are the chosen ones."""
+    load: Callable[[str], pa.Table]
+    """A config's rows, with the column `split`. One config is in memory at a time."""
+    missing: list[str] = field(default_factory=list)
+    """Configs that were asked for, but whose source files were not supplied."""
+
+    @property
+    def official(self) -> bool:
+        return all(config.official for config in self.spec.configs.values())
+
+
+def choose_configs(task: str, wanted: str | None, known: list[str], default: str | None) -> list[str]:
+    """`wanted` is a list with commas. A name also stands for everything under it.
+
+    >>> choose_configs("flip2", "ired,trpb", ["ired/a", "nucb/a", "trpb/a", "trpb/b"], None)
+    ['ired/a', 'trpb/a', 'trpb/b']
+    """
+    wanted = wanted or default
+    if wanted is None or (wanted == "all" and "all" not in known):
+        return known
+    chosen = set()
+    for name in map(str.strip, wanted.split(",")):
+        found = [config for config in known if config == name or config.startswith(f"{name}/")]
+        if not found:
+            raise InputError(f"The task {task} has no config {name!r}. {suggest(name, known)}")
+        chosen.update(found)
+    return [config for config in known if config in chosen]
