@@ -1,0 +1,1 @@
+"""Language models from `transformers`. Only this package imports torch, and only when a model is used."""

@@ -1,0 +1,79 @@
+"""Finds a model's files, and what identifies them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nullrow import hub
+from nullrow.errors import InputError, first_line
+from nullrow.files.reading import file_sha256
+
+STRATEGIES = ("auto", "masked", "causal", "probe")
+DTYPES = ("float32", "bfloat16", "float16", "float64")
+_SMALL_FILES = (".json", ".txt", ".model", ".py")
+_WEIGHTS = (".safetensors", ".bin")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    strategy: str = "auto"
+    device: str = "auto"
+    dtype: str = "float32"
+    batch_size: int | None = None
+    window: int | None = None
+    revision: str | None = None
+    trust_remote_code: bool = False
+
+    def __post_init__(self) -> None:
+        for name, known in (("strategy", STRATEGIES), ("dtype", DTYPES)):
+            if getattr(self, name) not in known:
+                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(known)}.")
+        for name, value, least in (("batch size", self.batch_size, 1), ("window", self.window, 8)):
+            if value is not None and value < least:
+                raise InputError(f"The {name} must be at least {least}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    revision: str
+    """The Hub commit, or `sha256:` and a hash of a folder's files."""
+    config: dict[str, Any]
+
+
+def find_checkpoint(name: str, options: ModelOptions) -> Checkpoint:
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        if options.revision:
+            raise InputError(f"{name} is a folder, which has no revisions. Drop --revision.")
+        revision = None
+    elif folder.is_file():
+        raise InputError(f"The model {name} is a file. Name the checkpoint's folder, which holds config.json.")
+    elif not name or name.startswith((".", "/", "~")):
+        raise InputError(f"There is no model folder {name!r}. Check the path, or give a Hub id.")
+    else:
+        folder, revision = hub.snapshot(name, "model", _needed_files, revision=options.revision)
+    try:
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except FileNotFoundError as error:
+        raise InputError(
+            f"The model {name} has no config.json. Give a checkpoint that `transformers` saved."
+        ) from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The config.json of {name} is damaged ({first_line(error)}). Get a fresh copy.") from error
+    return Checkpoint(name, folder, revision or _fingerprint(folder), config)
+
+
+def _needed_files(files: list[str]) -> list[str]:
+    """One copy of the weights: repos often hold them in several formats."""
+    top = [name for name in files if "/" not in name]
+    weights = [name for name in top if name.endswith(".safetensors")] or [name for name in top if name.endswith(".bin")]
+    return ["config.json", *(name for name in top if name.endswith(_SMALL_FILES)), *weights]
+
+
+def _fingerprint(folder: Path) -> str:
+    paths = sorted(path for path in folder.iterdir() if path.is_file() and path.name.endswith(_SMALL_FILES + _WEIGHTS))
+    return "sha256:" + hashlib.sha256(repr([(path.name, file_sha256(path)) for path in paths]).encode()).hexdigest()

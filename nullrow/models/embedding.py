@@ -1,0 +1,112 @@
+"""Mean-pooled embeddings, which go to disk as they come."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.errors import InputError
+from nullrow.files.writing import cache_folder
+from nullrow.models.network import Network
+from nullrow.models.runner import Job, Runner, chunks_by_length
+from nullrow.models.tokens import Reader, Unscorable
+from nullrow.progress import share_bar
+from nullrow.sequences.letters import CHAIN_BREAK
+
+DEPTHS = (0.25, 0.5, 0.75, 1.0)
+"""The layers that are kept, as shares of the model's depth."""
+_ROWS_A_MAP = 1024
+
+
+def layers_of(n_layers: int) -> list[int]:
+    """
+    >>> layers_of(6), layers_of(1)
+    ([2, 3, 5, 6], [1])
+    """
+    return sorted({math.ceil(depth * n_layers) for depth in DEPTHS})
+
+
+def _pooled_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
+    tokens = np.stack([job.tokens for job in jobs])
+    states = getattr(network.forward("probe", tokens), "hidden_states", None)
+    if not states or any(tuple(state.shape[:2]) != tokens.shape for state in states):
+        raise InputError(
+            f"{network.name} returns no hidden state for each token, so it cannot be probed. Choose another --strategy."
+        )
+    # Jobs of one length have the same special tokens, and so the same range.
+    inside = slice(jobs[0].start, jobs[0].stop)
+    return np.stack([states[layer][:, inside].float().mean(1).cpu().numpy() for layer in layers_of(len(states) - 1)], 1)
+
+
+def _windows(reader: Reader, sequence: str, window: int) -> list[Job]:
+    """Each chain, in equal pieces that fit the window."""
+    room, jobs = window - len(reader.prefix) - len(reader.suffix), []
+    for chain in [chain for chain in sequence.split(CHAIN_BREAK) if chain] or [""]:
+        ids = reader.read(chain).ids
+        for piece in np.array_split(ids, -(-len(ids) // room)):
+            tokens = np.concatenate([reader.prefix, piece, reader.suffix])
+            jobs.append(Job(tokens, len(reader.prefix), len(reader.prefix) + len(piece)))
+    return jobs
+
+
+class Embeddings:
+    """One vector for each kept layer of each sequence, in a scratch file."""
+
+    def __init__(self, file: IO[bytes], n_rows: int) -> None:
+        self._file, self.shape = file, (0, 0, 0)
+        self.place = np.full(n_rows, -1)
+        self.reasons = np.full(n_rows, None, object)
+
+    def append(self, rows: np.ndarray, vectors: np.ndarray) -> None:
+        self.place[rows] = self.shape[0] + np.arange(len(rows))
+        self._file.write(vectors.astype(np.float32).tobytes())
+        self._file.flush()
+        self.shape = (self.shape[0] + len(rows), *vectors.shape[1:])
+
+    def read(self, rows: np.ndarray, layer: int) -> np.ndarray:
+        vectors = np.empty((len(rows), self.shape[2]), np.float32)
+        order = np.argsort(self.place[rows])
+        # A fresh map for each block keeps the file's pages out of the resident memory.
+        for block in np.split(order, range(_ROWS_A_MAP, len(rows), _ROWS_A_MAP)):
+            vectors[block] = np.memmap(self._file, np.float32, "r", shape=self.shape)[self.place[rows[block]], layer]
+        return vectors
+
+
+@contextmanager
+def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embeddings]:
+    encoded = sequences.dictionary_encode()
+    distinct = encoded.dictionary
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        embeddings = Embeddings(file, len(distinct))
+        with share_bar("Embedding") as progress:
+            for chunk in chunks_by_length(pc.binary_length(distinct).to_numpy()):
+                windows = {}
+                for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
+                    try:
+                        windows[number] = _windows(reader, text, runner.window)
+                    except Unscorable as why:
+                        embeddings.reasons[number] = str(why)
+                if windows:
+                    jobs = [job for pieces in windows.values() for job in pieces]
+                    means = runner.run(jobs, _pooled_forward, progress, len(chunk) / len(distinct))
+                    if not np.isfinite(means).all():
+                        raise InputError(
+                            f"{runner.network.name} gives embeddings that are not finite. Try --dtype float32."
+                        )
+                    embeddings.append(np.array(list(windows)), _joined(means, jobs, list(map(len, windows.values()))))
+        rows = encoded.indices.to_numpy()
+        embeddings.place, embeddings.reasons = embeddings.place[rows], embeddings.reasons[rows]
+        yield embeddings
+
+
+def _joined(means: np.ndarray, jobs: list[Job], pieces: list[int]) -> np.ndarray:
+    """The mean over all of a sequence's tokens, from the means of its pieces."""
+    if len(pieces) == len(jobs):
+        return means
+    sizes, starts = np.array([job.stop - job.start for job in jobs]), np.cumsum([0, *pieces[:-1]])
+    return np.add.reduceat(means * sizes[:, None, None], starts) / np.add.reduceat(sizes, starts)[:, None, None]

@@ -1,0 +1,161 @@
+"""Zero-shot scores: log p(mutant) − log p(wild type), from a masked or a causal model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.errors import InputError
+from nullrow.models.network import Network
+from nullrow.models.runner import Job, Runner, chunks_by_length
+from nullrow.models.tokens import Reader, Unscorable
+from nullrow.progress import share_bar
+from nullrow.sequences.variants import Substitutions
+
+Scored = tuple[np.ndarray, np.ndarray]
+"""Scores with NaN where there is none, and an object array of the reasons."""
+
+
+def _masked_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
+    tokens, rows, places = np.stack([job.tokens for job in jobs]), np.arange(len(jobs)), [job.start for job in jobs]
+    wild = tokens[rows, places]
+    tokens[rows, places] = network.tokenizer.mask_token_id
+    logits = network.forward("masked", tokens).logits[rows.tolist(), places].cpu().double().numpy()
+    # The softmax's denominator cancels in the ratio.
+    with np.errstate(invalid="ignore"):
+        return np.concatenate([logits[row, list(job.outputs)] - logits[row, wild[row]] for row, job in enumerate(jobs)])
+
+
+def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:
+    """One pass for each mutated token of a wild type; a variant's score is the sum over its tokens."""
+    if reader.tokenizer.mask_token_id is None:
+        raise InputError(f"The tokenizer of {runner.network.name} has no mask token. Use --strategy causal.")
+    reasons, parents = np.full(len(variants), None, object), {}
+    token = np.full(len(variants.positions), -1)
+    reference = variants.reference[variants.item]
+    by_reference = np.split(
+        np.argsort(reference, kind="stable"), np.cumsum(np.bincount(reference, minlength=len(variants.references)))
+    )
+    for number, text in enumerate(variants.references):
+        try:
+            parents[number] = reader.read(text)
+        except Unscorable as why:
+            reasons[variants.reference == number] = f"the wild type {why}"
+        else:
+            entries = by_reference[number]
+            token[entries] = np.searchsorted(parents[number].ends, variants.positions[entries], side="right")
+
+    starts, stops, edit_of_run = _edits(variants, token)
+    edit_values = np.full(edit_of_run.max(initial=-1) + 1, np.nan)
+    edit_reasons = np.full(len(edit_values), None, object)
+    wanted: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
+    for edit, run in enumerate(np.unique(edit_of_run, return_index=True)[1]):
+        number, at = int(reference[starts[run]]), int(token[starts[run]])
+        if number in parents:
+            entries, (ids, ends) = range(starts[run], stops[run]), parents[number]
+            try:
+                changes = {int(variants.positions[entry] - ends[at]): chr(variants.new[entry]) for entry in entries}
+                wanted[number, at][edit] = reader.respell(int(ids[at]), changes)
+            except Unscorable as why:
+                edit_reasons[edit] = str(why)
+
+    if wanted:
+        wrapped = {number: np.r_[reader.prefix, tokens.ids, reader.suffix] for number, tokens in parents.items()}
+        jobs = [
+            _centred(wrapped[number], at + len(reader.prefix), runner.window, tuple(outputs.values()))
+            for (number, at), outputs in wanted.items()
+        ]
+        with share_bar("Scoring") as progress:
+            edit_values[[edit for outputs in wanted.values() for edit in outputs]] = runner.run(
+                jobs, _masked_forward, progress, 1
+            )
+    item, failed = variants.item[starts], np.flatnonzero(edit_reasons[edit_of_run].astype(bool))
+    reasons[item[failed]] = edit_reasons[edit_of_run[failed]]
+    scores = np.bincount(item, edit_values[edit_of_run], len(variants)).astype(np.float64)
+    return np.where(reasons.astype(bool), np.nan, scores), reasons
+
+
+def _edits(variants: Substitutions, token: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Runs of entries that change one token of one item, and a number that equal changes share."""
+    starts = np.flatnonzero(np.diff(variants.item, prepend=-1) | np.diff(token, prepend=-1))
+    stops = np.r_[starts[1:], len(token)][: len(starts)]
+    change = (variants.reference[variants.item] << 40) + (variants.positions << 8) + variants.new
+    names, joint = change[starts], {}  # type: ignore[var-annotated]
+    for run in np.flatnonzero(stops - starts > 1):
+        names[run] = -1 - joint.setdefault(change[starts[run] : stops[run]].tobytes(), len(joint))
+    return starts, stops, np.unique(names, return_inverse=True)[1]
+
+
+def _centred(tokens: np.ndarray, place: int, window: int, outputs: tuple[int, ...]) -> Job:
+    """ProteinGym's window: cut from the tokens with their special ones, and shifted to fit."""
+    first = max(0, min(place - window // 2, len(tokens) - window))
+    return Job(tokens[first : first + window], place - first, place - first + 1, outputs)
+
+
+def _causal_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
+    logits = network.forward("causal", np.stack([job.tokens for job in jobs])).logits
+    totals = []
+    for row, job in zip(logits, jobs, strict=True):
+        predicted = row[job.start - 1 : job.stop - 1]
+        predicted = predicted.float() if predicted.element_size() < 4 else predicted
+        chosen = predicted.log_softmax(-1)[list(range(len(predicted))), job.tokens[job.start : job.stop].tolist()]
+        totals.append(chosen.cpu().double().sum().item())
+    return np.array(totals)
+
+
+def _sliding(tokens: np.ndarray, window: int) -> list[Job]:
+    """Windows that predict every token but the first once, each with at least half a window before it."""
+    jobs, done = [], 1
+    while done < len(tokens):
+        stop = min(len(tokens), window if done == 1 else done + window // 2)
+        first = max(0, stop - window)
+        jobs.append(Job(tokens[first:stop], done - first, stop - first))
+        done = stop
+    return jobs
+
+
+def _start_tokens(reader: Reader) -> np.ndarray:
+    known = [token for token in (reader.tokenizer.bos_token_id, reader.tokenizer.eos_token_id) if token is not None]
+    return reader.prefix if len(reader.prefix) else np.array(known[:1], np.int32)
+
+
+def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scored:
+    start = _start_tokens(reader)
+    encoded = sequences.dictionary_encode()
+    distinct = encoded.dictionary
+    scores, reasons = np.full(len(distinct), np.nan), np.full(len(distinct), None, object)
+    with share_bar("Scoring") as progress:
+        for chunk in chunks_by_length(pc.binary_length(distinct).to_numpy()):
+            jobs, owners = [], []
+            for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
+                try:
+                    windows = _sliding(np.r_[start, reader.read(text).ids, reader.suffix], runner.window)
+                except Unscorable as why:
+                    reasons[number] = str(why)
+                    continue
+                scores[number] = 0.0
+                jobs += windows
+                owners += [number] * len(windows)
+            if jobs:
+                np.add.at(scores, owners, runner.run(jobs, _causal_forward, progress, len(chunk) / len(distinct)))
+    rows = encoded.indices.to_numpy()
+    return scores[rows], reasons[rows]
+
+
+def causal_ratios(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:
+    """Without a start token, a sequence's first token has no probability, so a variant must leave it alone."""
+    references = pa.array(variants.references, pa.large_string())
+    scores, reasons = log_likelihoods(runner, reader, pa.concat_arrays([references, variants.sequences()]))
+    own = slice(len(references), None)
+    ratios, why = scores[own] - scores[variants.reference], reasons[own]
+    for number in np.flatnonzero(reasons[: len(references)].astype(bool)):
+        why[variants.reference == number] = f"the wild type {reasons[number]}"
+    if not len(_start_tokens(reader)):
+        first_ends = np.array(
+            [0 if bad else reader.read(text).ends[0] for text, bad in zip(variants.references, reasons, strict=False)]
+        )
+        blind = variants.item[variants.positions < first_ends[variants.reference[variants.item]]]
+        ratios[blind], why[blind] = np.nan, "changes the first token, and the model has no start token"
+    return ratios, why

@@ -1,0 +1,109 @@
+"""Runs the forward passes that the cache lacks, in batches of one length."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nullrow.errors import InputError, first_line
+from nullrow.models.network import Network, is_out_of_memory
+from nullrow.models.store import KEY, Store
+from nullrow.progress import note
+
+_TOKENS_A_BATCH = {"cpu": 2048}
+_TOKENS_ON_ACCELERATOR = 32768
+_SEQUENCES_A_CHUNK = 4096
+
+
+class Job(NamedTuple):
+    """One forward pass, read at `tokens[start:stop]`. It gives one row of values for each of `outputs`."""
+
+    tokens: np.ndarray
+    start: int
+    stop: int
+    outputs: tuple[int, ...] = (0,)
+
+    def keys(self) -> list[bytes]:
+        digest = hashlib.blake2b(self.tokens.astype("<i4").tobytes(), digest_size=KEY.itemsize).digest()
+        return [
+            hashlib.blake2b(digest + b"%d %d %d" % (self.start, self.stop, output), digest_size=KEY.itemsize).digest()
+            for output in self.outputs
+        ]
+
+
+Forward = Callable[[Network, Sequence[Job]], np.ndarray]
+
+
+class Runner:
+    def __init__(self, network: Network, strategy: str) -> None:
+        self.network, self.strategy = network, strategy
+        self.store, self.window = Store(network.identity(strategy)), network.window(strategy)
+        self.passes, self.seconds = 0, 0.0
+        self._budget = _TOKENS_A_BATCH.get(network.device.type, _TOKENS_ON_ACCELERATOR)
+        self._tokens_that_fit = np.inf
+
+    def run(self, jobs: Sequence[Job], forward: Forward, progress: Any, worth: float) -> np.ndarray:
+        """The rows of all jobs' outputs, in order. The progress bar advances by `worth` in all."""
+        keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
+        places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
+        results, known = self.store.read(keys), np.zeros(len(keys), bool)
+        for found, _ in results:
+            known[found] = True
+        waiting: dict[int, list[int]] = defaultdict(list)
+        for number, job in enumerate(jobs):
+            if not known[places[number]].all():
+                known[places[number]] = True
+                waiting[len(job.tokens)].append(number)
+        progress.update(worth * (1 - sum(map(len, waiting.values())) / len(jobs)))
+
+        try:
+            # The longest go first, so that a lack of memory shows at once.
+            for length in sorted(waiting, reverse=True):
+                for batch, values in self._batches(waiting[length], jobs, forward):
+                    done = np.concatenate([places[number] for number in batch])
+                    self.store.add(keys[done], values)
+                    results.append((done, values))
+                    progress.update(worth * len(batch) / len(jobs))
+        finally:
+            self.store.flush()
+        table = np.empty((len(keys), *results[0][1].shape[1:]), results[0][1].dtype)
+        for found, values in reversed(results):  # Stored values win, so that a repeat gives the same bits.
+            table[found] = values
+        return table[place]
+
+    def _batches(
+        self, numbers: list[int], jobs: Sequence[Job], forward: Forward
+    ) -> Iterator[tuple[list[int], np.ndarray]]:
+        length, name = len(jobs[numbers[0]].tokens), self.network.name
+        self.network.module(self.strategy)
+        while numbers:
+            size = min(self.network.options.batch_size or self._budget // length, self._tokens_that_fit / length)
+            batch, started = numbers[: max(1, int(size))], time.perf_counter()
+            try:
+                values = forward(self.network, [jobs[number] for number in batch])
+            except InputError:
+                raise
+            except Exception as error:  # A model's own code can raise anything.
+                if not is_out_of_memory(error):
+                    fix = "Check --dtype, --device and --window, and that the tokenizer belongs to the model."
+                    raise InputError(f"{name} failed on {length:,} tokens: {first_line(error)}. {fix}") from error
+                if len(batch) == 1:
+                    fix = "Try --dtype bfloat16, a smaller --window or a larger device."
+                    raise InputError(f"{name} ran out of memory on one sequence of {length:,} tokens. {fix}") from error
+                self._tokens_that_fit = len(batch) // 2 * length
+                note(f"Out of memory with {len(batch)} sequences a batch; going on with {len(batch) // 2}.")
+            else:
+                self.passes, self.seconds = self.passes + len(batch), self.seconds + time.perf_counter() - started
+                numbers = numbers[len(batch) :]
+                yield batch, values
+                continue
+            # Only here has the failed batch's traceback let go of its tensors.
+            self.network.release_memory()
+
+
+def chunks_by_length(lengths: np.ndarray) -> list[np.ndarray]:
+    """Sequence numbers, longest first, in chunks whose tokens and outputs fit in memory."""
+    return np.split(np.argsort(-lengths, kind="stable"), range(_SEQUENCES_A_CHUNK, len(lengths), _SEQUENCES_A_CHUNK))

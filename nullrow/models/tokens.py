@@ -1,0 +1,130 @@
+"""Turns sequences into a model's tokens, knowing which letters each token stands for."""
+
+import re
+from dataclasses import dataclass
+from itertools import product
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nullrow.errors import InputError
+from nullrow.sequences.letters import Molecule, alphabet
+
+_WORD_MARK = re.compile("^(##|▁|Ġ)")
+_ONLY_AMINO_ACIDS = "EFLPQ"
+"""No nucleotide code uses these letters."""
+
+
+class Tokens(NamedTuple):
+    ids: np.ndarray
+    """Without special tokens."""
+    ends: np.ndarray
+    """Where each token's letters end in the sequence."""
+
+
+class Unscorable(Exception):
+    """Its text is the reason that a report gives."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    lower: bool
+    uracil: bool
+    spaced: bool
+
+    def letters(self, sequence: str) -> str:
+        text = sequence.replace("T", "U") if self.uracil else sequence
+        return text.lower() if self.lower else text
+
+
+class Reader:
+    """A tokenizer, with the spelling under which it knows this kind of molecule."""
+
+    def __init__(self, tokenizer: Any, molecule: Molecule, name: str) -> None:
+        self.tokenizer = tokenizer
+        special = set(tokenizer.all_special_ids)
+        self._ids = {token: number for token, number in tokenizer.get_vocab().items() if number not in special}
+        self._tokens = {number: token for token, number in self._ids.items()}
+        self.spelling = self._choose_spelling(molecule, name)
+        sample = alphabet(molecule)
+        bare, wrapped = (self._call(sample, special_tokens=flag) for flag in (False, True))
+        start = next(at for at in range(len(wrapped)) if wrapped[at : at + len(bare)] == bare)
+        self.prefix, self.suffix = (np.array(ids, np.int32) for ids in (wrapped[:start], wrapped[start + len(bare) :]))
+        self._lookup = self._letter_lookup(sample, bare)
+
+    def _choose_spelling(self, molecule: Molecule, name: str) -> Spelling:
+        letters = {_WORD_MARK.sub("", token) for token in self._ids}
+        nucleic = molecule != "protein"
+        # A, C, G and T are amino acids too, so a protein model would read DNA without complaint.
+        for_proteins = set(_ONLY_AMINO_ACIDS) <= letters and not set("[]{}") <= letters
+        if nucleic and for_proteins and not set("acg") <= letters:
+            raise InputError(
+                f"{name} is a protein model, and this task's sequences are {molecule.upper()}. Choose a nucleotide model."
+            )
+        cases = (True,) if nucleic and for_proteins else (False, True)
+        bases = (molecule == "rna", molecule != "rna") if nucleic else (False,)
+        # A vocabulary that also serves other text has both T and U, and its nucleotide models are trained on T.
+        bases = (False,) if nucleic and set(_ONLY_AMINO_ACIDS) <= letters and not for_proteins else bases
+        for spaced, lower, uracil in product((False, True), cases, bases):
+            self.spelling = Spelling(lower, uracil, spaced)
+            try:
+                self._by_tokenizer(alphabet(molecule) * 3)
+            except Unscorable:
+                continue
+            return self.spelling
+        raise InputError(
+            f"The tokenizer of {name} does not know the {molecule} letters {alphabet(molecule)}. Choose a {molecule} model."
+        )
+
+    def _call(self, sequence: str, *, special_tokens: bool = False) -> list[int]:
+        text = self.spelling.letters(sequence)
+        text = " ".join(text) if self.spelling.spaced else text
+        return list(
+            self.tokenizer(text, add_special_tokens=special_tokens, truncation=False, verbose=False)["input_ids"]
+        )
+
+    def _letter_lookup(self, sample: str, sample_ids: list[int]) -> np.ndarray | None:
+        """Each letter's token, where no token could join two letters. It spares a slow tokenizer."""
+        spelled = set(self.spelling.letters(ascii_uppercase))
+        if any(len(text := _WORD_MARK.sub("", token)) > 1 and set(text) <= spelled for token in self._ids):
+            return None
+        lookup = np.full(256, -1, np.int32)
+        lookup[list(ascii_uppercase.encode())] = [self._ids.get(self.spelling.letters(c), -1) for c in ascii_uppercase]
+        return lookup if lookup[list(sample.encode())].tolist() == sample_ids else None
+
+    def _by_tokenizer(self, sequence: str) -> Tokens:
+        ids = self._call(sequence)
+        pieces = [_WORD_MARK.sub("", self._tokens.get(number, "\0")) for number in ids]
+        if "".join(pieces) != self.spelling.letters(sequence):
+            raise Unscorable("holds letters that the model's tokenizer does not know")
+        return Tokens(np.array(ids, np.int32), np.cumsum([len(piece) for piece in pieces]))
+
+    def read(self, sequence: str) -> Tokens:
+        if not sequence:
+            raise Unscorable("the sequence is empty")
+        if not (sequence.isascii() and sequence.isalpha()):
+            raise unknown_letter(next(letter for letter in sequence if letter not in ascii_uppercase))
+        if self._lookup is None:
+            return self._by_tokenizer(sequence)
+        ids = self._lookup[np.frombuffer(sequence.encode(), np.uint8)]
+        if ids.min() < 0:
+            raise unknown_letter(sequence[int(ids.argmin())])
+        return Tokens(ids, np.arange(1, len(ids) + 1))
+
+    def respell(self, token: int, changes: dict[int, str]) -> int:
+        """The token with some letters changed. Their places count back from its end, where −1 is the last."""
+        letters = list(self._tokens[token])
+        for place, letter in changes.items():
+            if letter not in ascii_uppercase:
+                raise unknown_letter(letter)
+            letters[place] = self.spelling.letters(letter)
+        if (number := self._ids.get("".join(letters))) is not None:
+            return number
+        if len(letters) == 1:
+            raise unknown_letter(next(iter(changes.values())))
+        raise Unscorable("the changed token is not in the model's vocabulary")
+
+
+def unknown_letter(letter: str) -> Unscorable:
+    return Unscorable("holds a stop (*)" if letter == "*" else f"holds {letter!r}, which the model does not know")
