@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nullrow.errors import InputError, first_line
-from nullrow.progress import note
+from nullrow.progress import Bar, note
 
 _TIMEOUT_SECONDS = 20
 
@@ -20,7 +20,9 @@ def snapshot(
         info = HfApi().repo_info(repo_id, repo_type=kind, revision=revision, timeout=_TIMEOUT_SECONDS)
         files = choose([file.rfilename for file in info.siblings or []])
         # Fetching by the given revision, not by its commit, records the branch for offline use.
-        folder = Path(snapshot_download(repo_id, repo_type=kind, revision=revision, allow_patterns=files))
+        folder = Path(
+            snapshot_download(repo_id, repo_type=kind, revision=revision, allow_patterns=files, tqdm_class=Bar)
+        )
     except InputError:
         raise
     except errors.HFValidationError as error:

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+from nullrow.errors import InputError, suggest
+
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -21,3 +23,11 @@ def load_script(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def metric_path(name: str) -> str:
+    """The folder of one of nullrow's metric modules, for `evaluate.load`."""
+    folders = plugin_folders("metrics")
+    if name not in folders:
+        raise InputError(f"There is no metric module {name!r}. {suggest(name, folders)}")
+    return str(folders[name])

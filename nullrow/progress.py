@@ -6,21 +6,29 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from nullrow.errors import printable
+
 T = TypeVar("T")
 
 
+class Bar(tqdm):
+    """Stays hidden for quick work. In a log file it writes a whole line now and then."""
+
+    def __init__(self, *arguments: Any, name: str | None = None, **options: Any) -> None:
+        self._live = sys.stderr.isatty()
+        timing = {"delay": 0.5, "mininterval": 0.2} if self._live else {"delay": 5, "mininterval": 15, "miniters": 0}
+        super().__init__(*arguments, **options | timing | {"file": sys.stderr, "leave": False})
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> Any:
+        if self._live:
+            return super().display(msg, pos)
+        if msg is None and self.format_dict["elapsed"] >= self.delay:
+            print(self, file=sys.stderr)
+        return False
+
+
 def bar(description: str, total: float | None, **options: Any) -> tqdm:
-    """A progress bar. It stays hidden for quick work, and in a log file it writes a line only now and then."""
-    live = sys.stderr.isatty()
-    return tqdm(
-        desc=description,
-        total=total,
-        file=sys.stderr,
-        leave=False,
-        delay=0.5 if live else 5,
-        mininterval=0.2 if live else 15,
-        **options,
-    )
+    return Bar(desc=description, total=total, **options)
 
 
 def share_bar(description: str) -> tqdm:
@@ -33,4 +41,4 @@ def tracked(steps: Sequence[T], description: str) -> Iterable[T]:
 
 
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    (tqdm.write if sys.stderr.isatty() else print)(printable(message), file=sys.stderr)

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.errors import InputError
 from nullrow.files.cells import flags
-from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.sequences import letters, splits
 from nullrow.sequences.similarity import Collection
 from nullrow.sequences.variants import Substitutions, consensus

@@ -194,7 +194,9 @@ def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
             continue
         rule = estimate.details
         facts = {"unit": panel.unit, "metric": metric.name, "selected": rule["selected"], "true_top": rule["true_top"]}
-        if rule["selected"] > 2 * rule["intended"]:
+        varies = panel.entries[Key(scorer.name, metric.name, panel.headline_population(metric))].varies
+        counts_as_constant = scorer.role == "control" and not (varies or scorer.is_chance)
+        if rule["selected"] > 2 * rule["intended"] and not counts_as_constant:
             yield finding(
                 "selection_overflow",
                 f"Ties make the top tenth of {scorer.name} hold {rule['selected']:,} items, not {rule['intended']:,}, "

@@ -24,9 +24,9 @@ def rivals(panel: Panel, model: Scorer, study: Study) -> list[Scorer]:
     population = panel.headline_population(metric)
     strength = {}
     for control in study.scorers:
-        if control.role == "control" and control.decides and control.control_for in (None, model.name):
-            if standing := panel.standing(control, metric, population):
-                strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
+        applies = control.role == "control" and control.decides and control.control_for in (None, model.name)
+        if applies and (standing := panel.standing(control, metric, population)):
+            strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
     return sorted((scorer for scorer in study.scorers if scorer.name in strength), key=lambda c: -strength[c.name])
 
 

@@ -16,6 +16,14 @@ def mix(state: np.uint64) -> np.uint64:
 
 
 @numba.njit(cache=True, nogil=True)
+def scrambled(states: np.ndarray) -> np.ndarray:
+    mixed = np.empty_like(states)
+    for item in range(len(states)):
+        mixed[item] = mix(states[item])
+    return mixed
+
+
+@numba.njit(cache=True, nogil=True)
 def _hash_slices(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     keys = np.empty(len(offsets) - 1, np.uint64)
     for item in range(len(keys)):

@@ -1,6 +1,7 @@
 """Subgroups: a column's categories, or bands of a number. `COLUMN:0,3,11` gives each band's lower edge."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -101,7 +102,7 @@ def _band_names(edges: np.ndarray, *, whole: bool) -> list[str]:
     ['<1', '1', '2-4', '5+']
     """
     names = [f"<{_number(edges[0])}"]
-    for low, high in zip(edges, edges[1:], strict=False):
+    for low, high in pairwise(edges):
         if whole and low >= 0:
             names.append(_number(low) if high == low + 1 else f"{_number(low)}-{_number(high - 1)}")
         else:

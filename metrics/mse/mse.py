@@ -1,0 +1,7 @@
+import nullrow.modules
+
+
+class Mse(nullrow.modules.Module):
+    """The mean squared error, with controls, coverage and intervals."""
+
+    metrics = ("mse",)

@@ -1,0 +1,43 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from nullrow.cli.commands import app
+from nullrow.errors import InputError, printable
+
+_GREEDY = ("--score", "--control", "--group", "--by", "--lower-is-better")
+
+
+def spread(arguments: Sequence[str]) -> list[str]:
+    """Lets `audit` take several columns after one flag, which the parser knows only as a repeated flag.
+
+    >>> spread(["audit", "t.csv", "--score", "a", "b", "--label", "y"])
+    ['audit', 't.csv', '--score', 'a', '--score', 'b', '--label', 'y']
+    """
+    if list(arguments[:1]) != ["audit"]:
+        return list(arguments)
+    result: list[str] = []
+    flag, has_table = None, len(arguments) > 1 and not arguments[1].startswith("-")
+    for argument in arguments:
+        if argument.startswith("-"):
+            flag = argument.partition("=")[0]
+        elif flag in _GREEDY and result[-1] != flag:
+            if not has_table and Path(argument).suffix and Path(argument.partition("::")[0]).exists():
+                has_table = True
+            else:
+                result.append(flag)
+        result.append(argument)
+    return result
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(spread(sys.argv[1:] if arguments is None else arguments), prog_name="nullrow")
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,115 @@
+"""Calls a verb with a command's options, and prints what it returns."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import nullrow
+from nullrow.errors import InputError, listing, suggest
+
+_MOST_FAILURES = 6
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _show(view: Any) -> None:
+    from nullrow.report import terminal
+
+    if sys.stdout.isatty():
+        terminal.console().print(view)
+    else:
+        print(terminal.as_text(view))
+
+
+def report(verb: str, options: dict[str, Any], *, positional: Sequence[str] = ()) -> None:
+    options = _given(options)
+    as_json, form = options.pop("json"), options.pop("format", "text")
+    if as_json and form != "text":
+        raise InputError(f"--json and --format {form} both ask for standard output. Use --out to get every form.")
+    arguments = [options.pop(name) for name in positional]
+    with redirect_stdout(sys.stderr):  # A model's own code may print.
+        result = getattr(nullrow, verb)(*arguments, **options)
+    if as_json:
+        print(result.to_json())
+    elif form == "text":
+        _show(result)
+    else:
+        print(getattr(result, form if form == "methods" else f"to_{form}")())
+    if "out" in options:
+        print(f"Saved to {options['out']}", file=sys.stderr)
+
+
+def tasks(name: str | None, *, as_json: bool) -> None:
+    from rich.markdown import Markdown
+
+    from nullrow.report import terminal
+    from nullrow.tasks.opening import built_in_folders, built_in_specs
+
+    folders, specs = built_in_folders(), built_in_specs()
+    if name is not None and name not in folders:
+        raise InputError(f"There is no built-in task {name!r}. {suggest(name, folders)}")
+    if as_json:
+        records = [spec.model_dump(exclude={"configs", "suite"}) for spec in specs if name in (None, spec.name)]
+        print(json.dumps(records, indent=1))
+    elif name:
+        _show(Markdown((folders[name] / "README.md").read_text("utf-8")))
+    else:
+        lines = []
+        for spec in specs:
+            join = "" if spec.redistributable else "; not to be redistributed, so it is joined from your own download"
+            lines += [
+                (spec.name, f"{spec.title}. {spec.size}; {spec.molecule}; {spec.primary_metric}."),
+                ("", f"Licence: {spec.licence}{join}."),
+            ]
+        hint = "`nullrow tasks TASK` shows a task's configs and sources; `nullrow run TASK --model MODEL` runs it."
+        _show(terminal.spaced([[terminal.tagged(lines, "bold")], [terminal.line(hint, "dim")]]))
+
+
+def build(options: dict[str, Any]) -> None:
+    from nullrow.report import terminal
+    from nullrow.report.sheets import Sheet
+    from nullrow.sequences.splits import SPLITS
+    from nullrow.verbs.build import build as build_task
+
+    out = options["out"]
+    task = build_task(**_given(options))
+    configs = task.spec.configs
+    rows = [
+        [name, *(f"{each.rows.get(split, 0):,}" for split in SPLITS), each.resampling_unit]
+        for name, each in configs.items()
+    ]  # type: ignore[call-overload]
+    sheet = Sheet("", ["Config", "Train", "Validation", "Test", "Resampling unit"], rows, (0, 4))
+    notes = list(dict.fromkeys(note for config in configs.values() for note in config.notes))
+    notes += [f"Not under --from: {listing(task.missing, len(task.missing))}."] if task.missing else []
+    how = "score {} FILE" if task.spec.kind == "table" else "run {} --model MODEL"
+    notes.append(
+        f"Built in {out}. Next: nullrow {how.format(out)}"
+        if out
+        else "Built in the cache. Pass --out DIR for a folder of your own."
+    )
+    _show(terminal.spaced([[terminal.SheetView(sheet)], list(map(terminal.line, notes))]))
+
+
+def verification(folder: Path, *, as_json: bool) -> bool:
+    from nullrow.report import terminal
+
+    result = nullrow.verify(folder)
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=1))
+        return bool(result)
+    failures = result.failures
+    if len(failures) > _MOST_FAILURES:
+        failures = [*failures[:_MOST_FAILURES], f"And {len(failures) - _MOST_FAILURES:,} more; --json lists all."]
+    verdict = terminal.line(f"{folder}: {'verified' if result else 'FAILED'}", "bold green" if result else "bold red")
+    lines = [
+        (tag, text)
+        for tag, texts in (("failed", failures), ("checked", result.checked), ("not checked", result.not_checked))
+        for text in texts
+    ]
+    _show(terminal.spaced([[verdict], [terminal.tagged(lines, "bold")]]))
+    return bool(result)

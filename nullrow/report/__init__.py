@@ -1,0 +1,1 @@
+"""A report, and its forms for a terminal, a browser and a paper."""

@@ -1,0 +1,138 @@
+"""The report as one page that loads nothing from elsewhere."""
+
+import base64
+import json
+from itertools import combinations, pairwise
+from typing import Any
+
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.study import Study
+from nullrow.errors import listing
+from nullrow.report import paper, sentences, sheets
+from nullrow.report.sheets import Sheet
+
+_MOST_MODELS = 6
+_MOST_FINDINGS = 250
+
+
+def page(results: Results, study: Study) -> str:
+    return _render(results, study, whole_page=True)
+
+
+def fragment(results: Results, study: Study) -> str:
+    return _render(results, study, whole_page=False)
+
+
+def _render(results: Results, study: Study, *, whole_page: bool) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from nullrow.report.plots import draw
+
+    environment = Environment(
+        loader=PackageLoader("nullrow.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    data, units = results.data, results.headline_units
+    unit = units[0] if len(units) == 1 else None
+    # The hashes of the outputs include this page's.
+    receipt = {key: value for key, value in data["receipt"].items() if key not in ("outputs", "report_sha256")}
+    return environment.get_template("report.html").render(
+        whole_page=whole_page,
+        name=sentences.task_name(results),
+        heading=sentences.heading(results),
+        verdicts=sentences.verdicts(results, most=_MOST_MODELS),
+        findings=sentences.findings(results, most_alike=3),
+        all_findings=sentences.findings(results, most_alike=_MOST_FINDINGS),
+        notes=sentences.notes(results),
+        missing=data["task"]["missing"],
+        plots=draw(results, study),
+        headline=[_headline(results, each) for each in units],
+        parts=_units(results, "Part", results.parts if len(results.parts) > 1 else []),
+        subgroups=_units(results, "Subgroup", results.subgroups(unit)),
+        differences=[_differences(results, each) for each in units],
+        coverage=sheets.coverage(results, unit),
+        selections=_selections(results, unit) if unit else [],
+        supervision=[
+            *(sentences.closeness(record, named=len(results.parts) > 1) for record in data["closeness"]),
+            *(("" if unit else f"{each}: ") + text for each in units for text in sentences.increments(results, each)),
+        ],
+        checks=sheets.checks(results),
+        every_metric=[_every_metric(results, each, where) for each in units for where in results.populations],
+        scorers=results.scorers.values(),
+        methods=paper.methods(results),
+        receipt=json.dumps(receipt, indent=1),
+    )
+
+
+def _headline(results: Results, unit: str) -> Sheet:
+    metrics = sheets.main_metrics(results, 4)
+    sheet = sheets.scores(results, unit, metrics, with_intervals=1)
+    sheets.add_leads(sheet, results, unit)
+    sheet.note = sentences.basis(results, unit, metrics)
+    return sheet
+
+
+def _units(results: Results, title: str, units: list[str]) -> Sheet | None:
+    return sheets.by_unit(results, title, units, most_models=_MOST_MODELS, intervals=True) if units else None
+
+
+def _differences(results: Results, unit: str) -> Sheet:
+    models = results.contenders
+    controls = [name for name, scorer in results.scorers.items() if scorer["role"] == "control" and scorer["decides"]]
+    if len(models) > _MOST_MODELS:
+        pairs = list(pairwise(models))
+    else:
+        pairs = [*combinations(models, 2), *((model, control) for model in models for control in controls)]
+    sheet = sheets.differences(
+        results, unit, pairs + [(later, first) for first, later in combinations(controls, 2)][:28]
+    )
+    sheet.title, sheet.note = unit, "Each is the minuend minus the subtrahend, on the same items and resamples."
+    return sheet
+
+
+def _every_metric(results: Results, unit: str, population: str) -> Sheet:
+    rows, undefined = [], {}
+    for name in dict.fromkeys([*results.contenders, *results.scorers]):
+        records: list[Any] = [results.row(name, metric, unit, population) for metric in results.metrics]
+        rows += [[name, *map(sheets.cell, records)]] if any(records) else []
+        undefined |= {record["undefined"]: None for record in records if record and record["undefined"]}
+    controls = {index for index, row in enumerate(rows) if results.scorers[row[0]]["role"] == "control"}
+    headers = ["Scorer", *(sheets.metric_title(results, metric) for metric in results.metrics)]
+    title = f"Population {population}" + (f" of {unit}" if len(results.headline_units) > 1 else "")
+    note = f"Undefined where {'; or '.join(undefined)}." if undefined else ""
+    return Sheet(title, headers, rows, controls=controls, note=note)
+
+
+def _selections(results: Results, unit: str) -> list[Sheet]:
+    def of_unit(key: str) -> list[Any]:
+        return [record for record in results.data[key] if record["unit"] == unit]
+
+    changes = [
+        [
+            *(f"{change[f'{end}_scorer']}, {change[f'{end}_population']}" for end in ("from", "to")),
+            f"{change['kept']:,}",
+            *(
+                f"{len(change[way]):,} ({change[f'hits_{way}']:,} hits): {listing(change[way], 5)}"
+                if change[way]
+                else "none"
+                for way in ("left", "entered")
+            ),
+        ]
+        for change in of_unit("selection_changes")
+        if change["from_scorer"] == change["to_scorer"] or len(results.contenders) <= _MOST_MODELS
+    ]
+    groups = [
+        [
+            each["scorer"],
+            f"{each['hits']:,}",
+            f"{each['groups']:,}",
+            ", ".join(f"{top['group']} ({top['hits']})" for top in each["largest"]),
+        ]
+        for each in of_unit("concentration")
+    ]
+    found = [
+        sheets.cuts(results, unit),
+        Sheet("", ["From", "To", "Kept", "Left", "Entered"], changes, (0, 1, 3, 4), note="The JSON lists every id."),
+        Sheet("", ["Scorer", "Hits", "In groups", "Groups with the most hits"], groups, (0, 3)),
+    ]
+    return [sheet for sheet in found if sheet.rows]

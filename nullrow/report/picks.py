@@ -1,0 +1,105 @@
+"""What `pick` returns."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from nullrow.analysis.study import Record
+from nullrow.errors import listing
+from nullrow.files.writing import atomic_file
+from nullrow.report import terminal
+from nullrow.report.sheets import Sheet, hits
+
+FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Picks:
+    """Exactly K items, with the ties at the cut and the candidates that could not be ranked."""
+
+    def __init__(self, data: Record) -> None:
+        self._data = {"format": FORMAT, **data}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._data[key]
+
+    @property
+    def ids(self) -> list[str]:
+        return [pick["item_id"] for pick in self["picks"]]
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self["picks"])
+
+    def to_json(self) -> str:
+        return json.dumps(self._data, indent=1, allow_nan=False)
+
+    def save(self, place: str | os.PathLike[str]) -> None:
+        """To a `.csv` or `.tsv` file; or to a folder, as `picks.csv` and `picks.json`."""
+        table, record = output_files(Path(place).expanduser())
+        frame = self.to_frame()
+        # A spreadsheet would run such an id as a formula.
+        frame["item_id"] = [f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in self.ids]
+        with atomic_file(table) as path:
+            frame.to_csv(path, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
+        if record:
+            with atomic_file(record) as path:
+                path.write_text(self.to_json() + "\n", "utf-8")
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self.__rich__())
+
+    def __rich__(self) -> Any:
+        labelled = self["against_chance"] is not None
+        rows = [
+            [
+                str(pick["rank"]),
+                pick["item_id"],
+                f"{pick['score']:.6g}",
+                *([{True: "yes", False: "no", None: "unlabelled"}[pick["hit"]]] if labelled else []),
+                "tied at the cut" if pick["tied_at_cutoff"] else "",
+            ]
+            for pick in self["picks"]
+        ]
+        headers = ["Rank", "Item", "Score", *(["Hit"] if labelled else []), ""]
+        sheet = Sheet("", headers, rows, (1, *range(3, len(headers))))
+        # The summary comes last, where a long list leaves it on the screen.
+        return terminal.spaced([[terminal.SheetView(sheet)], [terminal.tagged(self._summary(), "bold")]])
+
+    def _summary(self) -> list[tuple[str, str]]:
+        cut, lost = self["cut"], self["unrankable"]
+        lines = [
+            (
+                "picked",
+                f"{len(self.ids):,} of {self['candidates']:,} candidates, by {self['scorer']} ({self['method']}).",
+            )
+        ]
+        after = "no scored candidate is left" if cut["next_score"] is None else f"the next is {cut['next_score']:.6g}"
+        lines.append(("cut", f"The last score is {cut['cutoff_score']:.6g}, and {after}."))
+        if left_out := cut["tied_left_out"]:
+            lines.append(
+                (
+                    "tie_at_cutoff",
+                    f"{cut['tied_at_cutoff']:,} items tie for the last {cut['tied_at_cutoff'] - len(left_out):,} places; "
+                    f"seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
+                )
+            )
+        lines += [("unrankable", f"{len(ids):,}, {why}: {listing(ids, 5)}.") for why, ids in lost.items()]
+        if chance := self["against_chance"]:
+            lines.append(
+                (
+                    "hits",
+                    f"{chance['hits']:,} among {chance['labelled_picks']:,} labelled picks, where a hit is {chance['rule']}. "
+                    f"Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to {chance['high']:,}), and "
+                    f"this many or more with probability {chance['p_value']:.2g}.",
+                )
+            )
+            if (ties := chance["over_tie_breaks"])["hits_min"] != ties["hits_max"]:
+                lines.append(("", f"Over all tie-breaks the hits are {hits(ties)}."))
+        return lines + [("note", note) for note in self["notes"]]
+
+
+def output_files(place: Path) -> tuple[Path, Path | None]:
+    return (place, None) if place.suffix.lower() in (".csv", ".tsv") else (place / "picks.csv", place / "picks.json")

@@ -1,0 +1,175 @@
+"""The page's plots, as SVG."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.stats import rankdata
+
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.study import Record, Scorer, Study
+from nullrow.errors import printable
+from nullrow.report.sheets import metric_title, strongest_control
+from nullrow.stats.metrics import METRICS
+
+MODEL_COLOURS = ("#1f5fbf", "#c2541a", "#1b8a5a", "#8a3fb0")
+CONTROL_COLOUR = "#7a828c"
+_STYLE: Any = {
+    "font.size": 9.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nullrow",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_MOST_UNITS = 60
+
+
+class Plot(NamedTuple):
+    caption: str
+    svg: bytes
+
+
+def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
+    """By the section of the page that shows them."""
+    unit = results.headline_units[0] if len(results.headline_units) == 1 else None
+    subgroups = results.subgroups(unit) if unit else []
+    with matplotlib.rc_context(_STYLE):
+        return {
+            "scores": [_scores(results, unit), *_items(results, study)] if unit else [],
+            "parts": [_units(results, results.parts)] if len(results.parts) > 1 else [],
+            "subgroups": [_units(results, subgroups)] if subgroups else [],
+        }
+
+
+def _finish(figure: Figure, caption: str) -> Plot:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return Plot(caption, svg.getvalue())
+
+
+def _label(name: str) -> str:
+    name = printable(name)
+    return name if len(name) <= 44 else f"{name[:20]}…{name[-23:]}"
+
+
+def _point(axes: Any, record: Record | None, height: float, colour: str) -> None:
+    if record and record["value"] is not None:
+        if record["low"] is not None:
+            axes.plot([record["low"], record["high"]], [height, height], color=colour, linewidth=1.8)
+        axes.plot(record["value"], height, "o", color=colour, markersize=5)
+
+
+def _rows_axes(figure: Figure, names: Sequence[str], n_panels: int = 1) -> list[Any]:
+    panels = list(figure.subplots(1, n_panels, sharey=True, squeeze=False)[0])
+    panels[0].set_yticks(range(len(names)), map(_label, names))
+    panels[0].set_ylim(len(names) - 0.4, -0.6)
+    for axes in panels:
+        axes.grid(axis="x", color="#e6e8eb")
+        axes.set_axisbelow(True)
+        axes.tick_params(axis="y", length=0)
+    return panels
+
+
+def _scores(results: Results, unit: str) -> Plot:
+    metric, models, title = results.primary, results.contenders, metric_title(results, results.primary)
+    names = [name for name in dict.fromkeys([*models, *results.scorers]) if results.row(name, metric, unit)]
+    figure = Figure((9, 0.9 + 0.27 * len(names)), layout="constrained")
+    panels = _rows_axes(figure, names, 2 if models else 1)
+    for height, name in enumerate(names):
+        colour = CONTROL_COLOUR if results.scorers[name]["role"] == "control" else MODEL_COLOURS[0]
+        record = results.row(name, metric, unit)
+        _point(panels[0], record, height, colour)
+        if record and record["value"] is None:
+            place = panels[0].get_yaxis_transform()
+            panels[0].text(0.02, height, "undefined", transform=place, va="center", color=colour, style="italic")
+        if models:
+            _point(panels[1], results.difference(models[0], name, metric, unit), height, colour)
+    panels[0].set_xlabel(title + (" (lower is better)" if METRICS[metric].is_error else ""))
+    caption = f"{title} with 95% intervals; controls are grey."
+    if models:
+        panels[1].axvline(0, color="black", linewidth=0.8)
+        panels[1].set_xlabel(f"{_label(models[0])} minus the row")
+        caption += " On the right, paired differences: an interval that crosses zero separates nothing."
+    return _finish(figure, caption)
+
+
+def _units(results: Results, units: Sequence[str]) -> Plot:
+    shown, models = units[:_MOST_UNITS], results.contenders[: len(MODEL_COLOURS)]
+    figure = Figure((9, 1.2 + (0.16 + 0.11 * (len(models) + 1)) * len(shown)), layout="constrained")
+    [axes] = _rows_axes(figure, shown)
+    offsets = np.linspace(-0.4, 0.4, len(models) + 3)[1:-1]
+    for height, unit in enumerate(shown):
+        for model, colour, offset in zip(models, MODEL_COLOURS, offsets, strict=False):
+            _point(axes, results.row(model, results.primary, unit), height + offset, colour)
+        _point(axes, strongest_control(results, unit)[1], height + offsets[-1], CONTROL_COLOUR)
+    colours = [*MODEL_COLOURS[: len(models)], CONTROL_COLOUR]
+    handles = [axes.plot([], [], "o-", color=colour)[0] for colour in colours]
+    figure.legend(handles, [*map(_label, models), "strongest control"], loc="outside upper center", ncols=3)
+    axes.set_xlabel(metric_title(results, results.primary))
+    return _finish(figure, f"The first {len(shown)} of {len(units)}." if len(units) > len(shown) else "")
+
+
+def _items(results: Results, study: Study) -> Iterator[Plot]:
+    if len(study.parts) > 1 or not results.contenders:
+        return
+    part = study.parts[0]
+    scorers, eligible = {scorer.name: scorer for scorer in part.scorers}, part.items.eligible
+    models = [scorers[name] for name in results.contenders[: len(MODEL_COLOURS)]]
+    if METRICS[results.primary].labels == "binary" and part.items.binary_label is not None:
+        control = scorers[strongest_control(results, results.headline_units[0])[0]]
+        yield _precision(models, control, part.items.binary_label, eligible, study.protocol.capacity)
+    else:
+        yield _labels_by_rank(models[:3], part.items.label, eligible)
+
+
+def _goodness(scorer: Scorer, rows: np.ndarray) -> np.ndarray:
+    return scorer.scores[rows] * (-1 if scorer.lower_is_better else 1)
+
+
+def _precision(
+    models: list[Scorer], control: Scorer, positive: np.ndarray, eligible: np.ndarray, capacity: int
+) -> Plot:
+    figure = Figure((9, 3.2), layout="constrained")
+    axes = figure.subplots()
+    handles, lines = [], [*zip(models, MODEL_COLOURS, strict=False), (control, CONTROL_COLOUR)]
+    for scorer, colour in lines:
+        rows = eligible & scorer.scored
+        _, run, sizes = np.unique(-_goodness(scorer, rows), return_inverse=True, return_counts=True)
+        places = np.unique(np.geomspace(1, rows.sum(), 300).round())
+        found = np.interp(places, np.r_[0, sizes.cumsum()], np.r_[0, np.bincount(run, positive[rows]).cumsum()])
+        handles += axes.plot(places, found / places, color=colour)
+    axes.axvline(min(capacity, eligible.sum()), color="black", linewidth=0.8, linestyle=":")
+    axes.set(xscale="log", xlabel="Items selected", ylabel="Precision", ylim=(0, 1.02))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
+    axes.legend(handles, [_label(scorer.name) for scorer, _ in lines])
+    return _finish(
+        figure, "Precision for every number of picks, expected over tie-breaks. The dotted line is the capacity."
+    )
+
+
+def _labels_by_rank(models: list[Scorer], labels: np.ndarray, eligible: np.ndarray) -> Plot:
+    figure = Figure((9, 3), layout="constrained")
+    panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
+    for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):
+        rows = eligible & scorer.scored
+        place, label = (rankdata(_goodness(scorer, rows)) - 0.5) / rows.sum(), labels[rows]
+        shown = np.random.default_rng(0).permutation(len(label))[:4000]
+        axes.scatter(place[shown], label[shown], s=5, alpha=0.3, linewidths=0, color=colour, rasterized=True)
+        tenths = [chosen for tenth in range(10) if (chosen := (10 * place).astype(int) == tenth).any()]
+        middles = [(place[chosen].mean(), np.median(label[chosen])) for chosen in tenths]
+        axes.plot(*zip(*middles, strict=True), "o-", color="black", markersize=3, linewidth=1.2)
+        axes.set(xlabel=f"Percentile by {_label(scorer.name)}", xlim=(0, 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].set_ylabel("Label")
+    return _finish(
+        figure,
+        "Labels against the model's order, for up to 4,000 items. The line joins the medians of each tenth of all.",
+    )

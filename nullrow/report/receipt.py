@@ -1,0 +1,71 @@
+"""The hashes and versions that let a run be checked afterwards."""
+
+import hashlib
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.analysis.storage import to_table
+from nullrow.analysis.study import Record, Study, text_array
+from nullrow.files.reading import file_sha256
+from nullrow.stats.hashing import GOLDEN_GAMMA, scrambled, text_keys
+from nullrow.version import __version__
+
+CHECKSUM = "checksum"
+SEAL = "report_sha256"
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pandas", "pyarrow", "torch", "transformers")
+
+
+def versions() -> dict[str, str]:
+    found = {"nullrow": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        for distribution in metadata.distributions(name=name):
+            found.setdefault(name, distribution.version)
+    return found
+
+
+def input_record(path: Path) -> Record:
+    """A pipe can be read only once, so it has no hash."""
+    return {"path": str(path), "sha256": file_sha256(path) if path.is_file() else None}
+
+
+def seal(report: Record) -> str:
+    """The hash of everything else in a report, whatever its spacing or order of keys."""
+    rest = report | {"receipt": {key: value for key, value in report["receipt"].items() if key != SEAL}}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
+
+
+def _cell_hashes(column: pa.ChunkedArray) -> np.ndarray:
+    """The same after a round trip through a data frame, which changes types and turns nulls into NaN."""
+    if pa.types.is_unsigned_integer(column.type):
+        return column.fill_null(0).to_numpy().astype(np.uint64)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        values = column.cast(pa.float64(), safe=False).to_numpy()
+        return np.where(np.isnan(values), np.nan, values).view(np.uint64)
+    if pa.types.is_nested(column.type):
+        column = pc.binary_join(column.cast(pa.large_list(pa.large_string())), pa.scalar("\0", pa.large_string()))
+    return text_keys(text_array(column).fill_null("\0"))
+
+
+def fingerprints(items: pa.Table) -> tuple[dict[str, str], np.ndarray]:
+    """A hash for each column and a checksum for each row. An edited cell lies where the two that fail cross."""
+    columns, rows = {}, np.zeros(items.num_rows, np.uint64)
+    for name in sorted(set(items.column_names) - {CHECKSUM}):
+        cells = _cell_hashes(items[name])
+        columns[name] = hashlib.sha256(cells.astype("<u8")).hexdigest()
+        rows = scrambled((rows + GOLDEN_GAMMA) ^ cells)
+    return columns, (rows >> np.uint64(32)).astype(np.uint32)
+
+
+def column_hashes(study: Study) -> dict[str, str]:
+    return fingerprints(to_table(study))[0]
+
+
+def items_table(study: Study) -> pa.Table:
+    items = to_table(study)
+    return items.append_column(CHECKSUM, pa.array(fingerprints(items)[1]))

@@ -1,0 +1,142 @@
+"""What `run`, `score` and `audit` return, and the folder that stores it."""
+
+import copy
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.storage import from_table, to_table
+from nullrow.analysis.study import Record, Study
+from nullrow.errors import InputError, first_line, suggest
+from nullrow.files.reading import file_sha256, read_text
+from nullrow.files.writing import staging
+from nullrow.report import html, paper, receipt, terminal
+
+FORMAT = 1
+REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
+
+
+class Report(Mapping[str, Any]):
+    """Reads like the JSON (`report["verdicts"]`), prints as the terminal view, and shows itself in a notebook."""
+
+    def __init__(self, data: Record, study: Study) -> None:
+        self._data, self._study = data, study
+
+    def __getitem__(self, key: str) -> Any:
+        return self._data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(terminal.report_view(Results(self._data)))
+
+    def __rich__(self) -> Any:
+        return terminal.report_view(Results(self._data))
+
+    def _repr_html_(self) -> str:
+        return html.fragment(Results(self._data), self._study)
+
+    def to_dict(self) -> Record:
+        return copy.deepcopy(self._data)
+
+    def to_json(self) -> str:
+        return json.dumps(self._data, indent=1, allow_nan=False)
+
+    def to_frame(self, key: str = "rows") -> pd.DataFrame:
+        """One of the report's lists, such as `rows` or `differences`; or `items`, with every scorer's scores."""
+        if key == "items":
+            return to_table(self._study).to_pandas()
+        lists = [name for name, value in self._data.items() if isinstance(value, list)]
+        if key not in lists:
+            raise InputError(f"A report has no table {key!r}. {suggest(key, [*lists, 'items'])}")
+        return pd.DataFrame(self._data[key])
+
+    def to_html(self) -> str:
+        return html.page(Results(self._data), self._study)
+
+    def to_markdown(self) -> str:
+        return paper.markdown(Results(self._data))
+
+    def to_latex(self) -> str:
+        """Needs the package `booktabs`."""
+        return paper.latex(Results(self._data))
+
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return paper.methods(Results(self._data))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the report's files, in place of an earlier report's."""
+        folder = Path(folder).expanduser()
+        texts = {
+            PAGE_FILE: self.to_html(),
+            "table.md": self.to_markdown(),
+            "table.tex": self.to_latex(),
+            "methods.txt": self.methods(),
+        }
+        names = [ITEMS_FILE, *texts, REPORT_FILE]
+        stored = copy.deepcopy(self._data["receipt"])
+        for record in stored["inputs"]:
+            if (path := Path(record["path"]).resolve()).is_file():
+                if path.parent == folder.resolve() and path.name in names:
+                    raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
+                record["from_report"] = os.path.relpath(path, folder.resolve())
+        with staging(folder) as scratch:
+            pq.write_table(receipt.items_table(self._study), scratch / ITEMS_FILE, compression="zstd")
+            for name, text in texts.items():
+                (scratch / name).write_text(text + "\n", "utf-8")
+            stored["outputs"]["files"] = {name: file_sha256(scratch / name) for name in names[:-1]}
+            stored[receipt.SEAL] = receipt.seal(self._data | {"receipt": stored})
+            self._data["receipt"] = stored
+            (scratch / REPORT_FILE).write_text(self.to_json() + "\n", "utf-8")
+            # The JSON goes last: it holds the others' hashes, so a mixture left by a kill never opens as whole.
+            for name in names:
+                (scratch / name).replace(folder / name)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Open what `save` or `--out` wrote."""
+        folder = report_folder(folder)
+        data, items = read_report(folder), read_items(folder)
+        if receipt.fingerprints(items)[0] != data["receipt"]["outputs"]["columns"]:
+            raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
+        return cls(data, from_table(items, data["study"]))
+
+
+def report_folder(given: str | os.PathLike[str]) -> Path:
+    path = Path(given).expanduser()
+    folder = path.parent if path.name == REPORT_FILE else path
+    if not (folder / REPORT_FILE).is_file():
+        raise InputError(f"{folder} has no {REPORT_FILE}. Name a folder that --out wrote.")
+    return folder
+
+
+def read_report(folder: Path) -> Record:
+    path = folder / REPORT_FILE
+    try:
+        data = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Get a fresh copy.") from error
+    if not (isinstance(data, dict) and isinstance(data.get("format"), int) and isinstance(data.get("receipt"), dict)):
+        raise InputError(f"{path} is not a nullrow report. Name a folder that --out wrote.")
+    if data["format"] > FORMAT:
+        raise InputError(f"{path} has format {data['format']}, from a later nullrow. Upgrade nullrow to read it.")
+    return data
+
+
+def read_items(folder: Path) -> pa.Table:
+    try:
+        return pq.ParquetFile(folder / ITEMS_FILE).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{folder / ITEMS_FILE} cannot be read ({first_line(error)}). Get a fresh copy.") from error

@@ -1,0 +1,168 @@
+"""A report's statements in words, shared by its forms."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from nullrow.analysis.findings import CODES
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.study import Record
+from nullrow.errors import listing
+from nullrow.report.sheets import cell, metric_title
+from nullrow.stats.metrics import METRICS
+
+TIES = "Ties are averaged, or share the places at a cut."
+_INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
+
+
+def task_name(results: Results) -> str:
+    task = results.data["task"]
+    configs = task["configs"]
+    return f"{task['name']}:{configs[0]}" if len(configs) == 1 and configs != ["default"] else task["name"]
+
+
+def n_items(results: Results) -> int:
+    return sum(results.units[part]["n"] for part in results.parts)
+
+
+def heading(results: Results) -> str:
+    task, parts = results.data["task"], len(results.parts)
+    facts = [f"{n_items(results):,} items"]
+    if parts > 1 or task["missing"]:
+        facts.append(f"{parts} of {parts + len(task['missing'])} parts" if task["missing"] else f"{parts} parts")
+    if results.data["receipt"]["command"] != "audit":
+        facts += [f"version {task['version']}", "official data" if task["official"] else "unofficial data"]
+    return f"{task_name(results)}: {', '.join(facts)}"
+
+
+def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
+    """Pairs of a verdict and its sentence. Beyond `most` models, one sentence for each verdict."""
+    records = [record for name in results.contenders if (record := results.verdict(name))]
+    if len(records) <= most:
+        return [(record["verdict"], f"{record['scorer']}: {record['reason']}.") for record in records]
+    groups = defaultdict(list)
+    for record in records:
+        groups[record["verdict"]].append(record["scorer"])
+    return [
+        (
+            verdict,
+            f"all {len(names)} models."
+            if len(groups) == 1
+            else f"{len(names)} of {len(records)}: {listing(names, 6)}.",
+        )
+        for verdict, names in groups.items()
+    ]
+
+
+def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
+    """Who was counted, and where the intervals come from."""
+    sizes: dict[str, list[str]] = defaultdict(list)
+    for metric in metrics:
+        sizes[results.population(metric)].append(metric_title(results, metric))
+    counted = []
+    for population, titles in sizes.items():
+        row = next(filter(None, (results.row(name, results.primary, unit, population) for name in results.scorers)))
+        which = f" for {', '.join(titles)}" if len(sizes) > 1 else ""
+        counted.append(f"{population} ({row['n']:,} items){which}")
+    lower = " Lower MSE is better." if any(METRICS[metric].is_error for metric in metrics) else ""
+    return f"Population: {'; '.join(counted)}. {resampling(results, unit)} {TIES}{lower}"
+
+
+def resampling(results: Results, unit: str | None = None) -> str:
+    protocol, about = results.protocol, results.units[unit] if unit else {}
+    if not protocol["n_resamples"]:
+        return "No resamples were drawn, so there are no intervals."
+    what = protocol["resampling_unit"]
+    count = " (no groups were given)" if what == "item" else ""
+    if what != "item" and "resampling_units" in about:
+        count = f" ({about['resampling_units']:,} of them)"
+    return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}."
+
+
+def suite(results: Results) -> list[str]:
+    rule, missing = results.data["study"]["suite"], results.data["task"]["missing"]
+    lines = [f"Mean over parts: {rule['rule']}."] if rule else []
+    if rule and len(results.parts) < len(rule["strata"]):
+        lines[0] += f" It covers {len(results.parts)} of {len(rule['strata'])} parts, so it is not the suite's score."
+    if missing:
+        lines.append(f"Not under --from: {listing(missing, 2)} (all are in the JSON, at task.missing).")
+    return lines
+
+
+def closeness(record: Record, *, named: bool) -> str:
+    facts = []
+    if record["identity_max"] is not None:
+        parent = ", all variants of one parent" if record["one_parent"] else ""
+        facts.append(
+            f"identity to the nearest training sequence has median {record['identity_median']:.1%} and maximum "
+            f"{record['identity_max']:.1%} ({record['exact_copies']:,} exact copies{parent})"
+        )
+    if record["shared_group"] is not None:
+        facts.append(f"{record['shared_group']:,} test items share a group with training")
+    sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
+    return f"{record['unit'] + ': ' if named else ''}{sizes}; {'; '.join(facts) or 'without sequences or groups, leakage cannot be checked'}."
+
+
+def increments(results: Results, unit: str) -> list[str]:
+    return [
+        f"Does {record['minuend'].removesuffix('+' + record['subtrahend'])} add to {record['subtrahend']}? "
+        f"{_INCREMENTS[record['outcome']].capitalize()}: {cell(record, signed=True)} in {metric_title(results, record['metric'])}."
+        for record in results.data["increments"]
+        if record["unit"] == unit
+    ]
+
+
+def selection_changes(results: Results, unit: str) -> list[str]:
+    lines = []
+    for change in (change for change in results.data["selection_changes"] if change["unit"] == unit):
+        left, entered = change["left"], change["entered"]
+        if change["from_scorer"] != change["to_scorer"]:
+            if change["to_population"] == "full":
+                lines.append(
+                    f"{change['from_scorer']} and {change['to_scorer']} share {change['kept']:,} picks; the rest hold "
+                    f"{change['hits_left']:,} and {change['hits_entered']:,} hits."
+                )
+        elif left or entered:
+            lines.append(
+                f"On the common population {change['from_scorer']} loses {len(left):,} picks ({listing(left, 2)}) and "
+                f"gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
+            )
+        else:
+            lines.append(f"{change['from_scorer']} picks the same items on the common population.")
+    return lines
+
+
+def notes(results: Results) -> list[str]:
+    data = results.data
+    unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
+    turned = [name for name, scorer in results.scorers.items() if scorer["lower_is_better"]]
+    return [
+        *suite(results),
+        *data["task"]["notes"],
+        *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
+        *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
+        *_unknown_ids(data["unknown_ids"]),
+        *(f"Not run: {record['name']}: {record['reason']}" for record in data["not_run"]),
+    ]
+
+
+def _unknown_ids(records: list[Record]) -> list[str]:
+    alike = defaultdict(list)
+    for record in records:
+        alike[record["count"], listing(record["ids"][:2])].append(record["scorer"])
+    return [
+        f"{count:,} ids of {listing(names)} are not in the task and were left out, such as {examples}."
+        for (count, examples), names in alike.items()
+    ]
+
+
+def findings(results: Results, *, most_alike: int) -> list[tuple[str, str]]:
+    """Pairs of a code and a message, the gravest first. Further findings of one code are counted."""
+    found = results.data["findings"]
+    counts = Counter(finding["code"] for finding in found)
+    lines = []
+    for code in sorted(counts, key=lambda code: CODES.index(code) if code in CODES else -1):
+        messages = [finding["message"] for finding in found if finding["code"] == code][:most_alike]
+        if counts[code] > most_alike:
+            messages[-1] += f" ({counts[code] - most_alike:,} more of this kind.)"
+        lines += [(code, message) for message in messages]
+    return lines

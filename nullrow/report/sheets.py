@@ -1,0 +1,185 @@
+"""A report's tables as plain text cells, which the terminal, the page and the paper forms all show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.study import Record
+from nullrow.stats.metrics import METRICS
+
+_BESIDE_CONTINUOUS = ("spearman", "mse", "ndcg", "top_recall", "auroc")
+_BESIDE_BINARY = ("auroc", "average_precision", "precision_at_capacity", "recall_at_capacity")
+
+
+@dataclass
+class Sheet:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    text_columns: Sequence[int] = (0,)
+    """The others hold numbers."""
+    controls: set[int] = field(default_factory=set)
+    """The rows that are controls."""
+    note: str = ""
+
+
+def number(value: float, *, like: float = 1, signed: bool = False) -> str:
+    """Three decimals, or as many as suit the size of `like`.
+
+    >>> number(-0.0001), number(1234.56, like=1234.56), number(0.5, signed=True)
+    ('-0.000', '1235', '+0.500')
+    """
+    size = abs(like)
+    style = ".3f" if size < 10 else ".2f" if size < 100 else ".1f" if size < 1000 else ".0f"
+    return format(value, ("+" if signed else "") + (style if 0.01 <= size < 1e7 or not size else ".2e"))
+
+
+def cell(record: Record | None, *, interval: bool = True, signed: bool = False) -> str:
+    if record is None:
+        return ""
+    if record["value"] is None:
+        return "undefined"
+    values = [record[key] for key in ("value", "low", "high") if record[key] is not None]
+    like = max(map(abs, values)) if METRICS[record["metric"]].is_error else 1
+    value, *ends = (number(each, like=like, signed=signed) for each in values)
+    return f"{value} [{', '.join(ends)}]" if interval and ends else value
+
+
+def metric_title(results: Results, metric: str) -> str:
+    return METRICS[metric].title.replace("@K", f"@{results.protocol['capacity']}")
+
+
+def main_metrics(results: Results, most: int) -> list[str]:
+    usual = _BESIDE_BINARY if METRICS[results.primary].labels == "binary" else _BESIDE_CONTINUOUS
+    return [name for name in dict.fromkeys((results.primary, *usual)) if name in results.metrics][:most]
+
+
+def _control_rows(results: Results, names: Sequence[str]) -> set[int]:
+    return {index for index, name in enumerate(names) if results.scorers[name]["role"] == "control"}
+
+
+def scores(results: Results, unit: str, metrics: Sequence[str], *, with_intervals: int) -> Sheet:
+    """The first `with_intervals` metrics get their intervals."""
+    names = list(dict.fromkeys([*results.contenders, *results.scorers]))
+    rows = [
+        [name, *(cell(results.row(name, m, unit), interval=at < with_intervals) for at, m in enumerate(metrics))]
+        for name in names
+    ]
+    rows = [row for row in rows if any(row[1:])]
+    headers = ["Scorer", *(metric_title(results, metric) for metric in metrics)]
+    return Sheet(unit, headers, rows, controls=_control_rows(results, [row[0] for row in rows]))
+
+
+def add_leads(sheet: Sheet, results: Results, unit: str) -> None:
+    """Beside the primary metric: one model's paired difference from each row; for several, their ranks."""
+    names = [row[0] for row in sheet.rows]
+    if len(results.contenders) == 1:
+        records = [results.difference(results.contenders[0], name, results.primary, unit) for name in names]
+        columns = {"Model minus row": [cell(record, signed=True) for record in records]}
+    elif results.contenders:
+        ranks = {record["scorer"]: record for record in results.data["ranking"] if record["unit"] == unit}
+        following = {True: "yes", False: "no", None: ""}
+        columns = {
+            "Rank": [_rank(ranks[name]) if name in ranks else "" for name in names],
+            "Beats next": [following[ranks[name]["separated_from_next"]] if name in ranks else "" for name in names],
+        }
+    else:
+        return
+    sheet.headers[2:2] = columns
+    for row, *cells in zip(sheet.rows, *columns.values(), strict=True):
+        row[2:2] = cells
+
+
+def _rank(record: Record) -> str:
+    if record["rank"] is None:
+        return "unranked"
+    return f"{record['rank']}" + (f" [{record['rank_low']}, {record['rank_high']}]" if record["rank_low"] else "")
+
+
+def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: int, intervals: bool) -> Sheet:
+    """The primary metric of the models in each unit, beside the control that is strongest there."""
+    metric, models = results.primary, results.contenders[:most_models]
+    binary = results.units[units[0]]["prevalence"] is not None and METRICS[metric].labels == "binary"
+    with_verdict = len(models) == 1 and results.verdict(models[0], units[0]) is not None
+    rows = []
+    for unit in units:
+        about = results.units[unit]
+        control, record = strongest_control(results, unit)
+        rows.append(
+            [
+                unit,
+                f"{about['n']:,}",
+                *([f"{about['prevalence']:.1%}"] if binary else []),
+                *(cell(results.row(model, metric, unit), interval=intervals) for model in models),
+                f"{control} {cell(record, interval=False)}",
+                *([(results.verdict(models[0], unit) or {}).get("verdict", "")] if with_verdict else []),
+            ]
+        )
+    shown = [metric_title(results, metric)] if len(results.contenders) == 1 else models
+    headers = [title, "Items", *(["Positive"] if binary else []), *shown, "Strongest control"]
+    headers += ["Verdict"] if with_verdict else []
+    return Sheet(title, headers, rows, (0, *range(2 + binary + len(models), len(headers))))
+
+
+def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
+    metric = METRICS[results.primary]
+    records = {
+        # A constant has no correlation, and stands at 0.
+        name: row | {"value": 0.0} if scorer["is_chance"] and metric.is_correlation else row
+        for name, scorer in results.scorers.items()
+        if scorer["role"] == "control" and scorer["decides"] and (row := results.row(name, metric.name, unit))
+    }
+    defined = {name: row for name, row in records.items() if row["value"] is not None} or dict([*records.items()][:1])
+    return max(defined.items(), key=lambda pair: metric.sign * round(pair[1]["value"] or 0, 12))
+
+
+def differences(results: Results, unit: str, pairs: Sequence[tuple[str, str]]) -> Sheet:
+    populations = [name for name in results.populations if name != "own"]
+    rows = [
+        [*pair, *(cell(results.difference(*pair, results.primary, unit, where), signed=True) for where in populations)]
+        for pair in pairs
+    ]
+    title = f"Paired differences in {metric_title(results, results.primary)}"
+    return Sheet(title, ["Minuend", "Subtrahend", *populations], [row for row in rows if any(row[2:])], (0, 1))
+
+
+def coverage(results: Results, unit: str | None) -> Sheet:
+    """With a unit, also the primary metric on each population."""
+    populations = results.populations if unit and len(results.populations) > 1 else []
+    records = [record for record in results.data["coverage"] if results.scorers[record["scorer"]]["decides"]]
+    binary = any(record["positives_eligible"] is not None for record in records)
+    several = len(results.parts) > 1
+    rows = [
+        [
+            record["scorer"],
+            f"{record['scored']:,} of {record['eligible']:,}",
+            *([f"{record['positives_scored']:,} of {record['positives_eligible']:,}"] if binary else []),
+            *([f"{record['parts_scored']} of {record['parts']}"] if several else []),
+            *(cell(results.row(record["scorer"], results.primary, unit or "", p), interval=False) for p in populations),
+        ]
+        for record in records
+    ]
+    headers = ["Coverage", "Scored", *(["Positives"] if binary else []), *(["Parts"] if several else []), *populations]
+    note = f"The last columns give {metric_title(results, results.primary)} on each population." if populations else ""
+    return Sheet("Coverage", headers, rows, note=note)
+
+
+def cuts(results: Results, unit: str) -> Sheet:
+    rows = []
+    for model in results.contenders:
+        if "hits" in (cut := (results.row(model, "precision_at_capacity", unit) or {}).get("details", {})):
+            ends = [f"{cut[key]:.6g}" if cut[key] is not None else "none" for key in ("cutoff_score", "next_score")]
+            rows.append([model, hits(cut), f"{cut['tied_at_cutoff']:,}", *ends])
+    title = f"Top {results.protocol['capacity']:,}"
+    return Sheet(title, [title, "Hits", "Tied at cut", "Last in", "First out"], rows)
+
+
+def hits(cut: Record) -> str:
+    if cut["hits_min"] == cut["hits_max"]:
+        return f"{cut['hits_min']:,}"
+    return f"{cut['hits']:,.1f} ({cut['hits_min']:,} to {cut['hits_max']:,})"
+
+
+def checks(results: Results) -> Sheet:
+    rows = [[check["outcome"].replace("_", " "), check["name"], check["reason"]] for check in results.data["checks"]]
+    return Sheet("Plan", ["Plan", "Check", "Why"], rows, (0, 1, 2))

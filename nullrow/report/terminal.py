@@ -1,0 +1,151 @@
+"""The report on one screen: verdict first. Everything is `Text`, so no name is read as markup."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from nullrow.analysis.lookup import Results
+from nullrow.errors import printable
+from nullrow.report import sentences, sheets
+from nullrow.report.sheets import Sheet
+from nullrow.stats.metrics import METRICS
+
+PLAIN_WIDTH = 110
+_COLOURS = {"above_controls": "green", "not_separated": "yellow", "below_controls": "red"}
+_FEW_MODELS = 3
+_MOST_UNITS = 16
+
+
+def console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else PLAIN_WIDTH, highlight=False)
+
+
+def as_text(view: RenderableType) -> str:
+    text = io.StringIO()
+    Console(file=text, width=PLAIN_WIDTH, force_terminal=False, force_jupyter=False).print(view)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def line(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+class SheetView:
+    """On a narrow screen the last `optional` columns give way first, then names fold. Numbers are never cut."""
+
+    def __init__(self, sheet: Sheet, *, optional: int = 0) -> None:
+        self.sheet, self.optional = sheet, optional
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        sheet = self.sheet
+        widths = [max(map(len, column)) + 2 for column in zip(sheet.headers, *sheet.rows, strict=True)]
+        kept = len(widths)
+        while kept > len(widths) - self.optional and sum(widths[:kept]) - 2 > options.max_width:
+            kept -= 1
+        table = Table(box=None, pad_edge=False, header_style="bold")
+        for index, header in enumerate(sheet.headers[:kept]):
+            is_text = index in sheet.text_columns
+            table.add_column(line(header), justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text)
+        for index, row in enumerate(sheet.rows):
+            table.add_row(*map(line, row[:kept]), style="cyan" if index in sheet.controls else "")
+        yield table
+
+
+def tagged(pairs: Sequence[tuple[str, str]], style: str = "yellow") -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for tag, text in pairs:
+        table.add_row(line(tag, f"bold {_COLOURS[tag]}" if tag in _COLOURS else style), line(text))
+    return table
+
+
+def spaced(sections: Sequence[Sequence[RenderableType]]) -> Group:
+    return Group(*[part for section in sections if section for part in ("", *section)][1:])
+
+
+def report_view(results: Results) -> Group:
+    units = results.headline_units
+    unit = units[0] if len(units) == 1 else None
+    verdicts = sentences.verdicts(results, most=_FEW_MODELS) or [("controls only", "No model was given.")]
+    remarks = sentences.findings(results, most_alike=1 if len(results.parts) > 1 else 2)
+    remarks += [("note", note) for note in sentences.notes(results)]
+    return spaced(
+        [
+            [tagged(verdicts), line(sentences.heading(results), "bold")],
+            _scores(results, unit) if unit else [],
+            _units(results, "Part", results.parts) if len(results.parts) > 1 else [],
+            _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
+            list(_comparisons(results, unit)) if unit else [],
+            list(_coverage(results, unit)),
+            list(_supervision(results, unit)),
+            [SheetView(sheets.checks(results))] if results.data["checks"] else [],
+            [tagged(remarks)] if remarks else [],
+        ]
+    )
+
+
+def _scores(results: Results, unit: str) -> list[RenderableType]:
+    metrics = sheets.main_metrics(results, 4)
+    sheet = sheets.scores(results, unit, metrics, with_intervals=1)
+    sheets.add_leads(sheet, results, unit)
+    if len(results.contenders) > 2 * _FEW_MODELS:
+        # One missingness row for each of many models would drown the others.
+        kept = [row for row in sheet.rows if not results.scorers[row[0]]["control_for"]]
+        sheet.controls = {at for at, row in enumerate(kept) if results.scorers[row[0]]["role"] == "control"}
+        sheet.rows = kept
+    return [SheetView(sheet, optional=len(metrics) - 1), line(sentences.basis(results, unit, metrics), "dim")]
+
+
+def _units(results: Results, title: str, units: Sequence[str]) -> list[RenderableType]:
+    if not units:
+        return []
+    sheet = sheets.by_unit(
+        results, title, units[:_MOST_UNITS], most_models=_FEW_MODELS, intervals=len(results.contenders) < 3
+    )
+    remarks = [f"{len(units) - _MOST_UNITS:,} more are in the full report (--out)."] if len(units) > _MOST_UNITS else []
+    if len(results.headline_units) > 1:
+        remarks.append(
+            f"Parts are not averaged. Population: {results.population(results.primary)}. "
+            f"{sentences.resampling(results)} {sentences.TIES}"
+        )
+    return [SheetView(sheet), *([line(" ".join(remarks), "dim")] if remarks else [])]
+
+
+def _comparisons(results: Results, unit: str) -> Iterator[RenderableType]:
+    models = results.contenders
+    if 1 < len(models) <= _FEW_MODELS:
+        pairs = [*combinations(models, 2)]
+        pairs += [(model, verdict["strongest_control"]) for model in models if (verdict := results.verdict(model))]
+        yield SheetView(sheets.differences(results, unit, pairs))
+    if METRICS[results.primary].has_capacity and 0 < len(models) <= _FEW_MODELS:
+        if (cuts := sheets.cuts(results, unit)).rows:
+            yield from [""] * (len(models) > 1)
+            yield SheetView(cuts)
+        if changes := sentences.selection_changes(results, unit):
+            yield line(" ".join(changes))
+
+
+def _coverage(results: Results, unit: str | None) -> Iterator[RenderableType]:
+    if len(results.populations) > 1:
+        sheet = sheets.coverage(results, unit)
+        if len(sheet.rows) > 2 * _FEW_MODELS:
+            partial = {record["scorer"] for record in results.data["coverage"] if record["unscored"]}
+            sheet.rows = [row for row in sheet.rows if row[0] in partial]
+        yield SheetView(sheet)
+    elif results.contenders:
+        who = "every model" if len(results.contenders) > 1 else "the model"
+        count = sentences.n_items(results)
+        yield line(f"Coverage: {who} scored {count:,} of {count:,} items.")
+
+
+def _supervision(results: Results, unit: str | None) -> Iterator[RenderableType]:
+    records = results.data["closeness"]
+    for record in records[:_MOST_UNITS]:
+        yield line(sentences.closeness(record, named=len(records) > 1))
+    yield from map(line, sentences.increments(results, unit) if unit else ())

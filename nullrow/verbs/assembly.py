@@ -1,0 +1,222 @@
+"""Puts a task's items, the given scorers and every control together into a study."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.analysis.study import (
+    DEFAULT_RESAMPLES,
+    Items,
+    Part,
+    Protocol,
+    Record,
+    Scorer,
+    Study,
+    Suite,
+    Training,
+    allowed_metrics,
+    check_options,
+    metric_named,
+    single_groups,
+)
+from nullrow.controls import increments, universal
+from nullrow.controls.named import task_controls
+from nullrow.errors import InputError, listing
+from nullrow.files.cells import flags
+from nullrow.progress import tracked
+from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.problem import Problem
+from nullrow.tasks.spec import Task
+
+Score = Callable[[Problem], list[Scorer]]
+"""Gives the models, and any controls of the user's, with one score for each of the problem's rows."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    n_resamples: int = DEFAULT_RESAMPLES
+    primary: str | None = None
+    capacity: int | None = None
+    by: Sequence[str] = ()
+    planned_by: Sequence[str] = ()
+    """Breakdowns that are reported as not run where they cannot be made."""
+
+    def __post_init__(self) -> None:
+        check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
+        if self.primary and metric_named(self.primary).depends_on_row_order:
+            raise InputError(f"{self.primary} depends on the order of rows, so it has no interval. Choose another.")
+
+
+@dataclass
+class Assembly:
+    task: Task
+    settings: Settings
+    not_run: dict[str, str] = field(default_factory=dict)
+    """What was left out, and why."""
+
+    def study(self, score: Score) -> Study:
+        spec, settings = self.task.spec, self.settings
+        breakdowns = {
+            breakdown.column: breakdown
+            for breakdown in map(Breakdown.parse, (*spec.breakdowns, *settings.planned_by, *settings.by))
+        }
+        values: dict[str, list[np.ndarray | pa.Array]] = {column: [] for column in breakdowns}
+        parts, training_labels = [], []
+        for name in tracked(list(spec.configs), "Scoring"):
+            table = self.task.load(name)
+            problem = Problem.of(name, spec, table, seed=settings.seed)
+            items = task_items(problem, table)
+            self._check(problem, items, parts)
+            for column, breakdown in breakdowns.items():
+                if f"by {column}" not in self.not_run:
+                    self._unless_planned(breakdown, lambda b=breakdown, p=problem: values[b.column].append(b.values(p)))  # type: ignore[misc]
+            parts.append(self._part(problem, items, score(problem)))
+            training_labels.append(problem.target[problem.train])
+
+        for column, breakdown in breakdowns.items():
+            if f"by {column}" not in self.not_run:
+                self._unless_planned(breakdown, lambda b=breakdown: _add_levels(parts, b, values[b.column]))  # type: ignore[misc]
+        parts = with_universal_controls(_shared_scorers(parts), training_labels, seed=settings.seed)
+        suite = Suite(**spec.suite.model_dump()) if spec.suite and len(parts) + len(self.task.missing) > 1 else None
+        return Study(parts, self._protocol(parts), suite)
+
+    def not_run_records(self) -> list[Record]:
+        return [{"name": name, "reason": reason} for name, reason in self.not_run.items()]
+
+    def _unless_planned(self, breakdown: Breakdown, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except InputError as error:
+            if breakdown not in map(Breakdown.parse, self.settings.planned_by):
+                raise
+            self.not_run[f"by {breakdown.column}"] = str(error)
+
+    def _check(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
+        """What can be refused before a model runs."""
+        name = f"{problem.spec.name}:{problem.name}"
+        if not items.eligible.any():
+            raise InputError(f"{name} has no test item with a label. Add labels, or choose another config.")
+        if earlier and problem.is_supervised != (earlier[0].training is not None):
+            raise InputError(f"Only one of {earlier[0].name} and {problem.name} has training rows. Run them apart.")
+        primary = metric_named(self.settings.primary or problem.spec.primary_metric)
+        if primary.labels == "binary" and items.binary_label is None:
+            raise InputError(f"{primary.name} needs labels of 0 and 1, and {name} has none. Choose another --primary.")
+
+    def _part(self, problem: Problem, items: Items, given: list[Scorer]) -> Part:
+        controls = task_controls(problem)
+        models = [scorer for scorer in given if scorer.role == "model"]
+        for base in (control for control in controls if control.name == increments.BASE):
+            for model in list(models):
+                if both := increments.combined(model, base, problem):
+                    models.append(both)
+                else:
+                    self.not_run[f"{model.name}+{base.name}"] = f"{model.name} scored too few validation rows."
+        scorers = [*models, *controls, *(scorer for scorer in given if scorer.role == "control")]
+        part = Part(problem.name, items, [scorer.take(problem.test) for scorer in scorers])
+        return _with_training(part, problem) if problem.is_supervised else part
+
+    def _protocol(self, parts: list[Part]) -> Protocol:
+        spec, settings = self.task.spec, self.settings
+        primary = metric_named(settings.primary or spec.primary_metric)
+        for model in parts[0].models:
+            if primary.is_error and not model.on_label_scale:
+                raise InputError(
+                    f"The scores of {model.name} are not on the labels' scale, so they have no {primary.name}. "
+                    "Pass --primary spearman."
+                )
+        binary = all(part.items.binary_label is not None for part in parts)
+        continuous = any(
+            not np.array_equal(p.items.label, p.items.binary_label, equal_nan=True) if binary else True for p in parts
+        )  # type: ignore[arg-type]
+        metrics = [primary.name, *allowed_metrics(continuous=continuous, binary=binary), *spec.compatibility_metrics]
+        units = dict.fromkeys(config.resampling_unit for config in spec.configs.values())
+        return Protocol(
+            list(dict.fromkeys(metrics)),
+            primary.name,
+            settings.capacity or spec.capacity,
+            settings.seed,
+            settings.n_resamples,
+            " or ".join(units),
+        )
+
+
+def task_items(problem: Problem, table: pa.Table) -> Items:
+    """The test rows, with the labels that the problem withholds."""
+    rows = problem.test
+
+    def labels(column: str) -> np.ndarray:
+        return table[column].cast(pa.float64()).to_numpy()[rows]
+
+    groups = None
+    if problem.has("units"):
+        groups = table["units"].take(rows).combine_chunks().cast(pa.list_(pa.large_string()))
+    elif problem.has("group"):
+        groups = single_groups(problem.text("group").take(rows))
+    binary_label = labels("binary_label") if "binary_label" in table.column_names else None
+    return Items(problem.text("item_id").take(rows), problem.keys[rows], labels("label"), binary_label, groups)
+
+
+def _with_training(part: Part, problem: Problem) -> Part:
+    items, training = part.items, Training(len(problem.train), len(problem.validation))
+    if problem.has("group"):
+        groups = problem.text("group")
+        shared = flags(pc.is_in(groups.take(problem.test), groups.take(problem.train)))
+        items = replace(items, group_in_train=shared.astype(float))
+    if problem.has("sequence"):
+        (identity, *_), query_of_row = problem.neighbours
+        collection = problem.collection
+        exhaustive = collection.is_exhaustive(len(identity), len(np.unique(collection.index[problem.train])))
+        search = "every pair aligned" if exhaustive else "the best matches of a sketch aligned"
+        items = replace(items, train_identity=identity[query_of_row])
+        training = replace(training, one_parent=collection.one_parent, search=search)
+    return replace(part, items=items, training=training)
+
+
+def _add_levels(parts: list[Part], breakdown: Breakdown, values: list[np.ndarray | pa.Array]) -> None:
+    for part, levels in zip(parts, breakdown.levels(values), strict=True):
+        part.items.breakdowns[breakdown.column] = levels
+
+
+def _shared_scorers(parts: list[Part]) -> list[Part]:
+    """An increment that could not be fitted on one part is left out of all."""
+    names = set.intersection(*({scorer.name for scorer in part.scorers} for part in parts))
+    return [replace(part, scorers=[scorer for scorer in part.scorers if scorer.name in names]) for part in parts]
+
+
+def with_universal_controls(parts: list[Part], training_labels: list[np.ndarray], *, seed: int) -> list[Part]:
+    contenders = [model.name for model in parts[0].models if model.decides]
+    partial = {model.name for part in parts for model in part.models if not model.scored[part.items.eligible].all()}
+    on_label_scale = any(scorer.on_label_scale for scorer in parts[0].scorers)
+    complete = []
+    for part, labels in zip(parts, training_labels, strict=True):
+        scorers = [
+            *part.models,
+            universal.constant(part.items, labels, on_label_scale=on_label_scale),
+            universal.random(part.items, seed=seed),
+            *(
+                universal.missingness(model, name=control_name("missingness", model.name, contenders))
+                for model in part.models
+                if model.decides and model.name in partial
+            ),
+            *(scorer for scorer in part.scorers if scorer.role == "control"),
+        ]
+        names = [scorer.name for scorer in scorers]
+        if clashes := sorted({name for name in names if names.count(name) > 1}):
+            raise InputError(f"Two scorers are named {listing(clashes)}. Give each model and control its own name.")
+        complete.append(replace(part, scorers=scorers))
+    return complete
+
+
+def control_name(kind: str, model: str, contenders: Sequence[str]) -> str:
+    """For a control that belongs to one model."""
+    return kind if len(contenders) == 1 else f"{kind}({model})"
+
+
+def free_name(name: str, task: Task | None = None) -> str:
+    """A user's name for a scorer, marked where one of our controls has it."""
+    taken = ("constant", "random", "missingness", *(task.spec.controls if task else ()))
+    return f"{name} (given)" if name in taken else name

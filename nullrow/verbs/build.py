@@ -1,0 +1,136 @@
+"""`build`: write a task folder, from a built-in builder or from a user's own table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nullrow.analysis.study import check_options, metric_named
+from nullrow.analysis.supervision import LEAK_IDENTITY
+from nullrow.errors import InputError, suggest
+from nullrow.files.reading import content_sha256
+from nullrow.files.tables import read_table, split_sheet
+from nullrow.files.writing import check_writable
+from nullrow.sequences.letters import Molecule, wild_type_from
+from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.folders import write_task
+from nullrow.tasks.opening import built_in_folders, open_task
+from nullrow.tasks.own import Layout, add_split, read_rows, require_binary
+from nullrow.tasks.problem import Problem
+from nullrow.tasks.spec import SourceRecord, Task
+from nullrow.verbs.job import PathLike, paths, several
+
+DEFAULT_TEST_SHARE, DEFAULT_VALIDATION_SHARE = 0.2, 0.1
+
+
+def build(source: str, *, out: PathLike | None = None, sources: Sequence[PathLike] = (), **own: Any) -> Task:
+    """`own` holds the options for a user's table."""
+    if source.partition(":")[0] in built_in_folders() and not Path(source).is_file():
+        if idle := [name for name, value in own.items() if value]:
+            raise InputError(f"--{idle[0].replace('_', '-')} is for your own table, and {source} is built in. Drop it.")
+        return _build_named(source, out, sources)
+    if not split_sheet(source)[0].exists():
+        raise InputError(f"There is no file or built-in task {source!r}. {suggest(source, built_in_folders())}")
+    if "label" not in own or out is None:
+        raise InputError(f"To make a task of {source}, name its label column with --label and a new folder with --out.")
+    return _build_own(source, out, **own)
+
+
+def _build_named(task: str, out: PathLike | None, sources: Sequence[PathLike]) -> Task:
+    """Without `out`, the task is built into the cache."""
+    folder = None if out is None else _free_folder(out)
+    opened = open_task(task, paths(sources))
+    if folder:
+        card = (built_in_folders()[opened.spec.name] / "README.md").read_text("utf-8")
+        opened.spec = write_task(opened, folder, card)
+    return opened
+
+
+def _build_own(
+    table: str,
+    out: PathLike,
+    *,
+    label: str,
+    id: str | None = None,
+    group: str | Sequence[str] = (),
+    sequence: str | None = None,
+    mutant: str | None = None,
+    wild_type: PathLike | None = None,
+    molecule: Molecule | None = None,
+    split: str | None = None,
+    positive: str | None = None,
+    decimal: str | None = None,
+    by: str | Sequence[str] = (),
+    primary: str | None = None,
+    capacity: int | None = None,
+    test_share: float | None = None,
+    validation_share: float | None = None,
+    identity: float | None = None,
+    seed: int = 0,
+    name: str | None = None,
+    licence: str | None = None,
+    citation: str = "",
+    higher_is_damage: bool = False,
+) -> Task:
+    folder = _free_folder(out)
+    check_options(capacity=capacity, seed=seed)
+    wild = wild_type_from(wild_type) if wild_type else None
+    if mutant and not (wild or sequence):
+        raise InputError("A model needs the sequence that the mutants belong to. Give it with --wild-type.")
+    layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule)
+    read = read_table(table, layout.headers, decimal=decimal)
+    rows = read_rows(read, layout)
+    if metric_named(primary).labels == "binary" if primary else capacity is not None:
+        require_binary(read, label, rows.columns["label"], primary or "a capacity")
+
+    asked_to_split = any(option is not None for option in (test_share, validation_share, identity))
+    if split and asked_to_split:
+        raise InputError(f"The column {split!r} gives the split already. Drop --split, or the options that make one.")
+    # Variants of a wild type can be scored zero-shot; other sequences need training rows.
+    if not split and test_share != 1 and (asked_to_split or (sequence and not wild)):
+        add_split(
+            rows,
+            test_share=DEFAULT_TEST_SHARE if test_share is None else test_share,
+            validation_share=DEFAULT_VALIDATION_SHARE if validation_share is None else validation_share,
+            identity=LEAK_IDENTITY if identity is None else identity,
+            seed=seed,
+        )
+    name = name or re.sub(r"[^\w.-]+", "_", folder.resolve().name)
+    about = {"licence": licence, "redistributable": True} if licence else {}
+    task = rows.as_task(
+        by=layout.by,
+        primary=primary,
+        capacity=capacity,
+        name=name,
+        label=label,
+        citation=citation,
+        higher_label_is_damage=higher_is_damage,
+        **about,
+    )
+    [(config_name, config)] = task.spec.configs.items()
+    problem = Problem.of(config_name, task.spec, task.load(config_name), seed=seed)
+    for breakdown in map(Breakdown.parse, layout.by):
+        breakdown.levels([breakdown.values(problem)])  # A fault should show now, and not in every later run.
+    file = split_sheet(table)[0]
+    sources = [SourceRecord(name=file.name, sha256=content_sha256(file))]
+    task.spec.configs[config_name] = config.model_copy(update={"sources": sources})
+    task.spec = write_task(task, folder, _card(task, file.name))
+    return task
+
+
+def _free_folder(out: PathLike) -> Path:
+    folder = Path(out).expanduser()
+    check_writable(folder)
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty, and nothing is overwritten. Name a new folder, or remove this one.")
+    return folder.resolve()
+
+
+def _card(task: Task, source: str) -> str:
+    spec = task.spec
+    notes = " ".join(note for config in spec.configs.values() for note in config.notes)
+    return (
+        f"# {spec.name}\n\nA nullrow task made from `{source}`. The label is `{spec.label}`, and the primary metric "
+        f"`{spec.primary_metric}`. {notes}\n\nScore a model with `nullrow run TASK --model MODEL`, or predictions with "
+        "`nullrow score TASK FILE`, where `TASK` is this folder or its Hub id."
+    )

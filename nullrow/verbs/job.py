@@ -1,0 +1,130 @@
+"""The steps that `run`, `score` and `audit` share, from their common options to the finished report."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nullrow.analysis.results import analyse
+from nullrow.analysis.storage import describe
+from nullrow.analysis.study import Record, Study
+from nullrow.errors import InputError, listing
+from nullrow.files.writing import check_writable
+from nullrow.plans.checking import check_plan
+from nullrow.plans.schema import read_plan
+from nullrow.report import receipt
+from nullrow.report.report import FORMAT, Report
+from nullrow.tasks.spec import Task
+from nullrow.verbs.assembly import Assembly, Score, Settings
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+
+def several(value: T | Sequence[T] | None) -> list[T]:
+    """Python callers may give one value where a list is allowed."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike) else list(value)  # type: ignore[list-item,arg-type]
+
+
+def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    return [Path(place).expanduser() for place in several(value)]  # type: ignore[arg-type]
+
+
+@dataclass
+class Job:
+    verb: str
+    settings: Settings
+    out: Path | None
+    plan: Record | None
+    started: float = field(default_factory=time.perf_counter)
+    inputs: list[Record] = field(default_factory=list)
+    not_run: list[Record] = field(default_factory=list)
+
+    @classmethod
+    def start(
+        cls, verb: str, *, plan: PathLike | None, out: PathLike | None, by: str | Sequence[str], **settings: Any
+    ) -> "Job":
+        folder = None if out is None else Path(out).expanduser()
+        if folder:
+            check_writable(folder)
+        stored, planned_by = None, []
+        if plan is not None:
+            stored, declared = read_plan(Path(plan).expanduser())
+            planned_by = declared.breakdowns
+        return cls(verb, Settings(by=several(by), planned_by=planned_by, **settings), folder, stored)
+
+    def read(self, path: Path) -> None:
+        """Record an input file."""
+        self.inputs.append(receipt.input_record(path))
+
+    def study(self, task: Task, score: Score) -> Study:
+        assembly = Assembly(task, self.settings)
+        study = assembly.study(score)
+        self.not_run = assembly.not_run_records()
+        return study
+
+    def finish(
+        self,
+        task: Task,
+        study: Study,
+        *,
+        models: Sequence[Record] = (),
+        options: Record | None = None,
+        unknown_ids: Sequence[Record] = (),
+    ) -> Report:
+        _require_scores(study)
+        data = {
+            "format": FORMAT,
+            "task": _about(task, study),
+            **analyse(study),
+            "unknown_ids": list(unknown_ids),
+            "not_run": self.not_run,
+            "study": describe(study),
+        }
+        data["checks"] = check_plan(self.plan["text"], data) if self.plan else []
+        sources = {source.name: source for config in task.spec.configs.values() for source in config.sources}
+        data["receipt"] = {
+            "command": self.verb,
+            "inputs": self.inputs,
+            "sources": [source.model_dump() for source in sources.values()],
+            "task_files": {name: config.sha256 for name, config in task.spec.configs.items() if config.sha256},
+            "models": list(models),
+            "plan": self.plan,
+            "settings": {**data["study"]["protocol"], **(options or {})},
+            "seed": study.protocol.seed,
+            "versions": receipt.versions(),
+            "outputs": {"columns": receipt.column_hashes(study)},
+            "wall_seconds": round(time.perf_counter() - self.started, 3),
+        }
+        data["receipt"][receipt.SEAL] = receipt.seal(data)
+        report = Report(data, study)
+        if self.out:
+            report.save(self.out)
+        return report
+
+
+def _require_scores(study: Study) -> None:
+    for index, model in enumerate(study.scorers):
+        if model.role == "model" and not any(p.scorers[index].scored[p.items.eligible].any() for p in study.parts):
+            why = "" if model.reasons is None else f" ({listing(model.reasons.dropna().unique(), 2)})"
+            raise InputError(f"{model.name} has no score for any labelled test item{why}. Give scores for those items.")
+
+
+def _about(task: Task, study: Study) -> Record:
+    spec = task.spec
+    notes = dict.fromkeys(note for config in spec.configs.values() for note in config.notes)
+    return {
+        "name": spec.name,
+        "version": spec.version,
+        "official": task.official,
+        "primary_metric": study.protocol.primary_metric,
+        "title": spec.title,
+        "configs": list(spec.configs),
+        "missing": task.missing,
+        "notes": list(notes),
+        "citation": spec.citation,
+    }

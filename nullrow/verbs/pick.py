@@ -1,0 +1,263 @@
+"""`pick`: exactly K items to test."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nullrow.analysis.selection import best_rows
+from nullrow.analysis.study import DEFAULT_CAPACITY, Items, Part, Record, Scorer, check_options, text_array
+from nullrow.errors import InputError
+from nullrow.files.tables import is_path, read_table, stem
+from nullrow.files.writing import check_writable
+from nullrow.models.checkpoint import ModelOptions
+from nullrow.report import receipt
+from nullrow.report.picks import Picks, output_files
+from nullrow.sequences import letters
+from nullrow.sequences.letters import Molecule
+from nullrow.sequences.variants import Substitutions, every_single
+from nullrow.stats.hashing import text_keys
+from nullrow.tasks.opening import open_task
+from nullrow.tasks.own import ID_HEADERS, OwnRows, read_labels
+from nullrow.tasks.problem import Problem
+from nullrow.tasks.spec import Task
+from nullrow.verbs.assembly import task_items
+from nullrow.verbs.job import PathLike, paths
+from nullrow.verbs.predictions import Predictions, files_of, read_predictions
+from nullrow.verbs.run import load_model
+from nullrow.verbs.score import unknown_ids
+
+
+@dataclass
+class _Candidates:
+    items: Items
+    scorer: Scorer
+    notes: list[str] = field(default_factory=list)
+    models: list[Record] = field(default_factory=list)
+
+
+def pick(
+    table: Any = None,
+    *,
+    capacity: int = DEFAULT_CAPACITY,
+    score: str | None = None,
+    id: str | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+    lower_is_better: bool = False,
+    decimal: str | None = None,
+    task: PathLike | None = None,
+    sources: PathLike | Sequence[PathLike] = (),
+    model: PathLike | None = None,
+    wild_type: PathLike | None = None,
+    molecule: Molecule | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    **model_options: Any,
+) -> Picks:
+    """Choose exactly `capacity` items, by a table's scores or by a model's scores for variants of a wild type.
+
+    The options are those of `nullrow pick`.
+
+    >>> pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2).ids
+    ['c', 'a']
+    """
+    check_options(capacity=capacity, seed=seed)
+    options = ModelOptions(**model_options)
+    _check_request(table, task, model, wild_type, label=label, positive=positive, score=score)
+    files = files_of(table)
+    if out is not None:
+        target = output_files(Path(out).expanduser())[0]
+        check_writable(target.parent)
+        if target.resolve() in [file.resolve() for file in files]:
+            raise InputError(f"Writing to {target} would replace the input. Name another file.")
+
+    if wild_type is not None:
+        candidates = _by_model(
+            _variants(table, wild_type, molecule, id, label, positive, decimal), str(model), options, seed
+        )
+    elif model is not None and task is not None:
+        candidates = _by_model(open_task(task, paths(sources)), str(model), options, seed)
+    else:
+        [given, *others] = read_predictions(
+            table, [score] if score else [], decimal=decimal, id_column=id, also=[label]
+        )
+        if others or (score and not given.column):
+            given.table.require(score or "score")
+        name = given.column or (stem(table) if is_path(table) else "score")
+        candidates = (
+            _in_task(given, name, open_task(task, paths(sources)), seed)
+            if task
+            else _in_table(given, name, label, positive)
+        )
+
+    scorer = replace(candidates.scorer, lower_is_better=lower_is_better)
+    inputs = [receipt.input_record(file) for file in files]
+    stored = {"inputs": inputs, "models": candidates.models, "versions": receipt.versions()}
+    picks = Picks(_choose(candidates.items, scorer, capacity, seed) | {"notes": candidates.notes, "receipt": stored})
+    if out is not None:
+        picks.save(out)
+    return picks
+
+
+def _check_request(table: Any, task: Any, model: Any, wild_type: Any, **columns: str | None) -> None:
+    if model is None and (table is None or wild_type is not None):
+        raise InputError("Give a score file, or --model with --wild-type or --task.")
+    if model is not None and (wild_type is None) == (task is None):
+        raise InputError("A model needs candidates to score. Give either --wild-type or --task.")
+    if model is not None and (columns["score"] or (task is not None and table is not None)):
+        raise InputError("Both a model and scores were given. Drop one.")
+    if columns["label"] and (table is None or task is not None):
+        raise InputError("--label names a column of the table, and a task has its own labels. Give one source of them.")
+    if columns["positive"] and not columns["label"]:
+        raise InputError("--positive says which labels are hits. Name their column with --label.")
+
+
+def _sole_problem(task: Task, seed: int) -> tuple[Problem, Items]:
+    if len(task.spec.configs) > 1:
+        raise InputError(
+            f"Picks come from one config. Name it, as in {task.spec.name}:{next(iter(task.spec.configs))}."
+        )
+    [name] = task.spec.configs
+    table = task.load(name)
+    problem = Problem.of(name, task.spec, table, seed=seed)
+    return problem, task_items(problem, table)
+
+
+def _by_model(task: Task, name: str, options: ModelOptions, seed: int) -> _Candidates:
+    problem, items = _sole_problem(task, seed)
+    model = load_model(name, options)
+    return _Candidates(items, model.score(problem, name).take(problem.test), models=[model.receipt()])
+
+
+def _variants(
+    table: Any,
+    wild_type: PathLike,
+    molecule: Molecule | None,
+    id: str | None,
+    label: str | None,
+    positive: str | None,
+    decimal: str | None,
+) -> Task:
+    """The table's mutants, or else every single substitution."""
+    given = text_array([letters.wild_type_from(wild_type)])
+    molecule = molecule or letters.guess_molecule(given)
+    wild = letters.canonical(given, molecule)[0].as_py()
+    if table is None:
+        variants = every_single(wild, letters.alphabet(molecule))
+        columns = {"item_id": variants.names(), "label": np.full(len(variants), np.nan)}
+    else:
+        headers = [id] if id else ["mutant", *ID_HEADERS]
+        read = read_table(table, [*headers, label], decimal=decimal)
+        ids = read.text(read.require(*headers), required=True)
+        variants = Substitutions.parse(ids, wild, read.where, nucleic=molecule != "protein")
+        read.distinct_rows(variants.names())
+        labels, is_binary = read_labels(read, label, positive) if label else (np.full(len(read), np.nan), False)
+        columns = {"item_id": ids, "label": labels, **({"binary_label": labels} if is_binary else {})}
+    columns |= {**variants.columns(), "split": pa.repeat("test", len(variants))}
+    return OwnRows(columns, molecule, "item", []).as_task(by=(), primary=None, capacity=None, name="candidates")
+
+
+def _in_task(given: Predictions, name: str, task: Task, seed: int) -> _Candidates:
+    problem, items = _sole_problem(task, seed)
+    scorer = given.scorer(problem, name, bare_ids=True).take(problem.test)
+    unknown = unknown_ids({name: given}, task, [Part(problem.name, items, [scorer])])
+    notes = [
+        f"{each['count']:,} ids are not in the task and were left out, such as {each['ids'][0]}." for each in unknown
+    ]
+    return _Candidates(items, scorer, notes)
+
+
+def _in_table(given: Predictions, name: str, label: str | None, positive: str | None) -> _Candidates:
+    labels, is_binary = read_labels(given.table, label, positive) if label else (np.full(len(given.ids), np.nan), False)
+    given.table.distinct_rows(given.ids, labels)
+    rows = given.table.distinct_rows(given.ids, given.scores)
+    items = Items(given.ids, text_keys(given.ids), labels, labels if is_binary else None)
+    return _Candidates(
+        items.take(rows),
+        Scorer(name, given.scores, reasons=given.why_unscored(), description=given.description).take(rows),
+    )
+
+
+def _choose(items: Items, scorer: Scorer, capacity: int, seed: int) -> Record:
+    if (n_scored := int(scorer.scored.sum())) < capacity:
+        raise InputError(
+            f"Only {n_scored:,} of the {len(items):,} candidates have a score, so {capacity:,} cannot be picked. Lower --capacity."
+        )
+    rows = best_rows(scorer, items.keys, capacity + 1, seed=seed)
+    chosen, cutoff = rows[:capacity], scorer.scores[rows[capacity - 1]]
+    is_chosen, at_cut = np.isin(np.arange(len(items)), chosen), scorer.scores == cutoff
+    tied = at_cut & (at_cut & ~is_chosen).any()
+    is_hit, rule = _hits(items)
+    picks = [
+        {"rank": rank, "item_id": name, "score": float(scorer.scores[row]), "tied_at_cutoff": bool(tied[row])}
+        | (
+            {}
+            if rule is None
+            else {"label": _or_none(items.label[row]), "hit": None if np.isnan(is_hit[row]) else bool(is_hit[row])}
+        )
+        for rank, (row, name) in enumerate(zip(chosen, items.ids.take(chosen).to_pylist(), strict=True), 1)
+    ]
+    unrankable = defaultdict(list)
+    lost = np.flatnonzero(~scorer.scored)
+    assert scorer.reasons is not None
+    for name, why in sorted(zip(items.ids.take(lost).to_pylist(), scorer.reasons[lost], strict=True)):
+        unrankable[why].append(name)
+    return {
+        "scorer": scorer.name,
+        "method": scorer.description + (", lowest first" if scorer.lower_is_better else ""),
+        "seed": seed,
+        "candidates": len(items),
+        "picks": picks,
+        "cut": {
+            "cutoff_score": float(cutoff),
+            "next_score": float(scorer.scores[rows[-1]]) if len(rows) > capacity else None,
+            "tied_at_cutoff": int(tied.sum()),
+            "tied_left_out": sorted(items.ids.filter(tied & ~is_chosen).to_pylist()),
+        },
+        "unrankable": dict(unrankable),
+        "against_chance": None if rule is None else {"rule": rule, **_against_chance(is_hit, is_chosen, tied)},
+    }
+
+
+def _or_none(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def _hits(items: Items) -> tuple[np.ndarray, str | None]:
+    """1, 0 or NaN for each item, and what makes a hit; None without labels."""
+    if not items.eligible.any():
+        return items.label, None
+    if items.binary_label is not None:
+        return items.binary_label, "a positive label"
+    threshold = np.nanpercentile(items.label, 90)
+    return np.where(
+        items.eligible, items.label >= threshold, np.nan
+    ), f"a label in the top tenth ({threshold:.4g} or more)"
+
+
+def _against_chance(is_hit: np.ndarray, is_chosen: np.ndarray, tied: np.ndarray) -> Record:
+    """Chance draws as many labelled items as were picked, from all labelled candidates."""
+    from scipy.stats import hypergeom
+
+    labelled, hit = ~np.isnan(is_hit), is_hit == 1
+    found, draws = int((hit & is_chosen).sum()), int((labelled & is_chosen).sum())
+    chance = hypergeom(labelled.sum(), hit.sum(), draws)
+    certain, tied_hits, places = (int(each.sum()) for each in (hit & is_chosen & ~tied, hit & tied, is_chosen & tied))
+    return {
+        "hits": found,
+        "labelled_picks": draws,
+        "expected": float(draws * hit.sum() / labelled.sum()),
+        "low": int(chance.ppf(0.025)) if draws else 0,
+        "high": int(chance.ppf(0.975)) if draws else 0,
+        "p_value": float(chance.sf(found - 1)),
+        "over_tie_breaks": {
+            "hits": certain + (places * tied_hits / int(tied.sum()) if places else 0),
+            "hits_min": certain + max(0, places - (int(tied.sum()) - tied_hits)),
+            "hits_max": certain + min(places, tied_hits),
+        },
+    }

@@ -1,0 +1,180 @@
+"""Scores that users bring, and how their ids are matched to a task's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.analysis.study import Record, Scorer, text_array
+from nullrow.errors import InputError, listing
+from nullrow.files import vcf
+from nullrow.files.cells import flags
+from nullrow.files.grids import Grid
+from nullrow.files.reading import as_utf8, read_bytes
+from nullrow.files.tables import Table, is_path, parse_table, read_table, split_sheet, stem
+from nullrow.tasks.own import ID_HEADERS
+from nullrow.tasks.problem import Problem
+from nullrow.tasks.spec import Task
+
+SCORE_HEADERS = ("score", "prediction")
+_ID_HEADERS = (*ID_HEADERS, "mutant")
+_CONFIG_HEADERS = ("config", "DMS_id")
+_LOCUS_COLUMNS = ("locus_hg38", "locus_hg19")
+_LISTED_IDS = 1000
+
+
+@dataclass
+class Predictions:
+    """One scorer's rows."""
+
+    table: Table
+    """For messages."""
+    column: str | None
+    """Where one was chosen by name."""
+    ids: pa.Array
+    scores: np.ndarray
+    description: str
+    reasons: np.ndarray | None = None
+    loci: pa.Array | None = None
+    matched: np.ndarray = field(init=False)
+    is_qualified: bool = False
+
+    def __post_init__(self) -> None:
+        self.matched = np.zeros(len(self.ids), bool)
+
+    @cached_property
+    def _reasons(self) -> np.ndarray:
+        reasons = np.full(len(self.ids), None, object)
+        reasons[np.isnan(self.scores)] = "the score is missing"
+        return reasons if self.reasons is None else self.reasons
+
+    def why_unscored(self) -> pd.Categorical:
+        return pd.Categorical(self._reasons)
+
+    def scorer(self, problem: Problem, name: str, *, bare_ids: bool) -> Scorer:
+        """`bare_ids` allows ids without `CONFIG/`, which are ambiguous where a run has several configs."""
+        item = self._items(problem, bare_ids=bare_ids)
+        rows = np.flatnonzero(item >= 0)
+        self.matched[rows] = True
+        # Two spellings can name one item.
+        hit = Table(self.table.name, Grid(self.table.grid.data, lambda row: self.table.grid.place(int(rows[row]))))
+        rows = rows[hit.distinct_rows(problem.text("item_id").take(item[rows]), self.scores[rows])]
+        scores, why = np.full(len(problem), np.nan), np.full(len(problem), "not in the file", object)
+        scores[item[rows]] = self.scores[rows]
+        why[item[rows]] = self._reasons[rows]
+        return Scorer(name, scores, reasons=pd.Categorical(why), description=self.description)
+
+    def _items(self, problem: Problem, *, bare_ids: bool) -> np.ndarray:
+        """The task's row for each of ours, or −1."""
+        known = problem.text("item_id")
+        item = pc.index_in(self.ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))
+        self.is_qualified |= item.null_count < len(item)
+        if bare_ids:
+            item = pc.coalesce(pc.index_in(self.ids, known), item)
+        if self.loci is not None:
+            # One file has one genome build, so a chance match on the other must not count.
+            builds = [pc.index_in(self.loci, problem.text(column)) for column in _LOCUS_COLUMNS if problem.has(column)]
+            item = pc.coalesce(item, min(builds, key=lambda found: found.null_count, default=item))
+        return item.fill_null(-1).to_numpy()
+
+    def unknown(self, name: str, task: Task, tested: pa.Array, n_scored: int) -> Record | None:
+        """The ids that no config has. A file that is mostly such ids belongs to something else."""
+        strays = pc.unique(self.ids.filter(~self.matched))
+        total = pc.count_distinct(self.ids).as_py()
+        for_larger_set = self.is_qualified or any(config.is_subset for config in task.spec.configs.values())
+        if 2 * len(strays) > total and not (for_larger_set and 2 * n_scored >= len(tested)):
+            configs = list(task.spec.configs)
+            ours = tested[:3].to_pylist() if len(configs) == 1 else [f"{configs[0]}/{tested[0].as_py()}"]
+            raise InputError(
+                f"{self.table.name}: {len(strays):,} of its {total:,} ids are not in {task.spec.name}, such as "
+                f"{listing(map(repr, strays[:3].to_pylist()))}. The task's ids are text like {listing(map(repr, ours))}. "
+                "Check the task, its version and the id column."
+            )
+        if not len(strays):
+            return None
+        return {"scorer": name, "count": len(strays), "ids": strays.sort()[:_LISTED_IDS].to_pylist()}
+
+
+def files_of(source: Any) -> list[Path]:
+    if not is_path(source):
+        return []
+    path = split_sheet(source)[0]
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    if not files:
+        raise InputError(f"{path} holds no files. Give a score file, or a folder with one for each config.")
+    return files
+
+
+def read_predictions(
+    source: Any,
+    columns: Sequence[str],
+    *,
+    decimal: str | None,
+    id_column: str | None = None,
+    also: Sequence[str | None] = (),
+) -> list[Predictions]:
+    """From a table, a VCF file or a folder of tables named by config: those of `columns` that it has, else `score`."""
+    headers = [id_column] if id_column else list(_ID_HEADERS)
+    wanted = [*headers, *SCORE_HEADERS, *columns, *also]
+    if isinstance(source, pd.Series):
+        source = {"item_id": source.index, "score": source}
+    if not is_path(source):
+        return list(_from_table(read_table(source, decimal=decimal), headers, columns))
+    path, sheet = split_sheet(source)
+    if path.is_dir():
+        tables = {stem(file): read_table(file, wanted, decimal=decimal) for file in files_of(path)}
+        return _joined(path, [list(_from_table(table, headers, columns, config)) for config, table in tables.items()])
+    data = read_bytes(path)
+    if vcf.is_vcf(data):
+        return list(_from_vcf(as_utf8(data, str(path)).decode(), str(path)))
+    return list(_from_table(parse_table(data, str(path), wanted, decimal=decimal, sheet=sheet), headers, columns))
+
+
+def _from_table(
+    table: Table, id_headers: Sequence[str], columns: Sequence[str], config: str | None = None
+) -> Iterator[Predictions]:
+    ids = table.text(table.require(*id_headers), required=True)
+    if header := table.find(*_CONFIG_HEADERS):
+        ids = pc.binary_join_element_wise(table.text(header, required=True), ids, pa.scalar("/", ids.type))
+    elif config:
+        ids = pc.utf8_replace_slice(ids, 0, 0, f"{config}/")
+    chosen = [column for column in columns if table.find(column)]
+    if not chosen and not table.find(*SCORE_HEADERS):
+        raise InputError(
+            f"{table.name} has no column 'score'. Name one of its columns with --score: {listing(table.columns, 12)}."
+        )
+    for column in chosen or [table.require(*SCORE_HEADERS)]:
+        scores = table.numbers(column)
+        table.distinct_rows(ids, scores)
+        yield Predictions(table, column if chosen else None, ids, scores, "given scores")
+
+
+def _joined(folder: Path, files: list[list[Predictions]]) -> list[Predictions]:
+    if len({tuple(each.column for each in file) for file in files}) > 1:
+        raise InputError(f"The files in {folder} differ in their score columns. Give each file the same ones.")
+    joined = []
+    for pieces in zip(*files, strict=True):
+        ids, scores = pa.concat_arrays([each.ids for each in pieces]), np.concatenate([each.scores for each in pieces])
+        table = Table(str(folder), Grid(pa.table({"item_id": ids}), lambda row: f"row {row + 1} of the joined files"))
+        joined.append(Predictions(table, pieces[0].column, ids, scores, pieces[0].description))
+    return joined
+
+
+def _from_vcf(text: str, name: str) -> Iterator[Predictions]:
+    tools = vcf.read_calls(text, name)
+    for tool, (rule, calls) in tools.items():
+        loci = text_array([call.locus for call in calls])
+        ids = text_array([call.id for call in calls])
+        ids = pc.if_else(flags(pc.equal(ids, ".")), loci, ids)
+        lines = [f"line {call.line}" for call in calls]
+        table = Table(name, Grid(pa.table({"item_id": ids}), lines.__getitem__))
+        scores, reasons = np.array([call.score for call in calls]), np.array([call.reason for call in calls], object)
+        yield Predictions(table, tool if len(tools) > 1 else None, ids, scores, rule, reasons, loci)
