@@ -18,7 +18,7 @@ def snapshot(
     what = f"the {kind} {repo_id}" + (f" at {revision}" if revision else "")
     try:
         info = HfApi().repo_info(repo_id, repo_type=kind, revision=revision, timeout=_TIMEOUT_SECONDS)
-        files = choose([file.rfilename for file in info.siblings or []])
+        files = choose([file.rfilename for file in getattr(info, "siblings", None) or []])
         # Fetching by the given revision, not by its commit, records the branch for offline use.
         folder = Path(
             snapshot_download(repo_id, repo_type=kind, revision=revision, allow_patterns=files, tqdm_class=Bar)

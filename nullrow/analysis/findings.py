@@ -109,7 +109,8 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
         elif estimate and not metric.is_error and side(lead) == -1:
             yield finding(
                 "reversed_direction",
-                f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole interval below); "
+                f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole "
+                "interval below); "
                 "no sign was flipped.",
                 unit=panel.unit,
                 scorer=model.name,
@@ -178,7 +179,8 @@ def _ties(panel: Panel, study: Study) -> Iterator[Record]:
                 seen.add(metric.details)
                 yield finding(
                     "tie_at_cutoff",
-                    f"{cut['tied_at_cutoff']:,} items tie at the cut of the top {cut['selected']:,} of {model.name}, so "
+                    f"{cut['tied_at_cutoff']:,} items tie at the cut of the top {cut['selected']:,} of "
+                    f"{model.name}, so "
                     f"its hits lie between {cut['hits_min']:,} and {cut['hits_max']:,} ({cut['hits']:,.1f} expected).",
                     unit=panel.unit,
                     scorer=model.name,

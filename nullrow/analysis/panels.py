@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,11 +52,16 @@ class Panel:
         return headline_population(metric, self.populations)
 
     def standing(self, scorer: Scorer, metric: Metric, population: str) -> Estimate | None:
-        """What a scorer brings to a comparison: its estimate, or chance for a control that does not vary."""
+        """What a scorer brings to a comparison: its estimate, or chance where a control does not vary."""
         entry = self.entries.get(Key(scorer.name, metric.name, population))
-        if entry and scorer.role == "control" and metric.is_correlation and not entry.varies:
+        if entry is None or scorer.role == "model" or not metric.is_correlation:
+            return entry.estimate if entry else None
+        if not entry.varies:
             return Estimate(0.0, np.zeros(self.n_resamples))
-        return entry.estimate if entry else None
+        # So too in a resample: one without double mutants would otherwise void the mean of a whole suite.
+        found = entry.estimate
+        some_undefined = 0 < found.n_undefined < self.n_resamples
+        return replace(found, replicates=np.nan_to_num(found.replicates)) if some_undefined else found
 
     def lead(self, first: Scorer, second: Scorer, metric: Metric, population: str) -> Estimate | None:
         """The paired difference, turned so that a positive one favours `first`."""
@@ -190,6 +195,6 @@ def total_coverage(panels: list[Panel]) -> dict[str, Record]:
     for name, first in panels[0].coverage.items():
         records = [panel.coverage[name] for panel in panels]
         counts = {key: sum(record[key] for record in records) for key, value in first.items() if isinstance(value, int)}
-        reasons = sum((Counter(record["unscored"]) for record in records), Counter())
+        reasons: Counter[str] = sum((Counter(record["unscored"]) for record in records), Counter())
         totals[name] = {**first, **counts, "unscored": dict(reasons.most_common())}
     return totals

@@ -54,7 +54,8 @@ def differences(panel: Panel, study: Study) -> Iterator[Record]:
                 if at_chance := [
                     scorer.name
                     for scorer, used in ((first, minuend), (second, subtrahend))
-                    if used is not panel.entries[Key(scorer.name, metric.name, population)].estimate
+                    if not used.undefined
+                    and panel.entries[Key(scorer.name, metric.name, population)].estimate.undefined
                 ]:
                     record["counted_as_zero"] = at_chance
                 yield record

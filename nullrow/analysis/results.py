@@ -14,7 +14,8 @@ def analyse(study: Study) -> Record:
     """Every computed key of a report. The same study always gives the same result."""
     populations = populations_of(study)
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
-    panels, closeness = [], []
+    panels: list[Panel] = []
+    closeness: list[Record] = []
     for stored in tracked(study.parts, "Resampling"):
         part, source_row = canonical(stored)
         panels.append(measure(part, source_row, study, populations))

@@ -74,6 +74,11 @@ class Items:
     def eligible(self) -> np.ndarray:
         return ~np.isnan(self.label if self.binary_label is None else self.label + self.binary_label)
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether the labels have no other form."""
+        return self.binary_label is not None and np.array_equal(self.label, self.binary_label, equal_nan=True)
+
     def take(self, rows: np.ndarray) -> "Items":
         return Items(
             self.ids.take(rows),

@@ -82,7 +82,7 @@ def build(options: dict[str, Any]) -> None:
     rows = [
         [name, *(f"{each.rows.get(split, 0):,}" for split in SPLITS), each.resampling_unit]
         for name, each in configs.items()
-    ]  # type: ignore[call-overload]
+    ]
     sheet = Sheet("", ["Config", "Train", "Validation", "Test", "Resampling unit"], rows, (0, 4))
     notes = list(dict.fromkeys(note for config in configs.values() for note in config.notes))
     notes += [f"Not under --from: {listing(task.missing, len(task.missing))}."] if task.missing else []

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from nullrow.analysis.study import Scorer
-from nullrow.controls.fitting import fitter
 from nullrow.tasks.problem import Problem
 
 BASE = "composition"
@@ -13,24 +12,30 @@ _FEWEST_ROWS = 10
 
 
 def combined(model: Scorer, base: Scorer, problem: Problem) -> Scorer | None:
-    """None where the model scored too few held-out rows to weigh it by."""
-    from sklearn.linear_model import LinearRegression, LogisticRegression
+    """The base, plus a weight times what it does not predict of the model's score. None with too few held-out rows.
 
+    The base itself is not fitted again: the gain from recalibrating it would pass for the model's.
+    """
     rows = problem.tuning.held_out[model.scored[problem.tuning.held_out]]
     if len(rows) < _FEWEST_ROWS:
         return None
-    features = np.column_stack([model.scores, base.scores])
-    spread = features[rows].std(axis=0)
-    features = (features - features[rows].mean(axis=0)) / np.where(np.ptp(features[rows], axis=0) > 0, spread, np.inf)
-    estimator = LogisticRegression() if problem.is_binary else LinearRegression()
-    predict = fitter(estimator, is_binary=problem.is_binary)(features[rows], problem.target[rows])
+    ours, theirs = (scorer.scores - scorer.scores[rows].mean() for scorer in (model, base))
+    ours = -ours if model.lower_is_better else ours
+    new = ours - _slope(theirs[rows], ours[rows]) * theirs
+    is_redundant = np.ptp(new[rows]) <= 1e-9 * np.ptp(ours[rows])
+    # A negative weight would flip the model's sign.
+    weight = 0.0 if is_redundant else max(0.0, _slope(new[rows], problem.target[rows]))
     return replace(
         model,
         name=f"{model.name}+{base.name}",
-        scores=np.where(model.scored, predict(np.nan_to_num(features)), np.nan),
-        description=f"a linear model of the scores of {model.name} and {base.name}, fitted on held-out rows",
+        scores=base.scores + weight * new,
+        description=f"{base.name}, plus the part of {model.name} that it does not predict, weighted on held-out rows",
         lower_is_better=False,
         on_label_scale=True,
         decides=False,
         adds_to=base.name,
     )
+
+
+def _slope(centred: np.ndarray, values: np.ndarray) -> float:
+    return float(centred @ (values - values.mean()) / (centred @ centred)) if np.ptp(centred) else 0.0

@@ -8,7 +8,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -83,8 +83,10 @@ def read_bytes(path: Path, member: str | None = None) -> bytes:
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
-    if data.isascii() and b"\0" not in data:
-        return data
+    if b"\0" not in data:
+        # Valid UTF-8 is never left to a guess, which can take a short text for another encoding.
+        with suppress(UnicodeDecodeError):
+            return data if data.isascii() else data.decode("utf-8-sig").encode()
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]

@@ -121,7 +121,7 @@ def stem(source: Any) -> str:
 
 
 def read_table(source: Any, wanted: Iterable[str | None] = (), *, decimal: str | None = None) -> Table:
-    """From a path, a data frame, an Arrow table, a `Dataset` or a dict of columns. `wanted` helps to find the header."""
+    """From a path, data frame, Arrow table, `Dataset` or dict of columns. `wanted` helps to find the header."""
     if not is_path(source):
         return _checked(Table("The table", Grid(_from_memory(source), _by_row), decimal))
     path, sheet = split_sheet(source)
@@ -188,7 +188,7 @@ def _from_json(text: bytes, name: str) -> Grid:
     except pa.ArrowException:
         pass  # A list of objects, a column of mixed types or a fault: the slow path tells which.
     is_list = text.lstrip().startswith(b"[")
-    records = []
+    records: list[Any] = []
     for number, line in [(1, text)] if is_list else enumerate(io.BytesIO(text), 1):
         try:
             records += json.loads(line) if is_list else [json.loads(line)] if line.strip() else []

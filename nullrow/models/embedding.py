@@ -58,7 +58,8 @@ class Embeddings:
     """One vector for each kept layer of each sequence, in a scratch file."""
 
     def __init__(self, file: IO[bytes], n_rows: int) -> None:
-        self._file, self.shape = file, (0, 0, 0)
+        self._file = file
+        self.shape: tuple[int, ...] = (0, 0, 0)
         self.place = np.full(n_rows, -1)
         self.reasons = np.full(n_rows, None, object)
 

@@ -54,9 +54,9 @@ def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) ->
     for edit, run in enumerate(np.unique(edit_of_run, return_index=True)[1]):
         number, at = int(reference[starts[run]]), int(token[starts[run]])
         if number in parents:
-            entries, (ids, ends) = range(starts[run], stops[run]), parents[number]
+            changed, (ids, ends) = range(starts[run], stops[run]), parents[number]
             try:
-                changes = {int(variants.positions[entry] - ends[at]): chr(variants.new[entry]) for entry in entries}
+                changes = {int(variants.positions[entry] - ends[at]): chr(variants.new[entry]) for entry in changed}
                 wanted[number, at][edit] = reader.respell(int(ids[at]), changes)
             except Unscorable as why:
                 edit_reasons[edit] = str(why)

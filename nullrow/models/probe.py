@@ -32,7 +32,8 @@ def _fit(
     features: Features, layer: int, rows: np.ndarray, problem: Problem, penalties: Sequence[float]
 ) -> Iterator[Predict]:
     """One predictor a penalty, on standardised features. Ridge streams, so its memory does not grow with the rows."""
-    centre = sum(features(block, layer).sum(axis=0, dtype=np.float64) for block in _blocks(rows)) / len(rows)
+    sums = [features(block, layer).sum(axis=0, dtype=np.float64) for block in _blocks(rows)]
+    centre = np.sum(sums, axis=0) / len(rows)
     mean = problem.target[rows].mean()
     gram, moments = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
     for block in _blocks(rows):

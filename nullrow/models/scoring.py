@@ -49,7 +49,8 @@ class LanguageModel:
             )
         if strategy == "masked" and spec.kind != "variants":
             raise InputError(
-                f"Masked scoring needs variants of a wild type, and {spec.name} has whole sequences. Probe the model on a task with training rows, or build the task with --wild-type."
+                f"Masked scoring needs variants of a wild type, and {spec.name} has whole sequences. Probe "
+                "the model on a task with training rows, or build the task with --wild-type."
             )
         runner = self._runner = self._runner or Runner(network, strategy)
         reader = Reader(network.tokenizer, spec.molecule, network.name)

@@ -60,7 +60,8 @@ class Reader:
         for_proteins = set(_ONLY_AMINO_ACIDS) <= letters and not set("[]{}") <= letters
         if nucleic and for_proteins and not set("acg") <= letters:
             raise InputError(
-                f"{name} is a protein model, and this task's sequences are {molecule.upper()}. Choose a nucleotide model."
+                f"{name} is a protein model, and this task's sequences are {molecule.upper()}. Choose a "
+                "nucleotide model."
             )
         cases = (True,) if nucleic and for_proteins else (False, True)
         bases = (molecule == "rna", molecule != "rna") if nucleic else (False,)
@@ -74,7 +75,8 @@ class Reader:
                 continue
             return self.spelling
         raise InputError(
-            f"The tokenizer of {name} does not know the {molecule} letters {alphabet(molecule)}. Choose a {molecule} model."
+            f"The tokenizer of {name} does not know the {molecule} letters {alphabet(molecule)}. Choose a "
+            f"{molecule} model."
         )
 
     def _call(self, sequence: str, *, special_tokens: bool = False) -> list[int]:

@@ -41,8 +41,8 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         name=sentences.task_name(results),
         heading=sentences.heading(results),
         verdicts=sentences.verdicts(results, most=_MOST_MODELS),
-        findings=sentences.findings(results, most_alike=3),
-        all_findings=sentences.findings(results, most_alike=_MOST_FINDINGS),
+        findings=sentences.findings(results, most_alike=3, most_minor=2),
+        all_findings=sentences.findings(results, most_alike=_MOST_FINDINGS, most_minor=_MOST_FINDINGS),
         notes=sentences.notes(results),
         missing=data["task"]["missing"],
         plots=draw(results, study),
@@ -91,7 +91,8 @@ def _differences(results: Results, unit: str) -> Sheet:
 
 
 def _every_metric(results: Results, unit: str, population: str) -> Sheet:
-    rows, undefined = [], {}
+    rows = []
+    undefined: dict[str, None] = {}
     for name in dict.fromkeys([*results.contenders, *results.scorers]):
         records: list[Any] = [results.row(name, metric, unit, population) for metric in results.metrics]
         rows += [[name, *map(sheets.cell, records)]] if any(records) else []
@@ -132,7 +133,13 @@ def _selections(results: Results, unit: str) -> list[Sheet]:
     ]
     found = [
         sheets.cuts(results, unit),
-        Sheet("", ["From", "To", "Kept", "Left", "Entered"], changes, (0, 1, 3, 4), note="The JSON lists every id."),
+        Sheet(
+            "Which items change",
+            ["From", "To", "Kept", "Left", "Entered"],
+            changes,
+            (0, 1, 3, 4),
+            note="The JSON lists every id.",
+        ),
         Sheet("", ["Scorer", "Hits", "In groups", "Groups with the most hits"], groups, (0, 3)),
     ]
     return [sheet for sheet in found if sheet.rows]

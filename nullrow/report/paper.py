@@ -143,7 +143,9 @@ def _statistics(results: Results) -> Iterator[str]:
     protocol, metric, partial = results.protocol, METRICS[results.primary], len(results.populations) > 1
     counted = _POPULATIONS[results.population(metric.name)] if partial else "all labelled items"
     yield f"The primary metric was {sheets.metric_title(results, metric.name)}, computed on {counted}."
-    yield "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
+    yield (
+        "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
+    )
     if not protocol["n_resamples"]:
         yield "No intervals were computed."
         return
@@ -153,7 +155,10 @@ def _statistics(results: Results) -> Iterator[str]:
         "paired. They are not adjusted for multiple comparisons."
     )
     both = ", both on the items that every model scored and on all items" if partial else ""
-    yield f"A model counts as above the controls if its interval against each but the random one excludes zero in its favour{both}."
+    yield (
+        "A model counts as above the controls if its interval against each but the random one excludes zero in "
+        f"its favour{both}."
+    )
 
 
 def _outcome(results: Results) -> Iterator[str]:

@@ -82,7 +82,8 @@ class Picks:
             lines.append(
                 (
                     "tie_at_cutoff",
-                    f"{cut['tied_at_cutoff']:,} items tie for the last {cut['tied_at_cutoff'] - len(left_out):,} places; "
+                    f"{cut['tied_at_cutoff']:,} items tie for the last "
+                    f"{cut['tied_at_cutoff'] - len(left_out):,} places; "
                     f"seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
                 )
             )
@@ -91,8 +92,10 @@ class Picks:
             lines.append(
                 (
                     "hits",
-                    f"{chance['hits']:,} among {chance['labelled_picks']:,} labelled picks, where a hit is {chance['rule']}. "
-                    f"Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to {chance['high']:,}), and "
+                    f"{chance['hits']:,} among {chance['labelled_picks']:,} labelled picks, where a hit is "
+                    f"{chance['rule']}. "
+                    f"Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to "
+                    f"{chance['high']:,}), and "
                     f"this many or more with probability {chance['p_value']:.2g}.",
                 )
             )

@@ -57,7 +57,7 @@ def fingerprints(items: pa.Table) -> tuple[dict[str, str], np.ndarray]:
     columns, rows = {}, np.zeros(items.num_rows, np.uint64)
     for name in sorted(set(items.column_names) - {CHECKSUM}):
         cells = _cell_hashes(items[name])
-        columns[name] = hashlib.sha256(cells.astype("<u8")).hexdigest()
+        columns[name] = hashlib.sha256(cells.astype("<u8").data).hexdigest()
         rows = scrambled((rows + GOLDEN_GAMMA) ^ cells)
     return columns, (rows >> np.uint64(32)).astype(np.uint32)
 

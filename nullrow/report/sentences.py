@@ -11,6 +11,7 @@ from nullrow.report.sheets import cell, metric_title
 from nullrow.stats.metrics import METRICS
 
 TIES = "Ties are averaged, or share the places at a cut."
+_MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
 
 
@@ -99,20 +100,24 @@ def closeness(record: Record, *, named: bool) -> str:
     if record["shared_group"] is not None:
         facts.append(f"{record['shared_group']:,} test items share a group with training")
     sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
-    return f"{record['unit'] + ': ' if named else ''}{sizes}; {'; '.join(facts) or 'without sequences or groups, leakage cannot be checked'}."
+    return (
+        f"{record['unit'] + ': ' if named else ''}{sizes}; "
+        f"{'; '.join(facts) or 'without sequences or groups, leakage cannot be checked'}."
+    )
 
 
 def increments(results: Results, unit: str) -> list[str]:
     return [
         f"Does {record['minuend'].removesuffix('+' + record['subtrahend'])} add to {record['subtrahend']}? "
-        f"{_INCREMENTS[record['outcome']].capitalize()}: {cell(record, signed=True)} in {metric_title(results, record['metric'])}."
+        f"{_INCREMENTS[record['outcome']].capitalize()}: {cell(record, signed=True)} in "
+        f"{metric_title(results, record['metric'])}."
         for record in results.data["increments"]
         if record["unit"] == unit
     ]
 
 
 def selection_changes(results: Results, unit: str) -> list[str]:
-    lines = []
+    lines, unchanged = [], []
     for change in (change for change in results.data["selection_changes"] if change["unit"] == unit):
         left, entered = change["left"], change["entered"]
         if change["from_scorer"] != change["to_scorer"]:
@@ -127,8 +132,8 @@ def selection_changes(results: Results, unit: str) -> list[str]:
                 f"gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
             )
         else:
-            lines.append(f"{change['from_scorer']} picks the same items on the common population.")
-    return lines
+            unchanged.append(change["from_scorer"])
+    return lines + ([f"On the common population no pick changes for {listing(unchanged)}."] if unchanged else [])
 
 
 def notes(results: Results) -> list[str]:
@@ -141,7 +146,7 @@ def notes(results: Results) -> list[str]:
         *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
         *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
         *_unknown_ids(data["unknown_ids"]),
-        *(f"Not run: {record['name']}: {record['reason']}" for record in data["not_run"]),
+        *(f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]),
     ]
 
 
@@ -155,14 +160,15 @@ def _unknown_ids(records: list[Record]) -> list[str]:
     ]
 
 
-def findings(results: Results, *, most_alike: int) -> list[tuple[str, str]]:
+def findings(results: Results, *, most_alike: int, most_minor: int) -> list[tuple[str, str]]:
     """Pairs of a code and a message, the gravest first. Further findings of one code are counted."""
     found = results.data["findings"]
     counts = Counter(finding["code"] for finding in found)
     lines = []
     for code in sorted(counts, key=lambda code: CODES.index(code) if code in CODES else -1):
-        messages = [finding["message"] for finding in found if finding["code"] == code][:most_alike]
-        if counts[code] > most_alike:
-            messages[-1] += f" ({counts[code] - most_alike:,} more of this kind.)"
+        most = most_minor if code in _MINOR else most_alike
+        messages = [finding["message"] for finding in found if finding["code"] == code][:most]
+        if counts[code] > most:
+            messages[-1] += f" ({counts[code] - most:,} more of this kind.)"
         lines += [(code, message) for message in messages]
     return lines

@@ -122,12 +122,16 @@ def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: 
 
 
 def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
-    metric = METRICS[results.primary]
+    """Among those that every model faces."""
+    metric, owners = METRICS[results.primary], [None, *(results.contenders if len(results.contenders) == 1 else [])]
     records = {
         # A constant has no correlation, and stands at 0.
         name: row | {"value": 0.0} if scorer["is_chance"] and metric.is_correlation else row
         for name, scorer in results.scorers.items()
-        if scorer["role"] == "control" and scorer["decides"] and (row := results.row(name, metric.name, unit))
+        if scorer["role"] == "control"
+        and scorer["decides"]
+        and scorer["control_for"] in owners
+        and (row := results.row(name, metric.name, unit))
     }
     defined = {name: row for name, row in records.items() if row["value"] is not None} or dict([*records.items()][:1])
     return max(defined.items(), key=lambda pair: metric.sign * round(pair[1]["value"] or 0, 12))

@@ -66,28 +66,30 @@ def tagged(pairs: Sequence[tuple[str, str]], style: str = "yellow") -> Table:
 
 
 def spaced(sections: Sequence[Sequence[RenderableType]]) -> Group:
-    return Group(*[part for section in sections if section for part in ("", *section)][1:])
+    parts: list[RenderableType] = []
+    for section in filter(None, sections):
+        parts += ["", *section]
+    return Group(*parts[1:])
 
 
 def report_view(results: Results) -> Group:
     units = results.headline_units
     unit = units[0] if len(units) == 1 else None
     verdicts = sentences.verdicts(results, most=_FEW_MODELS) or [("controls only", "No model was given.")]
-    remarks = sentences.findings(results, most_alike=1 if len(results.parts) > 1 else 2)
+    remarks = sentences.findings(results, most_alike=1 if len(results.parts) > 1 else 2, most_minor=1)
     remarks += [("note", note) for note in sentences.notes(results)]
-    return spaced(
-        [
-            [tagged(verdicts), line(sentences.heading(results), "bold")],
-            _scores(results, unit) if unit else [],
-            _units(results, "Part", results.parts) if len(results.parts) > 1 else [],
-            _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
-            list(_comparisons(results, unit)) if unit else [],
-            list(_coverage(results, unit)),
-            list(_supervision(results, unit)),
-            [SheetView(sheets.checks(results))] if results.data["checks"] else [],
-            [tagged(remarks)] if remarks else [],
-        ]
-    )
+    sections: list[Sequence[RenderableType]] = [
+        [tagged(verdicts), line(sentences.heading(results), "bold")],
+        _scores(results, unit) if unit else [],
+        _units(results, "Part", results.parts) if len(results.parts) > 1 else [],
+        _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
+        list(_comparisons(results, unit)) if unit else [],
+        list(_coverage(results, unit)),
+        list(_supervision(results, unit)),
+        [SheetView(sheets.checks(results))] if results.data["checks"] else [],
+        [tagged(remarks)] if remarks else [],
+    ]
+    return spaced(sections)
 
 
 def _scores(results: Results, unit: str) -> list[RenderableType]:
@@ -134,10 +136,12 @@ def _comparisons(results: Results, unit: str) -> Iterator[RenderableType]:
 def _coverage(results: Results, unit: str | None) -> Iterator[RenderableType]:
     if len(results.populations) > 1:
         sheet = sheets.coverage(results, unit)
-        if len(sheet.rows) > 2 * _FEW_MODELS:
-            partial = {record["scorer"] for record in results.data["coverage"] if record["unscored"]}
-            sheet.rows = [row for row in sheet.rows if row[0] in partial]
+        partial = {record["scorer"] for record in results.data["coverage"] if record["unscored"]}
+        sheet.rows = [row for row in sheet.rows if row[0] in partial]
         yield SheetView(sheet)
+        others = " The other models scored every item." if set(results.contenders) - partial else ""
+        if remark := (sheet.note + others).strip():
+            yield line(remark, "dim")
     elif results.contenders:
         who = "every model" if len(results.contenders) > 1 else "the model"
         count = sentences.n_items(results)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,9 @@ from nullrow.sequences.similarity import Collection
 from nullrow.stats.groups import components
 from nullrow.stats.hashing import text_keys, uniform
 
-TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+TRAIN, VALIDATION, TEST = SPLITS
 
 
 def codes(values: pa.Array) -> np.ndarray:

@@ -32,7 +32,7 @@ class Selection(NamedTuple):
 
 @dataclass
 class Sample:
-    """The labels of one population. `target` is continuous and `positive` is 0 or 1; for binary labels they are equal."""
+    """One population's labels. `target` is continuous and `positive` 0 or 1; for binary labels they are equal."""
 
     cell: np.ndarray
     target: np.ndarray

@@ -59,7 +59,8 @@ class Breakdown:
         levels = levels.remove_unused_categories()
         if len(levels.categories) > MOST_LEVELS:
             raise InputError(
-                f"The breakdown by {self.column} has {len(levels.categories):,} levels, and the limit is {MOST_LEVELS}. "
+                f"The breakdown by {self.column} has {len(levels.categories):,} levels, and the limit is "
+                f"{MOST_LEVELS}. "
                 "Choose a coarser column; relatives belong in --group."
             )
         ends = np.cumsum([len(values) for values in parts])

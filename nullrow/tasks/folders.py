@@ -64,7 +64,7 @@ def _card(spec: Spec, text: str) -> str:
     ]
     header = {"pretty_name": spec.title or spec.name, "tags": ["biology", "nullrow"], "configs": configs}
     sizes = [
-        f"| `{name}` | {' | '.join(f'{config.rows.get(split, 0):,}' for split in SPLITS)} | {config.resampling_unit} |"  # type: ignore[call-overload]
+        f"| `{name}` | {' | '.join(f'{config.rows.get(split, 0):,}' for split in SPLITS)} | {config.resampling_unit} |"
         for name, config in spec.configs.items()
     ]
     table = "\n".join(["| Config | Train | Validation | Test | Resampling unit |", "|---|--:|--:|--:|---|", *sizes])
@@ -84,8 +84,7 @@ def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
         path = folder / data_file(name, split)
         return file_sha256(path) if path.is_file() else None
 
-    stored: dict[str, str] = dict(config.sha256.items())
-    return [data_file(name, split) for split in SPLITS if digest(split) != stored.get(split)]
+    return [data_file(name, split) for split in SPLITS if digest(split) != config.sha256.get(split)]
 
 
 def read_task(folder: Path, wanted: str | None = None) -> Task:

@@ -11,10 +11,10 @@ from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named
 from nullrow.errors import InputError, suggest
 from nullrow.files.documents import Strict
 from nullrow.sequences.letters import Molecule
+from nullrow.sequences.splits import Split
 
 FORMAT = 1
 ConfigName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$")]
-Split = Literal["train", "validation", "test"]
 
 
 class SourceRecord(Strict):

@@ -1,6 +1,7 @@
 """Puts a task's items, the given scorers and every control together into a study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -64,22 +65,27 @@ class Assembly:
             breakdown.column: breakdown
             for breakdown in map(Breakdown.parse, (*spec.breakdowns, *settings.planned_by, *settings.by))
         }
+        for planned in map(Breakdown.parse, settings.planned_by):
+            if breakdowns[planned.column] != planned:
+                raise InputError(f"--by and the plan break {planned.column} down differently. Drop that --by.")
         values: dict[str, list[np.ndarray | pa.Array]] = {column: [] for column in breakdowns}
-        parts, training_labels = [], []
-        for name in tracked(list(spec.configs), "Scoring"):
+        parts: list[Part] = []
+        training_labels = []
+        for name in tracked(list(spec.configs), "Configs"):
             table = self.task.load(name)
             problem = Problem.of(name, spec, table, seed=settings.seed)
             items = task_items(problem, table)
             self._check(problem, items, parts)
             for column, breakdown in breakdowns.items():
-                if f"by {column}" not in self.not_run:
-                    self._unless_planned(breakdown, lambda b=breakdown, p=problem: values[b.column].append(b.values(p)))  # type: ignore[misc]
+                with self._optional_if_planned(breakdown):
+                    values[column].append(breakdown.values(problem))
             parts.append(self._part(problem, items, score(problem)))
             training_labels.append(problem.target[problem.train])
 
         for column, breakdown in breakdowns.items():
-            if f"by {column}" not in self.not_run:
-                self._unless_planned(breakdown, lambda b=breakdown: _add_levels(parts, b, values[b.column]))  # type: ignore[misc]
+            if len(values[column]) == len(parts):
+                with self._optional_if_planned(breakdown):
+                    _add_levels(parts, breakdown, values[column])
         parts = with_universal_controls(_shared_scorers(parts), training_labels, seed=settings.seed)
         suite = Suite(**spec.suite.model_dump()) if spec.suite and len(parts) + len(self.task.missing) > 1 else None
         return Study(parts, self._protocol(parts), suite)
@@ -87,11 +93,13 @@ class Assembly:
     def not_run_records(self) -> list[Record]:
         return [{"name": name, "reason": reason} for name, reason in self.not_run.items()]
 
-    def _unless_planned(self, breakdown: Breakdown, step: Callable[[], None]) -> None:
+    @contextmanager
+    def _optional_if_planned(self, breakdown: Breakdown) -> Iterator[None]:
         try:
-            step()
+            yield
         except InputError as error:
-            if breakdown not in map(Breakdown.parse, self.settings.planned_by):
+            planned, asked = (map(Breakdown.parse, texts) for texts in (self.settings.planned_by, self.settings.by))
+            if breakdown not in planned or breakdown in asked:
                 raise
             self.not_run[f"by {breakdown.column}"] = str(error)
 
@@ -129,9 +137,7 @@ class Assembly:
                     "Pass --primary spearman."
                 )
         binary = all(part.items.binary_label is not None for part in parts)
-        continuous = any(
-            not np.array_equal(p.items.label, p.items.binary_label, equal_nan=True) if binary else True for p in parts
-        )  # type: ignore[arg-type]
+        continuous = not all(part.items.is_binary for part in parts)
         metrics = [primary.name, *allowed_metrics(continuous=continuous, binary=binary), *spec.compatibility_metrics]
         units = dict.fromkeys(config.resampling_unit for config in spec.configs.values())
         return Protocol(

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nullrow.analysis.results import analyse
 from nullrow.analysis.storage import describe
@@ -19,19 +19,18 @@ from nullrow.report.report import FORMAT, Report
 from nullrow.tasks.spec import Task
 from nullrow.verbs.assembly import Assembly, Score, Settings
 
-T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 
-def several(value: T | Sequence[T] | None) -> list[T]:
+def several(value: Any) -> list[Any]:
     """Python callers may give one value where a list is allowed."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | os.PathLike) else list(value)  # type: ignore[list-item,arg-type]
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
-    return [Path(place).expanduser() for place in several(value)]  # type: ignore[arg-type]
+    return [Path(place).expanduser() for place in several(value)]
 
 
 @dataclass

@@ -186,7 +186,8 @@ def _in_table(given: Predictions, name: str, label: str | None, positive: str | 
 def _choose(items: Items, scorer: Scorer, capacity: int, seed: int) -> Record:
     if (n_scored := int(scorer.scored.sum())) < capacity:
         raise InputError(
-            f"Only {n_scored:,} of the {len(items):,} candidates have a score, so {capacity:,} cannot be picked. Lower --capacity."
+            f"Only {n_scored:,} of the {len(items):,} candidates have a score, so {capacity:,} cannot be "
+            "picked. Lower --capacity."
         )
     rows = best_rows(scorer, items.keys, capacity + 1, seed=seed)
     chosen, cutoff = rows[:capacity], scorer.scores[rows[capacity - 1]]

@@ -93,7 +93,8 @@ class Predictions:
             ours = tested[:3].to_pylist() if len(configs) == 1 else [f"{configs[0]}/{tested[0].as_py()}"]
             raise InputError(
                 f"{self.table.name}: {len(strays):,} of its {total:,} ids are not in {task.spec.name}, such as "
-                f"{listing(map(repr, strays[:3].to_pylist()))}. The task's ids are text like {listing(map(repr, ours))}. "
+                f"{listing(map(repr, strays[:3].to_pylist()))}. The task's ids are text like "
+                f"{listing(map(repr, ours))}. "
                 "Check the task, its version and the id column."
             )
         if not len(strays):

@@ -38,7 +38,7 @@ def run(
     resamples: int = DEFAULT_RESAMPLES,
     out: PathLike | None = None,
 ) -> Report:
-    """Score one or several models, by Hub id or folder, beside the task's controls. Without a model, the controls alone.
+    """Score models, by Hub id or folder, beside the task's controls. Without a model, the controls alone.
 
     The options are those of `nullrow run`; `sources` is `--from`.
     """
@@ -65,7 +65,7 @@ def run(
 
     study = job.study(opened, score)
     if untrained and not trained:
-        job.not_run.append({"name": "untrained", "reason": "no model was given, so there are no weights to redraw."})
+        job.not_run.append({"name": "untrained", "reason": "Without a model there are no weights to redraw."})
     receipts = [{"scorer": name, **language_model.receipt()} for name, language_model in trained.items()]
     receipts += [{"scorer": control_name("untrained", name, names), **each.receipt()} for name, each in redrawn.items()]
     return job.finish(opened, study, models=receipts, options=asdict(options))

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import nullrow
+from nullrow.stats import resampling
+from nullrow.stats.bootstrap import Estimate
+from nullrow.stats.resampling import NO_UNIT, Draws, Units
+from tests.helpers import one, row
+
+
+@pytest.mark.parametrize("n_units", [7, 5000])
+def test_counts_are_multinomial(n_units):
+    counts = Draws(Units.of_items(n_units), n_resamples=200_000 // n_units, seed=1).weights(slice(None))
+    assert (counts.sum(axis=0) == n_units).all()
+    observed = np.bincount(counts.astype(int).ravel(), minlength=5)[:5] / counts.size
+    assert observed == pytest.approx(stats.binom.pmf(range(5), n_units, 1 / n_units), abs=0.005)
+    assert stats.chisquare(counts.sum(axis=1, dtype=float)).pvalue > 1e-3
+
+
+def test_an_item_weighs_the_product_of_its_units_counts():
+    units = Units.of_groups(np.array([[0, NO_UNIT], [1, NO_UNIT], [2, NO_UNIT], [0, 1], [2, 0]]))
+    a, b, c, ab, ac = Draws(units, n_resamples=50, seed=0).weights(slice(None))[units.cell]
+    assert (a + b + c == 3).all()
+    assert (ab == a * b).all() and (ac == a * c).all()
+
+
+def test_the_number_of_cores_changes_nothing(monkeypatch):
+    table = {"y": np.arange(300) % 7, "s": np.arange(300) % 11}
+    before = nullrow.audit(table, label="y", score="s")["rows"]
+    monkeypatch.setattr(resampling, "usable_cores", lambda: 1)
+    monkeypatch.setattr(resampling, "_CACHED_WEIGHTS", 1)
+    assert nullrow.audit(table, label="y", score="s")["rows"] == before
+
+
+def test_intervals_agree_with_scipy():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    a, b = y + rng.normal(size=(2, 300))
+    report = nullrow.audit({"y": y, "a": a, "b": b}, label="y", score=["a", "b"], resamples=4000)
+
+    def auroc(y, s, axis):
+        positives = y.sum(axis)
+        return ((stats.rankdata(s, axis=axis) * y).sum(axis) - positives * (positives + 1) / 2) / (
+            positives * (300 - positives)
+        )
+
+    def interval(statistic):
+        return stats.bootstrap(
+            (y, a, b), statistic, paired=True, n_resamples=4000, method="percentile", rng=0
+        ).confidence_interval
+
+    assert auroc(y, a, 0) == pytest.approx(roc_auc_score(y, a))
+    found = row(report, "a", "auroc")
+    assert (found["low"], found["high"]) == pytest.approx(interval(lambda y, a, b, axis: auroc(y, a, axis)), abs=0.005)
+    found = one(report["differences"], minuend="a", subtrahend="b", metric="auroc")
+    expected = interval(lambda y, a, b, axis: auroc(y, a, axis) - auroc(y, b, axis))
+    assert (found["low"], found["high"]) == pytest.approx(expected, abs=0.007)
+
+
+def test_copies_within_a_group_add_no_certainty():
+    rng = np.random.default_rng(0)
+    y, s = rng.normal(size=(2, 100))
+
+    def width(copies, **options):
+        table = {"y": y.repeat(copies), "s": s.repeat(copies), "g": np.arange(100).repeat(copies)}
+        found = row(nullrow.audit(table, label="y", score="s", **options), "s", "spearman")
+        return found["high"] - found["low"]
+
+    assert width(16, group="g") == pytest.approx(width(1), rel=0.15)
+    assert width(16) == pytest.approx(width(1) / 4, rel=0.15)
+
+
+def test_above_a_fifth_undefined_there_is_no_interval():
+    assert Estimate(0, np.r_[np.full(20, np.nan), np.ones(80)]).interval == (1, 1)
+    assert Estimate(0, np.r_[np.full(21, np.nan), np.ones(79)]).interval is None
+
+
+def test_one_group_gives_no_interval_and_no_win():
+    report = nullrow.audit({"y": range(30), "s": range(30), "g": ["a"] * 30}, label="y", score="s", group="g")
+    assert row(report, "s", "spearman")["low"] is None
+    assert report["verdicts"][0]["verdict"] == "not_separated"
