@@ -234,7 +234,7 @@ def test_a_swap_of_one_selected_positive_is_detected():
     assert [value(report, "A", "precision_at_capacity", where) for where in ("own", "common")] == [0.65, 0.65]
     change = one(report["selection_changes"], from_scorer="A", to_scorer="A")
     assert (change["left"], change["entered"]) == (["v310"], ["v70"])
-    assert "loses 1 picks (v310)" in " ".join(str(report).split())
+    assert "loses 1 (v310)" in " ".join(str(report).split())
 
 
 def test_a_column_named_like_a_control_keeps_its_own_row(table):

@@ -52,16 +52,11 @@ class Panel:
         return headline_population(metric, self.populations)
 
     def standing(self, scorer: Scorer, metric: Metric, population: str) -> Estimate | None:
-        """What a scorer brings to a comparison: its estimate, or chance where a control does not vary."""
+        """What a scorer brings to a comparison: its estimate, or chance for a control that does not vary."""
         entry = self.entries.get(Key(scorer.name, metric.name, population))
-        if entry is None or scorer.role == "model" or not metric.is_correlation:
-            return entry.estimate if entry else None
-        if not entry.varies:
+        if entry and scorer.role == "control" and metric.is_correlation and not entry.varies:
             return Estimate(0.0, np.zeros(self.n_resamples))
-        # So too in a resample: one without double mutants would otherwise void the mean of a whole suite.
-        found = entry.estimate
-        some_undefined = 0 < found.n_undefined < self.n_resamples
-        return replace(found, replicates=np.nan_to_num(found.replicates)) if some_undefined else found
+        return entry.estimate if entry else None
 
     def lead(self, first: Scorer, second: Scorer, metric: Metric, population: str) -> Estimate | None:
         """The paired difference, turned so that a positive one favours `first`."""
@@ -173,12 +168,8 @@ def _group_numbers(groups: pa.ListArray) -> np.ndarray:
 
 def _coverage(scorer: Scorer, items: Items, within: np.ndarray) -> Record:
     scored = scorer.scored & within
-    lost = within & ~scored
-    reasons: Counter[str] = Counter()
-    if scorer.reasons is not None:
-        reasons.update({str(why): int(n) for why, n in pd.Series(scorer.reasons[lost]).value_counts().items() if n})
-    if unexplained := int(lost.sum()) - reasons.total():
-        reasons["no score was given"] += unexplained
+    counts = pd.Series(scorer.take(np.flatnonzero(within & ~scored)).why_unscored).value_counts()
+    reasons = {str(why): int(count) for why, count in counts.items() if count}
     positive = items.binary_label
     return {
         "scorer": scorer.name,

@@ -58,8 +58,8 @@ def _part_table(part: Part) -> pa.Table:
     }
     for scorer in part.scorers:
         columns[f"score:{scorer.name}"] = _nullable(scorer.scores)
-        if scorer.reasons is not None and not scorer.scored.all():
-            columns[f"reason:{scorer.name}"] = text_array(scorer.reasons)
+        if not scorer.scored.all():
+            columns[f"reason:{scorer.name}"] = text_array(scorer.why_unscored)
     return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
@@ -87,7 +87,8 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
         numbers("label"),
         groups=table["groups"].combine_chunks() if has("groups") else None,
         breakdowns={
-            name: pd.Categorical(table[f"by:{name}"].to_pandas(), levels) for name, levels in part["breakdowns"].items()
+            name: pd.Categorical(table[f"by:{name}"].to_pandas()).set_categories(levels)
+            for name, levels in part["breakdowns"].items()
         },
         **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
     )

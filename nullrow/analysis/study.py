@@ -16,6 +16,7 @@ Record = dict[str, Any]
 WHOLE = "all"
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
+NO_REASON = "no score was given"
 OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train")
 
 
@@ -45,6 +46,14 @@ class Scorer:
     @property
     def scored(self) -> np.ndarray:
         return ~np.isnan(self.scores)
+
+    @property
+    def why_unscored(self) -> pd.Categorical:
+        """A reason for exactly the unscored items."""
+        given = pd.Categorical.from_codes(np.full(len(self.scores), -1), []) if self.reasons is None else self.reasons
+        names = list(dict.fromkeys([*given.categories, NO_REASON]))
+        codes = np.where(given.codes < 0, names.index(NO_REASON), given.codes)
+        return pd.Categorical.from_codes(np.where(self.scored, -1, codes), names)
 
     def take(self, rows: np.ndarray) -> "Scorer":
         return replace(self, scores=self.scores[rows], reasons=None if self.reasons is None else self.reasons[rows])

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nullrow.analysis.panels import Entry, Key, Panel, total_coverage
 from nullrow.analysis.study import WHOLE, Scorer, Study, Suite
 from nullrow.errors import listing
@@ -62,8 +64,14 @@ def _mean_estimate(key: Key, scorer: Scorer, panels: dict[str, Panel], suite: Su
     details = {"rule": suite.rule, "parts": len(panels)}
     if at_chance := sum(bool(entry.estimate.undefined) for entry in entries):
         details["parts_counted_as_chance"] = at_chance
+    replicates = {name: estimate.replicates for name, estimate in estimates.items()}
+    if scorer.role == "control" and metric.is_correlation:
+        # A control can be constant in one part's resample. Leaving those out would void any mean of many parts.
+        replicates = {
+            name: np.nan_to_num(values) if np.isfinite(values).any() else values for name, values in replicates.items()
+        }
     return Estimate(
         suite.mean({name: estimate.value for name, estimate in estimates.items()}),
-        suite.mean({name: estimate.replicates for name, estimate in estimates.items()}, rounded=False),
+        suite.mean(replicates, rounded=False),
         details=details,
     )

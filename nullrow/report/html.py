@@ -36,6 +36,7 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
     unit = units[0] if len(units) == 1 else None
     # The hashes of the outputs include this page's.
     receipt = {key: value for key, value in data["receipt"].items() if key not in ("outputs", "report_sha256")}
+    receipt["inputs"] = [{key: record[key] for key in ("path", "sha256")} for record in receipt["inputs"]]
     return environment.get_template("report.html").render(
         whole_page=whole_page,
         name=sentences.task_name(results),

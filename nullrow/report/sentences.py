@@ -128,7 +128,8 @@ def selection_changes(results: Results, unit: str) -> list[str]:
                 )
         elif left or entered:
             lines.append(
-                f"On the common population {change['from_scorer']} loses {len(left):,} picks ({listing(left, 2)}) and "
+                f"On the common population {change['from_scorer']} loses {len(left):,} ({listing(left, 2)}) "
+                "of its picks and "
                 f"gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
             )
         else:

@@ -19,6 +19,7 @@ from nullrow.stats.hashing import text_keys, uniform
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = SPLITS
+_SHORTEST_FOR_MMSEQS = 30  # It fails where no sequence holds one of its spaced k-mers.
 
 
 def codes(values: pa.Array) -> np.ndarray:
@@ -40,10 +41,12 @@ def relatives(sequences: pa.Array, identity: float, molecule: Molecule) -> tuple
     if collection.one_parent or identity >= 1:
         return collection.index, "exact copies"
     clusters, method = collection.clusters(identity), f"sequences at least {identity:.0%} identical, by k-mer sketches"
-    if program := shutil.which("mmseqs"):
+    distinct = sequences.take(np.unique(collection.index, return_index=True)[1])
+    long_enough = np.flatnonzero(pc.binary_length(distinct).to_numpy() >= _SHORTEST_FOR_MMSEQS)
+    if (program := shutil.which("mmseqs")) and len(long_enough) > 1:
         # MMseqs2 adds local and remote matches; the sketches stay, since the leakage check uses their definition.
-        distinct = sequences.take(np.unique(collection.index, return_index=True)[1])
-        found = components([np.arange(len(distinct))], _mmseqs_links(program, distinct, identity, molecule))
+        links = long_enough[_mmseqs_links(program, distinct.take(long_enough), identity, molecule)]
+        found = components([np.arange(len(distinct))], links)
         return components([clusters, found[collection.index]]), f"{method} and MMseqs2"
     return clusters, method
 

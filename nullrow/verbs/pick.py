@@ -205,8 +205,7 @@ def _choose(items: Items, scorer: Scorer, capacity: int, seed: int) -> Record:
     ]
     unrankable = defaultdict(list)
     lost = np.flatnonzero(~scorer.scored)
-    assert scorer.reasons is not None
-    for name, why in sorted(zip(items.ids.take(lost).to_pylist(), scorer.reasons[lost], strict=True)):
+    for name, why in sorted(zip(items.ids.take(lost).to_pylist(), scorer.why_unscored[lost], strict=True)):
         unrankable[why].append(name)
     return {
         "scorer": scorer.name,

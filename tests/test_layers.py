@@ -1,0 +1,20 @@
+import ast
+
+from tests.conftest import ROOT
+
+LAYERS = (
+    "version errors progress plugins hub stats files sequences analysis tasks controls models plans report "
+    "verbs modules cli"
+)
+
+
+def test_imports_run_one_way():
+    order, upward = LAYERS.split(), []
+    for path in (ROOT / "nullrow").rglob("*.py"):
+        layer = path.relative_to(ROOT / "nullrow").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))) if layer in order else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("nullrow"):
+                imported = [*node.module.split("."), node.names[0].name][1]
+                if order.index(imported) > order.index(layer) or (layer == "stats" != imported):
+                    upward.append(f"{path.name} imports {node.module}")
+    assert upward == []
