@@ -70,6 +70,7 @@ VARIANTS = {
     "a.parquet": FRAME.to_parquet(),
     "a.jsonl": FRAME.to_json(orient="records", lines=True),
     "a.jsonl.gz": gzip.compress(FRAME.to_json(orient="records", lines=True).encode()),
+    "commented.jsonl": "// scores\n" + FRAME.to_json(orient="records", lines=True),
     "a.json": FRAME.to_json(orient="records", indent=2),
     "a.xlsx": workbook(data=(FRAME, 0)),
     "second-sheet.xlsx": workbook(notes=(pd.DataFrame({"read me": ["first"]}), 0), data=(FRAME, 3)),

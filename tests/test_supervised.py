@@ -68,6 +68,14 @@ def test_what_adds_and_what_does_not():
     assert lead["value"] == pytest.approx(value(report, "composition", "mse") - value(report, "gc", "mse"))
 
 
+def test_a_model_adds_to_a_composition_that_its_penalty_has_shrunk():
+    table = supervised_table(n=600, letters=AMINO_ACIDS)
+    table["y"] = 30 * shares(table.seq, "A")[:, 0] + 0.5 * table.hidden
+    report = audit(table, "hidden")
+    assert report["increments"][0]["outcome"] == "adds"
+    assert value(report, "hidden+composition", "spearman") > 0.9
+
+
 def test_a_shift_of_the_held_out_labels_is_not_credited_to_the_model():
     table = supervised_table(n=600)
     table.loc[table.split != "train", "y"] += 5

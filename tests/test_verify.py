@@ -122,8 +122,9 @@ def test_a_report_opens_again_unless_its_items_changed(run, tmp_path):
         Report.load(run)
 
 
-def test_what_format_1_stored_still_opens():
-    stored = ROOT / "tests/stored/format_1"
+def test_what_format_1_stored_still_opens(tmp_path):
+    stored = tmp_path
+    shutil.unpack_archive(ROOT / "tests/stored/format_1.zip", stored)
     report = Report.load(stored / "run")
     assert nullrow.verify(stored / "run").failures == []
     assert "composition" in str(report) and "<img" in report.to_html() and report.methods()

@@ -25,6 +25,8 @@ def combined(model: Scorer, base: Scorer, problem: Problem) -> Scorer | None:
     is_redundant = np.ptp(new[rows]) <= 1e-9 * np.ptp(ours[rows])
     # A negative weight would flip the model's sign.
     weight = 0.0 if is_redundant else max(0.0, _slope(new[rows], problem.target[rows]))
+    # Beside a base that its penalty has shrunk, the addition must shrink too, or it would drown the base.
+    weight /= max(1.0, _slope(theirs[rows], problem.target[rows]))
     return replace(
         model,
         name=f"{model.name}+{base.name}",

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from nullrow.files.grids import Grid, fold
 from nullrow.files.reading import as_utf8, read_bytes, without_compression
 
 MOST_ROWS = 100_000_000
+_JSON_START = re.compile(rb"((?:\s|(?:#|//).*\n)*+)(?:\{|\[\s*\{)")
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -138,8 +140,8 @@ def parse_table(
         grid = grids.from_workbook(data, headers, name, sheet)
     elif not (text := as_utf8(data, name))[:1_000_000].strip():
         raise InputError(f"{name} is empty. It needs a header row and one row an item.")
-    elif text[:1000].lstrip().startswith((b"{", b"[{", b"[\n", b"[\r", b"[ ")):
-        grid = _from_json(text, name)
+    elif start := _JSON_START.match(text):
+        grid = _from_json(b"\n" * start[1].count(b"\n") + text[start.end(1) :] if start[1].strip() else text, name)
     else:
         grid = grids.from_text(text, headers, name)
     return _checked(Table(name, grid, decimal))
