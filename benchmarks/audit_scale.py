@@ -20,7 +20,7 @@ def write_table(path: Path, n_rows: int) -> None:
 
 
 def measure(path: Path) -> tuple[float, float]:
-    options = "--label label --score score --group gene".split()
+    options = ["--label", "label", "--score", "score", "--group", "gene"]
     start = time.perf_counter()
     job = subprocess.Popen([sys.executable, "-m", "nullrow", "audit", path, *options], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(job.pid, 0)
