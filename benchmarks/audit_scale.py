@@ -6,10 +6,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+
+OPTIONS = ("--label", "label", "--score", "score", "--group", "gene")
 
 
 def write_table(path: Path, n_rows: int) -> None:
@@ -19,11 +22,12 @@ def write_table(path: Path, n_rows: int) -> None:
     pyarrow.csv.write_csv(pa.table({**columns, "score": (labels + rng.normal(size=n_rows)).round(6)}), path)
 
 
-def measure(path: Path) -> tuple[float, float]:
-    options = ["--label", "label", "--score", "score", "--group", "gene"]
+def timed(module_and_arguments: list[Any], output: Path) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of `python -m ...`."""
     start = time.perf_counter()
-    job = subprocess.Popen([sys.executable, "-m", "nullrow", "audit", path, *options], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(job.pid, 0)
+    with output.open("w") as stream:
+        job = subprocess.Popen([sys.executable, "-m", *module_and_arguments], stdout=stream)
+        _, status, usage = os.wait4(job.pid, 0)
     assert status == 0
     return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
@@ -32,5 +36,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for n_rows in (2_500_000, 25_000_000):
             write_table(Path(folder, "scores.csv"), n_rows)
-            seconds, gigabytes = measure(Path(folder, "scores.csv"))
+            seconds, gigabytes = timed(["nullrow", "audit", Path(folder, "scores.csv"), *OPTIONS], Path(os.devnull))
             print(f"{n_rows:,} rows: {seconds:.0f} s, peak {gigabytes:.1f} GB", flush=True)

@@ -10,9 +10,14 @@ _TIMEOUT_SECONDS = 20
 
 
 def snapshot(
-    repo_id: str, kind: str, choose: Callable[[list[str]], list[str]], *, revision: str | None = None
+    repo_id: str,
+    kind: str,
+    choose: Callable[[list[str]], list[str]],
+    *,
+    revision: str | None = None,
+    marker: str = "config.json",
 ) -> tuple[Path, str]:
-    """The folder that holds the files chosen from a repo's listing, and its commit. Offline, the cached copy."""
+    """The folder with the chosen files of a repo, and its commit. Offline, the cached copy that has `marker`."""
     from huggingface_hub import HfApi, errors, snapshot_download
 
     what = f"the {kind} {repo_id}" + (f" at {revision}" if revision else "")
@@ -38,15 +43,14 @@ def snapshot(
                 f"There is no folder {repo_id}, and the Hub does not offer {what} (HTTP {status}). "
                 "Check the id; for a private repo, run `hf auth login`."
             ) from error
-        folder = _cached(repo_id, kind, revision, f"Cannot fetch {what} ({first_line(error)[:120]})")
+        folder = _cached(repo_id, kind, revision, marker, f"Cannot fetch {what} ({first_line(error)[:120]})")
     return folder, folder.name
 
 
-def _cached(repo_id: str, kind: str, revision: str | None, problem: str) -> Path:
+def _cached(repo_id: str, kind: str, revision: str | None, marker: str, problem: str) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
-    for name in ("config.json", "task.yaml"):
-        if isinstance(path := try_to_load_from_cache(repo_id, name, revision=revision, repo_type=kind), str):
-            note(f"The Hub is out of reach; using the cached copy of {repo_id}.")
-            return Path(path).parent
+    if isinstance(path := try_to_load_from_cache(repo_id, marker, revision=revision, repo_type=kind), str):
+        note(f"The Hub is out of reach; using the cached copy of {repo_id}.")
+        return Path(path).parents[marker.count("/")]
     raise InputError(f"{problem}, and it is not in the cache. Check the network, or name a folder that holds it.")

@@ -11,7 +11,15 @@ import pyarrow as pa
 from nullrow.analysis.study import Record
 from nullrow.errors import InputError, listing
 from nullrow.stats.metrics import METRICS
-from nullrow.verbs.measure import Options, further_columns, measure, numbers
+from nullrow.verbs.measure import (
+    PAIR_COLUMNS,
+    TEXT_COLUMNS,
+    Options,
+    check_pair_columns,
+    further_columns,
+    measure,
+    numbers,
+)
 
 GROUPS = "groups"
 _INPUTS = """
@@ -24,6 +32,8 @@ Args:
     population: "own", "common" or "full", for the numbers at the top level.
     lower_is_better: whether low predictions mean high labels (False).
     training_mean: what the constant control predicts; by default the references' mean.
+    For pair_auroc also: same_strand, gap, genes_apart, max_intervening_gap and strand_switches; or the first two; or
+        log_distance; or strata of your own. Optionally fold, block_i and block_j, and the option oof.
     seed, resamples: fix the intervals (0 and 1,000).
 Returns:
     The scores under their metrics' names, with population, rows, controls, coverage, findings, differences, verdict,
@@ -33,8 +43,15 @@ Returns:
 
 class Module(evaluate.Metric):
     metrics: tuple[str, ...]
-    decides: str | None = None
-    """The metric that the verdict is about, if not the first."""
+    """The first is the primary one."""
+
+    @property
+    def _is_for_pairs(self) -> bool:
+        return any(METRICS[name].needs_position for name in self.metrics)
+
+    def _pair_columns(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Takes them out of the keywords."""
+        return {name: keywords.pop(name) for name in PAIR_COLUMNS if self._is_for_pairs and name in keywords}
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
@@ -64,6 +81,7 @@ class Module(evaluate.Metric):
         **unknown: Any,
     ) -> None:
         """Add items. A batch that is refused changes nothing."""
+        position = self._pair_columns(unknown)
         if unknown:
             raise InputError(
                 f"A batch holds predictions, references, groups and baselines. Pass {listing(unknown)} to compute."
@@ -71,7 +89,7 @@ class Module(evaluate.Metric):
         columns = {
             "predictions": numbers(predictions, "predictions"),
             "references": numbers(references, "references", binary=METRICS[self.metrics[0]].labels == "binary"),
-            **further_columns(groups, baselines),
+            **further_columns(groups, baselines, position),
         }
         _check_lengths(columns, len(columns["predictions"]))
         if self.config_name == GROUPS and groups is None:
@@ -96,6 +114,7 @@ class Module(evaluate.Metric):
             references=[reference],
             groups=None if group is None else [group],
             baselines=None if baselines is None else {name: [value] for name, value in baselines.items()},
+            **{name: [value] for name, value in self._pair_columns(item).items()},
             **item,
         )
 
@@ -109,31 +128,37 @@ class Module(evaluate.Metric):
         **options: Any,
     ) -> Record | None:
         """Measure the given items and those added before. Processes other than the first get None."""
+        position = self._pair_columns(options)
         checked, late = Options.checked(options, self.metrics), {}
+        if self._is_for_pairs:  # Before the batch is added, so that a corrected call does not add it twice.
+            stored = self.selected_feature_format or ()
+            check_pair_columns({*stored, *position, *([] if groups is None else [GROUPS])}, checked)
         if predictions is not None or references is not None:
-            self.add_batch(predictions=predictions, references=references, groups=groups, baselines=baselines)
+            self.add_batch(
+                predictions=predictions, references=references, groups=groups, baselines=baselines, **position
+            )
         elif self.writer is None and self.num_process == 1:
             raise InputError("There is nothing to measure. Pass predictions and references, or call add_batch first.")
-        elif late := further_columns(groups, baselines):
+        elif late := further_columns(groups, baselines, position):
             if self.num_process > 1 or late.keys() & self.selected_feature_format.keys():
                 raise InputError(f"Pass {listing(late)} with each batch, and not to compute.")
             _check_lengths(late, len(self))
         columns = super().compute()
-        return (
-            None if columns is None else measure(columns | late, self.metrics, self.decides or self.metrics[0], checked)
-        )
+        return None if columns is None else measure(columns | late, self.metrics, checked)
 
     def _compute(self, **_: Any) -> Record:
         """Only gathers, so that `evaluate` has released its files before anything can fail."""
         table = self.data.data.table
         return {
-            name: table[name].combine_chunks() if name == GROUPS else np.array(table[name])
+            name: table[name].combine_chunks() if name in TEXT_COLUMNS else np.array(table[name])
             for name in table.column_names
         }
 
 
 def _features(names: list[str]) -> datasets.Features:
-    return datasets.Features({name: datasets.Value("large_string" if name == GROUPS else "float64") for name in names})
+    return datasets.Features(
+        {name: datasets.Value("large_string" if name in TEXT_COLUMNS else "float64") for name in names}
+    )
 
 
 def _check_lengths(columns: Mapping[str, Any], expected: int) -> None:

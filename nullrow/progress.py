@@ -1,7 +1,8 @@
 """Progress and notes, always on standard error."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -9,6 +10,7 @@ from tqdm import tqdm
 from nullrow.errors import printable
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Bar(tqdm):
@@ -38,6 +40,16 @@ def share_bar(description: str) -> tqdm:
 
 def tracked(steps: Sequence[T], description: str) -> Iterable[T]:
     return steps if len(steps) == 1 else bar(description, len(steps), iterable=steps)
+
+
+def in_threads(work: Callable[[T], R], steps: Sequence[T], description: str, threads: int) -> list[R]:
+    if threads == 1:
+        return list(map(work, tracked(steps, description)))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(bar(description, len(steps), iterable=pool.map(work, steps)))
+    finally:
+        pool.shutdown(cancel_futures=True)  # An interrupt should not wait for every remaining step.
 
 
 def note(message: str) -> None:

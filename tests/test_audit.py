@@ -285,3 +285,65 @@ def test_any_small_table_gives_strict_json_that_verifies(tmp_path):
         if trial < 8:
             report.save(tmp_path)
             assert nullrow.verify(tmp_path).failures == []
+
+
+def test_a_control_with_gaps_is_not_beaten_by_them():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=1000)
+    table = pd.DataFrame(
+        {
+            "y": y,
+            "s": y + rng.normal(size=1000),
+            "base": np.where(np.arange(1000) % 4, y + 0.6 * rng.normal(size=1000), np.nan),
+        }
+    )
+    report, shared = nullrow.audit(table, label="y", score="s", control="base"), table.dropna()
+    assert [value(report, name, "spearman", "common") for name in ("s", "base")] == pytest.approx(
+        [spearmanr(shared.y, shared[name])[0] for name in ("s", "base")]
+    )
+    assert report["verdicts"][0]["verdict"] == "not_separated" and "base beats it" in report["verdicts"][0]["reason"]
+    assert "750 of 1,000" in report.to_markdown()
+
+
+def test_classes_that_count_as_negative_are_named_or_chosen():
+    labels, scores = ["P", "LP", "VUS", "B", "B", "P"], [6, 5, 9, 2, 1, 4]
+    assert "negative (B: 2, LP: 1, VUS: 1)" in audit(labels, scores, positive="P").methods()
+    report = audit(labels, scores, positive="P,LP", negative="B")
+    assert (value(report, "s", "auroc"), report["coverage"][0]["unlabelled"]) == (1, 1)
+    assert value(audit([5, 7, 5, 7], [1, 0, 1, 0], positive=5), "s", "auroc") == 1
+
+
+def test_top_recall_is_judged_on_its_exact_form():
+    [verdict] = audit(range(300), range(300), primary="top_recall")["verdicts"]
+    assert verdict["verdict"] == "above_controls" and "top_recall_exact" in verdict["reason"]
+
+
+def test_two_groups_support_no_verdict():
+    [verdict] = nullrow.audit({"y": range(90), "s": range(90), "g": [0, 1] * 45}, label="y", score="s", group="g")[
+        "verdicts"
+    ]
+    assert (verdict["verdict"], verdict["tested"]) == ("not_separated", False)
+
+
+def test_a_pattern_passes_over_text_and_the_labels_own_threshold(table):
+    table = table.assign(text="ACD", cut=table.good > 1, split="train")[["good", "weak", "text", "cut", "split"]]
+    report = nullrow.audit(table, label="good", score="*", resamples=0)
+    assert [each["scorer"] for each in report["verdicts"]] == ["weak"]
+    notes = " ".join(report["task"]["notes"])
+    assert "cut is not taken" in notes and "see --split" in notes
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seed": None},
+        {"resamples": None},
+        {"score": np.ones(600)},
+        {"label": ["y", "g"]},
+        {"plan": {"rules": []}},
+        {"molecule": "peptide"},
+    ],
+)
+def test_wrong_python_types_are_input_errors(table, options):
+    with pytest.raises(InputError):
+        nullrow.audit(table, **{"label": "y", "score": "good"} | options)

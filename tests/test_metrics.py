@@ -8,8 +8,11 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from nullrow.stats.metrics import METRICS
+from nullrow.stats import metrics
 from nullrow.stats.samples import Ranking, Resamples, Sample
+
+# tests/test_pairs.py has the references of those that need position.
+METRICS = {name: metric for name, metric in metrics.METRICS.items() if not metric.needs_position}
 
 
 def expected_hits(is_hit, scores, places):

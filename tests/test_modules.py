@@ -46,10 +46,10 @@ def labels_for(name):
 
 
 def test_every_module_is_tested():
-    assert set(KEYS) == set(plugin_folders("metrics"))
+    assert {*KEYS, "pair_auroc"} == set(plugin_folders("metrics"))
 
 
-@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("name", plugin_folders("metrics"))
 def test_the_cards_example(name):
     failed, tried = doctest.testfile(
         str(Path(nullrow.metric_path(name), "README.md")), module_relative=False, encoding="utf-8"
@@ -201,3 +201,11 @@ def test_inside_a_trainer(tmp_path):
     trainer.train()
     expected = spearmanr(trainer.predict(rows).predictions.ravel(), CONTINUOUS[:32])[0]
     assert trainer.state.best_metric == pytest.approx(expected)
+
+
+def test_a_baselines_gaps_do_not_move_the_score_or_win_the_verdict():
+    result = load("auroc").compute(
+        predictions=SCORES, references=BINARY, baselines={"b": np.where(GROUPS % 2, BINARY, np.nan)}
+    )
+    assert (result["population"], result["auroc"]) == ("own", pytest.approx(roc_auc_score(BINARY, SCORES)))
+    assert result["verdict"]["verdict"] == "not_separated"

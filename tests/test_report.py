@@ -18,7 +18,7 @@ from nullrow import InputError, Report
 from nullrow.report import terminal
 from tests.helpers import value
 
-HOSTILE = ["<script>alert(1)</script>", "a|b_*c* [red]$x^2$ \\input{x} 5% & #1", "=1+1\x1b[2J"]
+HOSTILE = ["<script>alert(1)</script>", "a|b_*c* [red]$x^2$ \\input{x} 5% & #1 β 中", "=1+1\x1b[2J"]
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,12 @@ def test_latex_escapes_every_special_character(hostile):
 def test_the_methods_paragraph_follows_the_run(cli, write, table):
     options = ["--label", "y", "--score", "plain", "--group", "kind", "--seed", 7, "--resamples", 200]
     text = cli("audit", write("t.csv", table), *options, "--format", "methods").out
-    for words in ("200 resamples by kind (seed 7)", f"scored {table.plain.count()} of 300", "AUROC", "missingness"):
+    for words in (
+        "200 resamples by kind (3 of them; seed 7)",
+        f"scored {table.plain.count()} of 300",
+        "AUROC",
+        "missingness",
+    ):
         assert words in text
 
 

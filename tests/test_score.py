@@ -117,7 +117,8 @@ def test_some_parts_never_pass_for_the_suite(suite):
 
 
 def test_a_folder_holds_one_file_for_each_part(cli, write, suite):
-    folder = next(write(f"mine/{name}.csv", SCORES) for name in ("p1", "p2", "q")).parent
+    for name in ("p1", "p2", "q"):
+        folder = write(f"mine/{name}.csv", SCORES).parent
     assert cli("score", suite, folder, "--json").json["coverage"][0]["scored"] == 120
     cli("score", suite, folder / "q.csv").refused("'p1/000'")
 

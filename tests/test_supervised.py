@@ -170,3 +170,23 @@ def test_among_variants_of_one_parent_only_copies_leak():
     assert "leakage" not in codes(audit(table, resamples=0))
     table.loc[2, "seq"] = table.seq[0].lower()
     assert one(audit(table, resamples=0)["findings"], code="leakage")["ids"] == ["2"]
+
+
+def test_a_copy_among_the_validation_rows_is_leakage():
+    table = supervised_table()
+    table.loc[4, "seq"] = table.seq[3]
+    report = audit(table, resamples=0)
+    assert one(report["findings"], code="leakage")["ids"] == ["s4"] and "relative" in report.to_markdown()
+
+
+def test_a_model_of_composition_alone_beats_and_adds_nothing():
+    outcomes = []
+    for seed in range(10):
+        table = supervised_table(seed, n=600, letters=AMINO_ACIDS, length=100)
+        x, train = shares(table.seq, AMINO_ACIDS), table.split == "train"
+        table["y"] = 100 * shares(table.seq, "KR").sum(axis=1) + table.noise
+        report = audit(
+            table.assign(linear=Ridge(1e-9).fit(x[train], table.y[train]).predict(x)), "linear", resamples=200
+        )
+        outcomes += [report["verdicts"][0]["verdict"] == "above_controls", report["increments"][0]["outcome"] == "adds"]
+    assert sum(outcomes) <= 2

@@ -6,7 +6,7 @@ kind: sequences
 molecule: protein
 label: target, each data set's own measure
 primary_metric: spearman
-controls: [length, composition, nearest_neighbour]
+controls: [length, composition, tuned_composition, nearest_neighbour]
 size: 16 splits of 7 data sets
 licence: CC BY 4.0
 citation: FLIP2 (Zenodo record 18433203), and the study behind each data set; Rhomax is from Inoue et al. 2021.

@@ -50,7 +50,9 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
         if config == "test":
             rows = np.flatnonzero(flags(pc.equal(columns["split"], splits.TEST)))
             columns = {name: pa.array(values).take(rows) for name, values in columns.items()}
-        return Built(columns, "exon-and-gene group", is_subset=config == "test")
+        return Built(
+            columns, "exon-and-gene group", ["The split is that of Rewire's benchmarks."], is_subset=config == "test"
+        )
 
     gene_map = next((files[source.name] for source in GENE_MAPS if source.name in files), None)
     columns["group"] = _gene_groups(gene_map, columns["exon"]) if gene_map else columns["exon"]

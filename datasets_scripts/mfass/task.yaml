@@ -8,10 +8,10 @@ label: strong_lof, a strong loss of exon inclusion
 higher_label_is_damage: true
 primary_metric: precision_at_capacity
 capacity: 100
-controls: [boundary_distance, length, gc, composition, nearest_neighbour, kmer_position]
+controls: [boundary_distance, length, gc, composition, tuned_composition, nearest_neighbour, kmer_position]
 breakdowns: ["boundary_distance:0,3,11,31"]
 size: 27,733 variants, 1,050 positive
 licence: none declared
-citation: Chong et al. 2019; the pinned split is from Rewire's benchmarks.
+citation: Chong et al. 2019.
 redistributable: false
 default_config: all

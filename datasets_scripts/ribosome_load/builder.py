@@ -67,4 +67,8 @@ def _snv(file: SourceFile) -> Built:
         "group": groups,
         "split": splits.assign(groups, {splits.TEST: 0.2, splits.VALIDATION: 0.1}, seed=SNV_SEED),
     }
-    return Built(columns, "mother sequence")
+    return Built(
+        columns,
+        "mother sequence",
+        ["This seeded split is nullrow's own, and keeps the variants of one mother together."],
+    )

@@ -10,6 +10,6 @@ controls: [length, gc, composition, nearest_neighbour]
 breakdowns: [gc, length]
 size: 100,017 UTRs (designed); 3,002 (snv)
 licence: unknown (designed); GPL-3.0 (snv)
-citation: Sample et al. 2019; the designed config is mRNABench's.
+citation: Sample et al. 2019.
 redistributable: false
 default_config: designed

@@ -5,4 +5,3 @@ class TopRecall(nullrow.modules.Module):
     """The share of the best tenth that the predicted best tenth finds, with controls, coverage and intervals."""
 
     metrics = ("top_recall", "top_recall_exact")
-    decides = "top_recall_exact"

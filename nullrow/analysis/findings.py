@@ -151,7 +151,7 @@ def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
 def population_reversal(panel: Panel, study: Study) -> Iterator[Record]:
     names = sorted(study.protocol.metrics, key=lambda name: name != study.protocol.primary_metric)
     for first, second in combinations(study.contenders, 2) if len(panel.populations) > 1 else ():
-        for metric in map(METRICS.__getitem__, names):
+        for metric in (metric for name in names if not (metric := METRICS[name]).inputs):
             signs = {where: _sign(panel.lead(first, second, metric, where)) for where in panel.populations}
             if {1, -1} <= set(signs.values()):
                 ahead, behind = (next(where for where in signs if signs[where] == sign) for sign in (1, -1))
@@ -230,9 +230,9 @@ def _few_groups(panel: Panel, study: Study) -> Iterator[Record]:
     if panel.units and (effective := panel.units.effective_number) < FEWEST_GROUPS:
         yield finding(
             "few_groups",
-            f"The {len(panel.units.sizes):,} resampling units count as {effective:.1f} equal ones (under "
+            f"The {panel.units.n_used:,} resampling units count as {effective:.1f} equal ones (under "
             f"{FEWEST_GROUPS}), so the intervals are rough.",
             unit=panel.unit,
-            units=len(panel.units.sizes),
+            units=panel.units.n_used,
             effective_units=effective,
         )

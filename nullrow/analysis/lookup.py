@@ -8,8 +8,14 @@ from nullrow.stats.metrics import METRICS
 
 
 class Results:
-    def __init__(self, data: Record) -> None:
-        self.data = data
+    def __init__(self, report: Record, view: str | None = None) -> None:
+        """For one view of a report; by default the headline's."""
+        self.report, self.views = report, [report["headline"]["view"], *report["views"]]
+        self.view = view or self.views[0]
+        long_form = {
+            key: [each for each in report[key] if each["view"] == self.view] for key in ("rows", "differences")
+        }
+        data = self.data = report | report["views"].get(self.view, {}) | long_form
         self.protocol: Record = data["study"]["protocol"]
         self.primary: str = self.protocol["primary_metric"]
         self.scorers: dict[str, Record] = {scorer["name"]: scorer for scorer in data["study"]["scorers"]}
@@ -28,6 +34,11 @@ class Results:
     @cached_property
     def parts(self) -> list[str]:
         return [name for name, unit in self.units.items() if unit["kind"] == "part"]
+
+    @property
+    def means(self) -> list[str]:
+        """Those besides the headline."""
+        return list(self.data["study"]["means"])
 
     @cached_property
     def headline_units(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.analysis.study import WHOLE, Items, Part, Record, Scorer, Study
-from nullrow.stats.bootstrap import Estimate, estimate
+from nullrow.stats.bootstrap import Estimate, derive, estimate
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.resampling import NO_UNIT, Draws, Units
 from nullrow.stats.samples import Ranking, Sample
@@ -83,29 +83,30 @@ def canonical(part: Part) -> tuple[Part, np.ndarray]:
 
 
 def populations_of(study: Study) -> tuple[str, ...]:
-    complete = all(model.scored[part.items.eligible].all() for part in study.parts for model in part.models)
+    complete = all(scorer.scored[part.items.eligible].all() for part in study.parts for scorer in part.scorers)
     return ("full",) if complete else POPULATIONS
 
 
 def population_mask(part: Part, scorer: Scorer, population: str) -> np.ndarray | None:
     """Which items a scorer is measured on; None where it has no such population."""
+    contenders = [model for model in part.models if model.decides]
     if population == "full":
         return np.ones(len(part.items), bool)
-    if population == "own" and scorer.role == "model":
-        return scorer.scored
-    if population == "own" and sum(model.decides for model in part.models) > 1:
-        return None
-    # A model that skipped this part altogether is not compared here, so it cannot empty the others' population.
-    masks = [mask for mask in (model.scored for model in part.models if model.decides) if mask.any()]
-    return np.logical_and.reduce(masks) if masks else np.zeros(len(part.items), bool)
+    if population == "own":
+        return scorer.scored if scorer.role == "model" else contenders[0].scored if len(contenders) == 1 else None
+    # Controls count too: ranking a baseline's gaps last would hand the model a lead that it has not earned.
+    # A scorer that skipped this part altogether is not compared here, so it cannot empty the others' population.
+    return np.logical_and.reduce([mask for each in part.scorers if each.decides and (mask := each.scored).any()])
 
 
-def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple[str, ...]) -> Panel:
+def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple[str, ...], *, threads: int) -> Panel:
     """Estimate everything for one canonical part and its subgroups, from one set of draws."""
     protocol, items = study.protocol, part.items
-    units = Units.of_items(len(items)) if items.groups is None else Units.of_groups(_group_numbers(items.groups))
+    units, row_zero = _units(part), next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
+    metrics = [metric for name in protocol.metrics if not (metric := METRICS[name]).inputs]
     requests: list[tuple[Metric, Ranking]] = []
     waiting: list[tuple[Entry, int]] = []
+    rankings: dict[tuple[str, int, int], Ranking] = {}
     fallback = next(scorer.scores[0] for scorer in part.scorers if scorer.is_chance)
 
     def request_panel(unit: str, within: np.ndarray) -> Panel:
@@ -122,8 +123,9 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
                 members = np.packbits(mask).tobytes()
                 if members not in samples:
                     positive = None if items.binary_label is None else items.binary_label[mask]
+                    strata = None if items.stratum is None else items.stratum[mask].astype(np.int32)
                     samples[members] = Sample(
-                        units.cell[mask], items.label[mask], positive, protocol.capacity, source_row[mask]
+                        units.cell[mask], items.label[mask], positive, protocol.capacity, source_row[mask], strata
                     )
                 if (scorer.name, members) not in done:
                     done[scorer.name, members] = request_entries(scorer, samples[members], mask)
@@ -131,12 +133,32 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
                     panel.entries[Key(scorer.name, metric, population)] = entry
         return panel
 
+    def rank(
+        owner: Scorer, scores: np.ndarray, sample: Sample, mask: np.ndarray, *, lower_is_better: bool = False
+    ) -> Ranking:
+        """Row zero serves every gain, so each ranking is made once."""
+        key = owner.name, id(scores), id(sample)
+        if key not in rankings:
+            folds = None if owner.fold is None else owner.fold[mask].astype(np.int32)
+            rankings[key] = Ranking(
+                sample, scores[mask], lower_is_better=lower_is_better, fallback=fallback, blocks=folds
+            )
+        return rankings[key]
+
     def request_entries(scorer: Scorer, sample: Sample, mask: np.ndarray) -> dict[str, Entry]:
-        ranking = Ranking(sample, scorer.scores[mask], lower_is_better=scorer.lower_is_better, fallback=fallback)
+        ranking = rank(scorer, scorer.scores, sample, mask, lower_is_better=scorer.lower_is_better)
+        if row_zero and (scorer.with_position is not None or scorer.is_row_zero or scorer.is_chance):
+            alone = rank(
+                row_zero, row_zero.scores if scorer.position_alone is None else scorer.position_alone, sample, mask
+            )
+            both = alone if scorer.with_position is None else rank(row_zero, scorer.with_position, sample, mask)
+            ranking.beside_position = both, alone
         n_positive = None if sample.positive is None else int(sample.positive.sum())
         entries = {}
-        for metric in map(METRICS.__getitem__, protocol.metrics):
-            if scorer.on_label_scale or not metric.is_error:
+        for metric in metrics:
+            if (scorer.on_label_scale or not metric.is_error) and (
+                ranking.beside_position or not metric.is_over_position
+            ):
                 entries[metric.name] = Entry(Estimate(), len(sample), n_positive, ranking.varies)
                 waiting.append((entries[metric.name], len(requests)))
                 requests.append((metric, ranking))
@@ -151,19 +173,39 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
             name = f"{column}={levels.categories[code]}"
             panel.subgroups[name] = request_panel(name if unit == WHOLE else f"{unit}/{name}", levels.codes == code)
 
-    draws = Draws(units, n_resamples=protocol.n_resamples, seed=protocol.seed, stream=part.name)
+    draws = Draws(
+        units, n_resamples=protocol.n_resamples, seed=protocol.seed, stream=(part.draws or part).name, threads=threads
+    )
     estimates = estimate(requests, draws)
     for entry, index in waiting:
         entry.estimate = estimates[index]
+    for each in panel.with_subgroups():
+        add_derived(each, study)
+    # Rankings and samples refer to each other, so they would hold their memory until the collector came by.
+    for ranking in rankings.values():
+        vars(ranking.sample).clear()
+        vars(ranking).clear()
     return panel
 
 
-def _group_numbers(groups: pa.ListArray) -> np.ndarray:
-    """A row of unit numbers an item. Numbering by first appearance is safe because the items are in canonical order."""
-    lengths = pc.list_value_length(groups).to_numpy()
+def add_derived(panel: Panel, study: Study) -> None:
+    for metric in (metric for name in study.protocol.metrics if (metric := METRICS[name]).inputs):
+        for key, entry in list(panel.entries.items()):
+            if key.metric == metric.inputs[0]:
+                inputs = [panel.entries[key._replace(metric=name)].estimate for name in metric.inputs]
+                panel.entries[key._replace(metric=metric.name)] = replace(entry, estimate=derive(metric, inputs))
+
+
+def _units(part: Part) -> Units:
+    groups = part.items.groups
+    if groups is None:
+        return Units.of_items(len(part.items))
+    names, lengths = groups.flatten(), pc.list_value_length(groups).to_numpy()
+    # Numbering by first appearance is safe because the items are in canonical order.
+    known = pa.array(part.draws.units, names.type) if part.draws else pc.unique(names)
     numbers = np.full((len(groups), lengths.max()), NO_UNIT, np.int32)
-    numbers[np.arange(lengths.max()) < lengths[:, None]] = groups.flatten().dictionary_encode().indices.to_numpy()
-    return numbers
+    numbers[np.arange(lengths.max()) < lengths[:, None]] = pc.index_in(names, known).to_numpy()
+    return Units.of_groups(numbers, len(known))
 
 
 def _coverage(scorer: Scorer, items: Items, within: np.ndarray) -> Record:

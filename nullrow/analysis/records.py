@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from nullrow.analysis.panels import Key, Panel
-from nullrow.analysis.study import WHOLE, Record, Study
+from nullrow.analysis.study import Record, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS
 
@@ -29,7 +29,7 @@ def rows(panel: Panel, study: Study) -> Iterator[Record]:
         yield {
             "scorer": key.scorer,
             "role": scorer.role,
-            **_place(panel, key.metric, key.population),
+            **_place(study, panel, key.metric, key.population),
             **numbers(estimate),
             "n": entry.n,
             "n_positive": entry.n_positive,
@@ -49,7 +49,11 @@ def differences(panel: Panel, study: Study) -> Iterator[Record]:
                 minuend, subtrahend = (panel.standing(scorer, metric, population) for scorer in (first, second))
                 if minuend is None or subtrahend is None or metric.depends_on_row_order:
                     continue
-                record = {"minuend": first.name, "subtrahend": second.name, **_place(panel, metric.name, population)}
+                record = {
+                    "minuend": first.name,
+                    "subtrahend": second.name,
+                    **_place(study, panel, metric.name, population),
+                }
                 record |= numbers(minuend - subtrahend)
                 if at_chance := [
                     scorer.name
@@ -61,5 +65,5 @@ def differences(panel: Panel, study: Study) -> Iterator[Record]:
                 yield record
 
 
-def _place(panel: Panel, metric: str, population: str) -> Record:
-    return {"metric": metric, "view": WHOLE, "unit": panel.unit, "population": population}
+def _place(study: Study, panel: Panel, metric: str, population: str) -> Record:
+    return {"metric": metric, "view": study.view, "unit": panel.unit, "population": population}

@@ -1,36 +1,67 @@
 """The one path from a study to the results of a report."""
 
+from collections.abc import Sequence
+
 from nullrow.analysis import findings, records, supervision
 from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
 from nullrow.analysis.selection import audit_membership
-from nullrow.analysis.study import WHOLE, Record, Study
-from nullrow.analysis.suite import suite_panels
+from nullrow.analysis.storage import describe
+from nullrow.analysis.study import WHOLE, Part, Record, Study
+from nullrow.analysis.suite import further_means, suite_panels
 from nullrow.analysis.verdicts import ranking, verdict, verdict_over_parts
-from nullrow.progress import tracked
+from nullrow.progress import in_threads
 from nullrow.stats.metrics import METRICS
+from nullrow.stats.resampling import usable_cores
+
+_ITEMS_AT_ONCE = 2_000_000
 
 
-def analyse(study: Study) -> Record:
-    """Every computed key of a report. The same study always gives the same result."""
+def analyse(studies: Sequence[Study]) -> Record:
+    """Every computed key of a report, from one study a view. The same studies always give the same result.
+
+    The first view fills the top level. The others add to `rows` and `differences`, and keep the rest under `views`.
+    """
+    first, *others = map(_analyse_view, studies)
+    for key in ("rows", "differences"):
+        first[key] += [record for results in others for record in results.pop(key)]
+    return first | {"views": {results["study"]["view"]: results for results in others}}
+
+
+def _analyse_view(study: Study) -> Record:
     populations = populations_of(study)
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
     panels: list[Panel] = []
     closeness: list[Record] = []
-    for stored in tracked(study.parts, "Resampling"):
+    # Small parts run side by side, since sorting them takes as long as resampling. A large one gets all cores.
+    at_once = min(
+        usable_cores(), len(study.parts), max(1, _ITEMS_AT_ONCE // max(len(part.items) for part in study.parts))
+    )
+
+    def analyse_part(stored: Part) -> tuple[Panel, list[Record], dict[str, list[Record]]]:
         part, source_row = canonical(stored)
-        panels.append(measure(part, source_row, study, populations))
-        closeness += supervision.closeness(part, study)
-        if any(METRICS[name].has_capacity for name in study.protocol.metrics):
-            for key, found in audit_membership(part, study, populations).items():
-                membership[key] += found
+        panel = measure(part, source_row, study, populations, threads=usable_cores() // at_once)
+        selects = any(METRICS[name].has_capacity for name in study.protocol.metrics)
+        return (
+            panel,
+            list(supervision.closeness(part, study)),
+            audit_membership(part, study, populations) if selects else {},
+        )
+
+    for panel, near, selected in in_threads(analyse_part, study.parts, "Resampling", at_once):
+        panels.append(panel)
+        closeness += near
+        for key, found in selected.items():
+            membership[key] += found
 
     means = suite_panels(study, panels) if study.suite else []
-    headline = (means or panels)[0] if means or len(panels) == 1 else None
+    headline, overall = (means or panels)[0] if means or len(panels) == 1 else None, means[:1]
+    means += further_means(study, panels)
     every_panel = [each for panel in means + panels for each in panel.with_subgroups()]
     verdicts = {model.name: [verdict(panel, model, study) for panel in panels] for model in study.contenders}
     coverage = _coverage(study, panels)
     return {
         "headline": {
+            "view": study.view,
             "unit": headline.unit if headline else WHOLE,
             "metric": study.protocol.primary_metric,
             "population": panels[0].headline_population(study.protocol.primary),
@@ -42,7 +73,7 @@ def analyse(study: Study) -> Record:
         "findings": [
             *findings.of_coverage(coverage, study),
             *supervision.leakage(closeness),
-            *(found for mean in means[:1] for found in findings.population_reversal(mean, study)),
+            *(found for mean in overall for found in findings.population_reversal(mean, study)),
             *(found for panel in panels for found in findings.of_part(panel, study)),
             *findings.of_concentration(membership["concentration"], study),
             *findings.of_breakdowns(study, means + panels),
@@ -51,7 +82,7 @@ def analyse(study: Study) -> Record:
         "rows": [row for panel in every_panel for row in records.rows(panel, study)],
         "differences": [row for panel in every_panel for row in records.differences(panel, study)],
         "ranking": [row for panel in ([headline] if headline else panels) for row in ranking(panel, study)],
-        "increments": [row for panel in means[:1] + panels for row in supervision.increments(panel, study)],
+        "increments": [row for panel in overall + panels for row in supervision.increments(panel, study)],
         "closeness": closeness,
         "unit_verdicts": [row for rows in verdicts.values() for row in rows if row["unit"] != WHOLE],
         "units": [
@@ -59,6 +90,7 @@ def analyse(study: Study) -> Record:
             *(_describe(each, study, "part", panel) for panel in panels for each in panel.with_subgroups()),
         ],
         **membership,
+        "study": describe(study),
     }
 
 
@@ -86,11 +118,15 @@ def _describe(panel: Panel, study: Study, kind: str, whole: Panel) -> Record:
         "within": None if panel is whole else whole.unit,
         "n": panel.n_items,
         "prevalence": None if positives is None else positives / panel.n_items,
-        "coverage": [panel.coverage[model.name] for model in study.contenders],
+        "coverage": [
+            panel.coverage[each.name]
+            for each in study.scorers
+            if each.decides and (each.role == "model" or panel.coverage[each.name]["unscored"])
+        ],
     }
     if panel.units:
         record |= {
-            "resampling_units": len(panel.units.sizes),
+            "resampling_units": panel.units.n_used,
             "effective_units": panel.units.effective_number,
             "damping": panel.units.damping,
         }

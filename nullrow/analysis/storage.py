@@ -1,39 +1,50 @@
-"""A study as a table of items and a description, and back. The two are enough to recompute every number."""
+"""Studies as a table of items and a description each, and back. The two are enough to recompute every number."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nullrow.analysis.study import (
     OPTIONAL_NUMBERS,
+    SCORER_NUMBERS,
     Items,
     Part,
     Protocol,
     Record,
     Scorer,
+    SharedDraws,
     Study,
     Suite,
     Training,
     text_array,
 )
 
+_ROWS_A_TABLE = 1 << 20
+
 
 def declaration(scorer: Scorer) -> Record:
-    return {f.name: getattr(scorer, f.name) for f in fields(scorer) if f.name not in ("scores", "reasons")}
+    return {
+        f.name: getattr(scorer, f.name) for f in fields(scorer) if f.name not in ("scores", "reasons", *SCORER_NUMBERS)
+    }
 
 
 def describe(study: Study) -> Record:
     """Everything about a study but its items."""
     return {
+        "view": study.view,
         "protocol": asdict(study.protocol),
         "suite": asdict(study.suite) if study.suite else None,
+        "means": {name: asdict(rule) for name, rule in study.means.items()},
         "scorers": [declaration(scorer) for scorer in study.scorers],
         "parts": [
             {
                 "name": part.name,
                 "training": asdict(part.training) if part.training else None,
+                "draws": asdict(part.draws) if part.draws else None,
                 "breakdowns": {name: list(levels.categories) for name, levels in part.items.breakdowns.items()},
             }
             for part in study.parts
@@ -41,14 +52,27 @@ def describe(study: Study) -> Record:
     }
 
 
-def to_table(study: Study) -> pa.Table:
-    return pa.concat_tables([_part_table(part) for part in study.parts], promote_options="permissive")
+def to_tables(studies: Sequence[Study]) -> Iterator[pa.Table]:
+    """The items in pieces with one schema, so that no copy of them all is ever in memory."""
+    places = [(study.view, part) for study in studies for part in study.parts]
+    partial = {scorer.name for _, part in places for scorer in part.scorers if not scorer.scored.all()}
+    schema = pa.unify_schemas(
+        [_table(view, part.take(np.arange(1)), partial).schema for view, part in places], promote_options="permissive"
+    )
+    for view, part in places:
+        for rows in np.split(np.arange(len(part.items)), range(_ROWS_A_TABLE, len(part.items), _ROWS_A_TABLE)):
+            table = _table(view, part if len(rows) == len(part.items) else part.take(rows), partial)
+            yield pa.table(
+                [table[name] if name in table.column_names else pa.nulls(len(table)) for name in schema.names],
+                schema.names,
+            ).cast(schema)
 
 
-def _part_table(part: Part) -> pa.Table:
+def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
     items = part.items
     columns = {
         "item_id": items.ids,
+        "view": pa.repeat(pa.scalar(view, pa.large_string()), len(items)),
         "part": pa.repeat(pa.scalar(part.name, pa.large_string()), len(items)),
         "label": _nullable(items.label),
         **{name: _nullable(values) for name, values in items.optional_numbers.items()},
@@ -58,20 +82,30 @@ def _part_table(part: Part) -> pa.Table:
     }
     for scorer in part.scorers:
         columns[f"score:{scorer.name}"] = _nullable(scorer.scores)
-        if not scorer.scored.all():
+        if scorer.name in partial:
             columns[f"reason:{scorer.name}"] = text_array(scorer.why_unscored)
+        columns |= {f"{name}:{scorer.name}": _nullable(values) for name, values in scorer.optional_numbers.items()}
     return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
 def _nullable(values: np.ndarray) -> pa.Array:
-    return pa.array(values, pa.float64(), from_pandas=True)
+    return pa.array(values.astype(np.float64, copy=False), from_pandas=True)
 
 
-def from_table(table: pa.Table, description: Record) -> Study:
-    names = table["part"].to_numpy()
-    parts = [_part(table.filter(names == part["name"]), part, description["scorers"]) for part in description["parts"]]
-    suite = description["suite"]
-    return Study(parts, Protocol(**description["protocol"]), Suite(**suite) if suite else None)
+def from_table(table: pa.Table, report: Record) -> list[Study]:
+    return [_study(table, each["study"]) for each in (report, *report["views"].values())]
+
+
+def _study(table: pa.Table, description: Record) -> Study:
+    in_view = pc.equal(table["view"], description["view"])
+    parts = [
+        _part(table.filter(pc.and_(in_view, pc.equal(table["part"], part["name"]))), part, description["scorers"])
+        for part in description["parts"]
+    ]
+    suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
+    return Study(
+        parts, Protocol(**description["protocol"]), Suite(**suite) if suite else None, description["view"], means
+    )
 
 
 def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
@@ -81,20 +115,24 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
     def numbers(name: str) -> np.ndarray:
         return np.array(table[name].cast(pa.float64()).to_numpy())
 
+    def categories(name: str) -> pd.Categorical:
+        return pd.Categorical(table[name].to_pandas())
+
     items = Items(
         text_array(table["item_id"]),
         np.array(table["key"].to_numpy()),
         numbers("label"),
         groups=table["groups"].combine_chunks() if has("groups") else None,
         breakdowns={
-            name: pd.Categorical(table[f"by:{name}"].to_pandas()).set_categories(levels)
-            for name, levels in part["breakdowns"].items()
+            name: categories(f"by:{name}").set_categories(levels) for name, levels in part["breakdowns"].items()
         },
         **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
     )
     scorers = []
     for declared in declarations:
-        reason = f"reason:{declared['name']}"
-        reasons = pd.Categorical(table[reason].to_pandas()) if has(reason) else None
-        scorers.append(Scorer(scores=numbers(f"score:{declared['name']}"), reasons=reasons, **declared))
-    return Part(part["name"], items, scorers, Training(**part["training"]) if part["training"] else None)
+        name = declared["name"]
+        further: Record = {kind: numbers(f"{kind}:{name}") for kind in SCORER_NUMBERS if has(f"{kind}:{name}")}
+        reasons = categories(f"reason:{name}") if has(f"reason:{name}") else None
+        scorers.append(Scorer(scores=numbers(f"score:{name}"), reasons=reasons, **declared, **further))
+    training, draws = Training(**part["training"]) if part["training"] else None, part["draws"]
+    return Part(part["name"], items, scorers, training, SharedDraws(**draws) if draws else None)

@@ -17,7 +17,8 @@ WHOLE = "all"
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
 NO_REASON = "no score was given"
-OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train")
+OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train", "relative_in_validation", "stratum")
+SCORER_NUMBERS = ("fold", "with_position", "position_alone")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class Scorer:
     """The only model whose verdict this control takes part in."""
     adds_to: str | None = None
     """A scorer whose inputs this one has too, so that their difference is what the further inputs add."""
+    is_row_zero: bool = False
+    """The model of position alone, from which gains are measured."""
+    fold: np.ndarray | None = None
+    """For an out-of-fold score: a code an item. Scores from different folds are never compared."""
+    with_position: np.ndarray | None = None
+    """The out-of-fold predictions of the position model with this score added."""
+    position_alone: np.ndarray | None = None
+    """The same without the score, where it is not row zero's: fitted on just the items that have a score."""
+
+    @property
+    def optional_numbers(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SCORER_NUMBERS if getattr(self, name) is not None}
 
     @property
     def scored(self) -> np.ndarray:
@@ -56,7 +69,9 @@ class Scorer:
         return pd.Categorical.from_codes(np.where(self.scored, -1, codes), names)
 
     def take(self, rows: np.ndarray) -> "Scorer":
-        return replace(self, scores=self.scores[rows], reasons=None if self.reasons is None else self.reasons[rows])
+        further = {name: values[rows] for name, values in self.optional_numbers.items()}
+        reasons = None if self.reasons is None else self.reasons[rows]
+        return replace(self, scores=self.scores[rows], reasons=reasons, **further)
 
 
 @dataclass(frozen=True)
@@ -75,6 +90,10 @@ class Items:
     """The identity of each item's sequence to the nearest one in training."""
     group_in_train: np.ndarray | None = None
     """1 where the item's group occurs in training, else 0."""
+    relative_in_validation: np.ndarray | None = None
+    """1 where the item would leak if the validation rows were training rows, else 0."""
+    stratum: np.ndarray | None = None
+    """For pairs: a code from 0 that items of the same position share."""
 
     def __len__(self) -> int:
         return len(self.label)
@@ -113,6 +132,14 @@ class Training:
 
 
 @dataclass(frozen=True)
+class SharedDraws:
+    """Parts with the same units, such as the screens of one genome, are resampled together."""
+
+    name: str
+    units: list[Any]
+
+
+@dataclass(frozen=True)
 class Part:
     """Items that are ranked against each other: one assay, one split, or a whole table."""
 
@@ -120,6 +147,7 @@ class Part:
     items: Items
     scorers: list[Scorer]
     training: Training | None = None
+    draws: SharedDraws | None = None
 
     @property
     def models(self) -> list[Scorer]:
@@ -173,6 +201,10 @@ class Protocol:
     def primary(self) -> Metric:
         return METRICS[self.primary_metric]
 
+    @property
+    def deciding(self) -> Metric:
+        return METRICS[self.primary.decided_by or self.primary_metric]
+
 
 @dataclass(frozen=True)
 class Study:
@@ -181,6 +213,10 @@ class Study:
     parts: list[Part]
     protocol: Protocol
     suite: Suite | None = None
+    """The headline. Parts outside its strata stay out of it."""
+    view: str = WHOLE
+    means: dict[str, Suite] = field(default_factory=dict)
+    """Further means, by the name of their unit."""
 
     @property
     def scorers(self) -> list[Scorer]:
@@ -201,7 +237,9 @@ class Study:
 
 def check_options(*, capacity: int | None = None, seed: int = 0, n_resamples: int = 0) -> None:
     for name, value, least in (("capacity", capacity, 1), ("seed", seed, 0), ("number of resamples", n_resamples, 0)):
-        if value is not None and (isinstance(value, bool) or not isinstance(value, int) or value < least):
+        if (value is not None or name != "capacity") and (
+            isinstance(value, bool) or not isinstance(value, int) or value < least
+        ):
             raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
     if 0 < n_resamples < FEWEST_RESAMPLES:
         raise InputError(
@@ -218,7 +256,8 @@ def metric_named(name: str) -> Metric:
 
 def allowed_metrics(*, continuous: bool, binary: bool) -> list[str]:
     allowed = {"continuous": continuous, "binary": binary}
-    return [name for name, metric in METRICS.items() if allowed[metric.labels] and not metric.depends_on_row_order]
+    usual = [metric for metric in METRICS.values() if not (metric.depends_on_row_order or metric.needs_position)]
+    return [metric.name for metric in usual if allowed[metric.labels]]
 
 
 def single_groups(names: Any) -> pa.ListArray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nullrow.analysis.panels import Entry, Key, Panel, total_coverage
+from nullrow.analysis.panels import Entry, Key, Panel, add_derived, total_coverage
 from nullrow.analysis.study import WHOLE, Scorer, Study, Suite
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate
@@ -17,13 +17,14 @@ def suite_panels(study: Study, panels: list[Panel]) -> list[Panel]:
     """The mean over the parts, first. Where some are missing it is named `subset`, and `all` follows, undefined."""
     suite = study.suite
     assert suite is not None
-    complete = len(panels) == len(suite.strata)
-    mean = _mean_panel(WHOLE if complete else SUBSET, {panel.unit: panel for panel in panels}, study, suite)
+    inside = [(part, panel) for part, panel in zip(study.parts, panels, strict=True) if part.name in suite.strata]
+    complete = len(inside) == len(suite.strata)
+    mean = _mean_panel(WHOLE if complete else SUBSET, {panel.unit: panel for _, panel in inside}, study, suite)
 
     members: dict[str, dict[str, Panel]] = {}
     for column in study.parts[0].items.breakdowns:
         by_level: dict[str, dict[str, Panel]] = {}
-        for part, panel in zip(study.parts, panels, strict=True):
+        for part, panel in inside:
             for level in part.items.breakdowns[column][part.items.eligible].unique().sort_values():
                 name = f"{column}={level}"
                 by_level.setdefault(name, {})[panel.unit] = panel.subgroups.get(name, panel)
@@ -37,11 +38,19 @@ def suite_panels(study: Study, panels: list[Panel]) -> list[Panel]:
     return [mean, replace(mean, unit=WHOLE, entries=entries, subgroups={})]
 
 
+def further_means(study: Study, panels: list[Panel]) -> list[Panel]:
+    by_unit = {panel.unit: panel for panel in panels}
+    return [
+        _mean_panel(name, {part: by_unit[part] for part in rule.strata}, study, rule)
+        for name, rule in study.means.items()
+    ]
+
+
 def _mean_panel(unit: str, panels: dict[str, Panel], study: Study, suite: Suite) -> Panel:
     first = next(iter(panels.values()))
     mean = Panel(unit, first.populations, first.n_resamples, total_coverage(list(panels.values())))
     scorers = {scorer.name: scorer for scorer in study.scorers}
-    for key in first.entries:
+    for key in (key for key in first.entries if not METRICS[key.metric].inputs):
         entries = [panel.entries[key] for panel in panels.values()]
         mean.entries[key] = Entry(
             _mean_estimate(key, scorers[key.scorer], panels, suite),
@@ -49,6 +58,7 @@ def _mean_panel(unit: str, panels: dict[str, Panel], study: Study, suite: Suite)
             None if entries[0].n_positive is None else sum(entry.n_positive or 0 for entry in entries),
             any(entry.varies for entry in entries),
         )
+    add_derived(mean, study)
     return mean
 
 

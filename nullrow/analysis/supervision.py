@@ -20,7 +20,9 @@ def closeness(part: Part, study: Study) -> Iterator[Record]:
         return
     identity, shared = part.items.train_identity, part.items.group_in_train
     record = {"unit": study.unit_of(part), "n_test": len(part.items), **asdict(part.training)}
-    record |= dict.fromkeys(("identity_median", "identity_max", "exact_copies", "near_copies", "shared_group"))
+    record |= dict.fromkeys(
+        ("identity_median", "identity_max", "exact_copies", "near_copies", "shared_group", "validation_relatives")
+    )
     leaked = np.zeros(len(part.items), bool)
     if identity is not None:
         copies, near = identity == 1, identity >= LEAK_IDENTITY - 1e-12
@@ -30,6 +32,9 @@ def closeness(part: Part, study: Study) -> Iterator[Record]:
     if shared is not None:
         leaked |= shared == 1
         record["shared_group"] = int(shared.sum())
+    if (tuned_on := part.items.relative_in_validation) is not None:
+        leaked |= tuned_on == 1
+        record["validation_relatives"] = int(tuned_on.sum())
     yield record | {"leaked": int(leaked.sum()), "leaked_ids": sorted(part.items.ids.filter(leaked).to_pylist())[:100]}
 
 
@@ -41,6 +46,7 @@ def leakage(records: list[Record]) -> Iterator[Record]:
                 f"with a sequence at least {LEAK_IDENTITY:.0%} identical": not record["one_parent"]
                 and record["near_copies"],
                 "with their group": record["shared_group"],
+                "among the validation rows": record["validation_relatives"],
             }
             counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
             yield finding(

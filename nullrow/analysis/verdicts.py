@@ -10,6 +10,7 @@ from nullrow.analysis.study import WHOLE, Record, Scorer, Study
 from nullrow.stats.bootstrap import Estimate
 
 ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
+FEWEST_UNITS = 5
 
 
 def side(difference: Estimate | None) -> int:
@@ -20,18 +21,19 @@ def side(difference: Estimate | None) -> int:
 
 def rivals(panel: Panel, model: Scorer, study: Study) -> list[Scorer]:
     """The controls that decide this model's verdict, strongest first."""
-    metric = study.protocol.primary
+    metric = study.protocol.deciding
     population = panel.headline_population(metric)
     strength = {}
     for control in study.scorers:
         applies = control.role == "control" and control.decides and control.control_for in (None, model.name)
+        applies &= control.is_row_zero or not metric.is_over_position
         if applies and (standing := panel.standing(control, metric, population)):
             strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
     return sorted((scorer for scorer in study.scorers if scorer.name in strength), key=lambda c: -strength[c.name])
 
 
 def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
-    metric, controls = study.protocol.primary, rivals(panel, model, study)
+    metric, controls = study.protocol.deciding, rivals(panel, model, study)
     populations = [population for population in panel.populations if population != "own"]
     leads = {
         control.name: {population: panel.lead(model, control, metric, population) for population in populations}
@@ -41,10 +43,14 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
     winners = [name for name in sides if sides[name] == {-1}]
     unbeaten = [name for name in sides if sides[name] != {1}]
     strongest = (winners or list(sides))[0]
-    if winners:
+    # Even if all of four units agree, a sign test gives one chance in eight.
+    too_few = panel.units is not None and panel.units.n_used < FEWEST_UNITS
+    if too_few:
+        outcome, reason = NOT_SEPARATED, f"a verdict needs at least {FEWEST_UNITS} resampling units"
+    elif winners:
         outcome, reason = BELOW, f"{strongest} beats it"
     elif not unbeaten:
-        outcome, reason = ABOVE, "it beats every control"
+        outcome, reason = ABOVE, "it adds to position" if metric.is_over_position else "it beats every control"
     else:
         outcome, reason = NOT_SEPARATED, _why_not_separated(unbeaten[0], leads[unbeaten[0]], study)
     return {
@@ -52,7 +58,12 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         "verdict": outcome,
         "strongest_control": strongest,
         "unit": panel.unit,
-        "reason": reason,
+        "reason": reason if metric is study.protocol.primary else f"on {metric.name}, {reason}",
+        "tested": not too_few
+        and (
+            outcome != NOT_SEPARATED
+            or any(all(lead and lead.interval for lead in leads[name].values()) for name in unbeaten)
+        ),
     }
 
 
@@ -78,6 +89,7 @@ def verdict_over_parts(verdicts: list[Record]) -> Record:
         "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
         "unit": WHOLE,
         "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
+        "tested": all(record["tested"] for record in verdicts),
     }
 
 

@@ -1,7 +1,7 @@
 """The commands. Each hands its options, by name, to the verb that does the work."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -67,6 +67,14 @@ def run(
             "--untrained/--no-untrained", help="Add the model with random weights as a control. On by default for RNA."
         ),
     ] = None,
+    molecule: Annotated[
+        Literal["protein", "dna"] | None,
+        o.pairs("--molecule", help="What the model reads of a gene. By default its tokenizer decides."),
+    ] = None,
+    standardise: o.Standardise = False,
+    views: o.Views = None,
+    published: o.Published = None,
+    non_commercial: o.NonCommercial = False,
     by: o.By = None,
     primary: o.Primary = None,
     capacity: o.Capacity = None,
@@ -88,7 +96,7 @@ def score(
         list[str],
         typer.Argument(
             metavar="FILE...",
-            help="Tables with item_id and score, SpliceAI or Pangolin VCFs, or folders with a table for each config.",
+            help="Tables with item_id and score, SpliceAI or Pangolin VCFs, embeddings.npz, or folders of tables.",
         ),
     ],
     sources: o.Sources = None,
@@ -100,6 +108,13 @@ def score(
     lower_is_better: o.LowerIsBetter = None,
     label_scale: o.LabelScale = None,
     decimal: o.Decimal = None,
+    oof: Annotated[
+        bool, o.pairs("--oof", help="The scores are out of fold, so compare them only within the task's folds.")
+    ] = False,
+    standardise: o.Standardise = False,
+    views: o.Views = None,
+    published: o.Published = None,
+    non_commercial: o.NonCommercial = False,
     by: o.By = None,
     primary: o.Primary = None,
     capacity: o.Capacity = None,
@@ -133,6 +148,7 @@ def audit(
     mutant: o.Mutant = None,
     split: o.Split = None,
     positive: o.Positive = None,
+    negative: o.Negative = None,
     lower_is_better: o.LowerIsBetter = None,
     label_scale: o.LabelScale = None,
     wild_type: o.WildType = None,
@@ -164,6 +180,7 @@ def pick(
     id: o.Id = None,
     label: o.Label = None,
     positive: o.Positive = None,
+    negative: o.Negative = None,
     lower_is_better: Annotated[bool, o.columns("--lower-is-better", help="Pick the lowest scores.")] = False,
     task: Annotated[
         str | None, o.data("--task", metavar="TASK", help="Choose among this task's test items, and use its labels.")
@@ -206,8 +223,17 @@ def build(
         o.output("--out", metavar="DIR", help="The new task folder. A built-in task without it goes to the cache."),
     ] = None,
     sources: o.Sources = None,
+    inputs: Annotated[
+        list[str] | None,
+        o.data(
+            "--with",
+            metavar="ROLE=FILE",
+            help="Run a built-in builder on your own files; its card names the roles. May repeat.",
+        ),
+    ] = None,
     label: o.Label = None,
     positive: o.Positive = None,
+    negative: o.Negative = None,
     id: o.Id = None,
     sequence: o.Sequence = None,
     mutant: o.Mutant = None,

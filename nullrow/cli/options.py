@@ -13,8 +13,8 @@ def _in(panel: str) -> Any:
     return option
 
 
-data, model, columns, statistics, output, splitting = map(
-    _in, ("Data", "Model", "Columns", "Statistics", "Output", "Split")
+data, model, columns, statistics, output, splitting, pairs = map(
+    _in, ("Data", "Model", "Columns", "Statistics", "Output", "Split", "Pairs")
 )
 
 Task = Annotated[
@@ -38,7 +38,8 @@ Decimal = Annotated[
 ]
 
 Strategy = Annotated[
-    str, model("--strategy", metavar="NAME", help="masked, causal or probe. auto probes where there are training rows.")
+    str,
+    model("--strategy", metavar="NAME", help="masked, causal, probe or cosine. auto follows the task and the model."),
 ]
 Device = Annotated[
     str, model("--device", metavar="NAME", help="cpu, cuda, cuda:1, mps. auto takes a GPU if there is one.")
@@ -59,7 +60,13 @@ Label = Annotated[
 ]
 Positive = Annotated[
     str | None,
-    columns("--positive", metavar="RULE", help="Which labels are positive: a class, or a threshold like '>=0.8'."),
+    columns(
+        "--positive", metavar="RULE", help="Which labels are positive: classes like A,B, or a threshold like '>=0.8'."
+    ),
+]
+Negative = Annotated[
+    str | None,
+    columns("--negative", metavar="RULE", help="Which are negative, if not all others. The rest are then unlabelled."),
 ]
 Id = Annotated[str | None, columns("--id", metavar="COL", help="The items' ids. By default item_id or id.")]
 Group = Annotated[
@@ -88,6 +95,18 @@ LowerIsBetter = Annotated[
 LabelScale = Annotated[
     bool | None,
     columns("--label-scale/--no-label-scale", help="Whether the scores predict the label itself, and so have an MSE."),
+]
+
+Views = Annotated[list[str] | None, pairs("--views", metavar="A,B", help="By default every view that has labels.")]
+Standardise = Annotated[
+    bool, pairs("--standardise", help="Z-score each dimension within the genome before the cosine.")
+]
+Published = Annotated[
+    list[str] | None,
+    pairs("--published", metavar="NAME", help="Add the task's published scores as rows: a name, a pattern or all."),
+]
+NonCommercial = Annotated[
+    bool, pairs("--non-commercial", help="Include the published scores under a non-commercial licence.")
 ]
 
 By = Annotated[

@@ -63,7 +63,7 @@ def tasks(name: str | None, *, as_json: bool) -> None:
         for spec in specs:
             join = "" if spec.redistributable else "; not to be redistributed, so it is joined from your own download"
             lines += [
-                (spec.name, f"{spec.title}. {spec.size}; {spec.molecule}; {spec.primary_metric}."),
+                (spec.name, f"{spec.title}. {spec.size}; {spec.molecule or 'protein or dna'}; {spec.primary_metric}."),
                 ("", f"Licence: {spec.licence}{join}."),
             ]
         hint = "`nullrow tasks TASK` shows a task's configs and sources; `nullrow run TASK --model MODEL` runs it."

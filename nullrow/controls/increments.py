@@ -7,7 +7,9 @@ import numpy as np
 from nullrow.analysis.study import Scorer
 from nullrow.tasks.problem import Problem
 
-BASE = "composition"
+BASES = ("tuned_composition", "composition")
+"""The first that a run has."""
+SUFFIX = "+composition"
 _FEWEST_ROWS = 10
 
 
@@ -29,7 +31,7 @@ def combined(model: Scorer, base: Scorer, problem: Problem) -> Scorer | None:
     weight /= max(1.0, _slope(theirs[rows], problem.target[rows]))
     return replace(
         model,
-        name=f"{model.name}+{base.name}",
+        name=model.name + SUFFIX,
         scores=base.scores + weight * new,
         description=f"{base.name}, plus the part of {model.name} that it does not predict, weighted on held-out rows",
         lower_is_better=False,

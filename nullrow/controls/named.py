@@ -45,13 +45,27 @@ def _small_model(problem: Problem) -> Fit:
     return fitter(ridge, is_binary=False)
 
 
-def composition(problem: Problem) -> np.ndarray:
+def _shares(problem: Problem) -> np.ndarray:
     assert problem.spec.molecule
     counts = letters.letter_counts(problem.sequences, letters.alphabet(problem.spec.molecule))
     sizes = counts.sum(axis=1, keepdims=True)
     shares = counts / np.maximum(sizes, 1)
-    features = shares[:, :-1] if problem.spec.molecule == "protein" else np.hstack([np.log1p(sizes), shares])
-    return fitted_scores(problem, features, _small_model(problem))
+    return shares[:, :-1] if problem.spec.molecule == "protein" else np.hstack([np.log1p(sizes), shares])
+
+
+def composition(problem: Problem) -> np.ndarray:
+    return fitted_scores(problem, _shares(problem), _small_model(problem))
+
+
+def tuned_composition(problem: Problem) -> np.ndarray:
+    """A fixed penalty on unscaled shares hardly fits, so a model that knew only composition would beat it."""
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+
+    shares = _shares(problem)
+    known = shares[problem.train]
+    standard = (shares - known.mean(axis=0)) / np.where(np.ptp(known, axis=0) > 1e-12, known.std(axis=0), np.inf)
+    estimator = LogisticRegression(max_iter=1000) if problem.is_binary else RidgeCV(alphas=np.logspace(-3, 5, 17))
+    return fitted_scores(problem, standard, fitter(estimator, is_binary=problem.is_binary))
 
 
 def gc(problem: Problem) -> np.ndarray:
@@ -121,6 +135,11 @@ CONTROLS = {
         Control(length, "a linear model of log length", is_fitted=True),
         Control(gc, "a linear model of the GC share", is_fitted=True),
         Control(composition, "a linear model of the letters' shares", is_fitted=True, adds_to="gc"),
+        Control(
+            tuned_composition,
+            "the same on standardised shares, so that the penalty does not flatten it",
+            is_fitted=True,
+        ),
         Control(nearest_neighbour, "the label of the most similar training sequence, ties averaged", is_fitted=True),
         Control(kmer_position, "boosted trees on exon position and the 3-mers around the variant", is_fitted=True),
     )

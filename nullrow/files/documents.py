@@ -1,6 +1,6 @@
 """YAML files that are validated against a schema: task specs and plans."""
 
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -12,6 +12,7 @@ class Strict(BaseModel):
     """A misspelt key is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    manual: ClassVar[str] = "docs/formats.md"
 
 
 Document = TypeVar("Document", bound=Strict)
@@ -53,4 +54,6 @@ def validated(schema: type[Document], content: Any, name: str) -> Document:
                 "no such key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
             )
             faults.append(f"at {place}: {problem.rstrip('.')}{value}")
-        raise InputError(f"{name}, {'; '.join(faults)}. Correct it as docs/formats.md describes.") from error
+        raise InputError(
+            f"{name}, {'; '.join(faults).rstrip('?')}. Correct it as {schema.manual} describes."
+        ) from error

@@ -54,6 +54,10 @@ class Table:
         found = self.find(*names)
         if found is None:
             known = [header[:40] for header in self.columns if header]
+            if 2 * sum(bool(re.fullmatch(r"[+-]?[\d.]+", header)) for header in known) > len(known):
+                raise InputError(
+                    f"{self.name} starts with values ({listing(known, 4)}). Add a header row that names {names[0]!r}."
+                )
             raise InputError(f"{self.name} has no column {' or '.join(map(repr, names))}. {suggest(names[0], known)}")
         return found
 
@@ -210,6 +214,8 @@ def _from_memory(source: Any) -> pa.Table:
     if isinstance(source, pa.Table):
         return source
     if hasattr(source, "with_format"):
+        if isinstance(source, Mapping):
+            raise InputError(f"This holds several splits ({listing(source)}). Pass one of them.")
         return source.with_format("arrow")[:]
     if isinstance(source, pd.DataFrame):
         named = [level for level in source.index.names if level is not None and level not in source.columns]

@@ -9,8 +9,9 @@ from typing import Any
 from nullrow import hub
 from nullrow.errors import InputError, first_line
 from nullrow.files.reading import file_sha256
+from nullrow.sequences.letters import Molecule
 
-STRATEGIES = ("auto", "masked", "causal", "probe")
+STRATEGIES = ("auto", "masked", "causal", "probe", "cosine")
 DTYPES = ("float32", "bfloat16", "float16", "float64")
 _SMALL_FILES = (".json", ".txt", ".model", ".py")
 _WEIGHTS = (".safetensors", ".bin")
@@ -25,6 +26,9 @@ class ModelOptions:
     window: int | None = None
     revision: str | None = None
     trust_remote_code: bool = False
+    molecule: Molecule | None = None
+    """For pairs: whether the model reads the genes' proteins or their DNA."""
+    standardise: bool = False
 
     def __post_init__(self) -> None:
         for name, known in (("strategy", STRATEGIES), ("dtype", DTYPES)):

@@ -22,6 +22,7 @@ _BLOCK = 4096
 class Choice(NamedTuple):
     layer: int
     penalty: float
+    training_rows: int
 
 
 def _blocks(rows: np.ndarray) -> list[np.ndarray]:
@@ -91,7 +92,7 @@ def probe(problem: Problem, features: Features, n_layers: int, usable: np.ndarra
         predictions = _predict(predictors, features, layer, held_out)
         losses = _loss(predictions, problem.target[held_out], is_binary=problem.is_binary)
         best = int(losses.argmin())
-        trials.append((losses[best], Choice(layer, penalties[best]), predictors[best], predictions[best]))
+        trials.append((losses[best], Choice(layer, penalties[best], len(train)), predictors[best], predictions[best]))
     scores = np.full(len(problem), np.nan)
     _, choice, predict, scores[held_out] = min(trials, key=lambda trial: trial[0])
     if len(fit) < len(train):

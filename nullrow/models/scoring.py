@@ -13,9 +13,10 @@ from nullrow.models.checkpoint import Checkpoint, ModelOptions
 from nullrow.models.embedding import embed, layers_of
 from nullrow.models.likelihood import Scored
 from nullrow.models.network import Network
-from nullrow.models.probe import probe
+from nullrow.models.pairs import PairScoring, nearest_training_genomes
+from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import Reader, molecule_of
 from nullrow.tasks.problem import Problem
 
 _DESCRIPTIONS = {
@@ -30,12 +31,20 @@ class LanguageModel:
         self.network = Network(checkpoint, options, untrained_seed=untrained_seed)
         self._runner: Runner | None = None
         self._probes: dict[str, Record] = {}
+        self._pair_settings: Record = {}
+        self.genome_similarity: list[Record] = []
 
     def untrained(self, seed: int) -> "LanguageModel":
         return LanguageModel(self.network.checkpoint, self.network.options, untrained_seed=seed)
 
     def score(self, problem: Problem, name: str) -> Scorer:
         network, spec = self.network, problem.spec
+        if spec.kind == "pairs":
+            return self._score_pairs(problem, name)
+        if network.options.strategy == "cosine" or network.options.standardise or network.options.molecule:
+            raise InputError(
+                f"{spec.name} is not a task of pairs. Drop --strategy cosine, --standardise and --molecule."
+            )
         if spec.kind == "table" or spec.molecule is None:
             raise InputError(
                 f"{spec.name} has no sequences for a model to read. Build it with --sequence or --wild-type."
@@ -65,6 +74,30 @@ class LanguageModel:
             on_label_scale=strategy == "probe",
         )
 
+    def _score_pairs(self, problem: Problem, name: str) -> Scorer:
+        network, options = self.network, self.network.options
+        usual = "probe" if problem.pairs.design == "distance" else "cosine"
+        strategy = usual if options.strategy == "auto" else options.strategy
+        if strategy not in ("cosine", "probe") or (options.standardise and strategy == "probe"):
+            raise InputError(
+                "Pairs are scored by --strategy cosine, which can take --standardise, or by probe. Choose one."
+            )
+        molecule = options.molecule or molecule_of(network.tokenizer, network.name)
+        self._runner, self._pair_settings = Runner(network, "probe"), {"strategy": strategy, "molecule": molecule}
+        scoring = PairScoring(
+            self._runner, Reader(network.tokenizer, molecule, network.name), molecule, problem, self._record_choice
+        )
+        if strategy == "cosine":
+            return scoring.by_cosine(name, standardise=options.standardise)
+        scorer = scoring.by_probe(name)
+        self.genome_similarity = nearest_training_genomes(problem)
+        return scorer
+
+    def _record_choice(self, name: str, choice: Choice, n_kept: int) -> None:
+        layers = layers_of(getattr(self.network.config, "num_hidden_layers", 0))
+        layer = layers[choice.layer] if len(layers) == n_kept else f"{choice.layer + 1} of {n_kept} kept"
+        self._probes[name] = {"layer": layer, "penalty": choice.penalty, "training_rows": choice.training_rows}
+
     def _probe(self, runner: Runner, reader: Reader, problem: Problem) -> Scored:
         n_rows, sequences, parent = len(problem), problem.sequences, None
         if problem.spec.kind == "variants":
@@ -84,14 +117,7 @@ class LanguageModel:
             reasons = reasons if parent is None else np.where(reasons.astype(bool), reasons, embeddings.reasons[parent])
             usable = ~reasons.astype(bool)
             scores, choice = probe(problem, features, embeddings.shape[1], usable)
-        layers = layers_of(getattr(self.network.config, "num_hidden_layers", 0))
-        self._probes[problem.name] = {
-            "layer": layers[choice.layer]
-            if len(layers) == embeddings.shape[1]
-            else f"{choice.layer + 1} of {embeddings.shape[1]} kept",
-            "penalty": choice.penalty,
-            "training_rows": int(usable[problem.train].sum()),
-        }
+        self._record_choice(problem.name, choice, embeddings.shape[1])
         return scores, reasons
 
     def receipt(self) -> Record:
@@ -103,7 +129,7 @@ class LanguageModel:
             "window": runner.window,
         }
         record |= {"forward_passes": runner.passes, "seconds_in_model": round(runner.seconds, 3)}
-        return record | ({"probes": self._probes} if self._probes else {})
+        return record | self._pair_settings | ({"probes": self._probes} if self._probes else {})
 
 
 def _zero_shot(runner: Runner, reader: Reader, problem: Problem) -> Scored:

@@ -1,6 +1,7 @@
 """Turns sequences into a model's tokens, knowing which letters each token stands for."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_uppercase
@@ -38,6 +39,22 @@ class Spelling:
         return text.lower() if self.lower else text
 
 
+def _pieces(tokens: Iterable[str]) -> set[str]:
+    return {_WORD_MARK.sub("", token) for token in tokens}
+
+
+def _for_proteins(pieces: set[str]) -> bool:
+    return set(_ONLY_AMINO_ACIDS) <= pieces and not set("[]{}") <= pieces
+
+
+def molecule_of(tokenizer: Any, name: str) -> Molecule:
+    """For tasks that have both a gene's protein and its DNA."""
+    pieces = _pieces(tokenizer.get_vocab())
+    if set(_ONLY_AMINO_ACIDS) <= pieces and not _for_proteins(pieces):
+        raise InputError(f"The tokenizer of {name} can read any text. Pass --molecule protein or --molecule dna.")
+    return "protein" if _for_proteins(pieces) else "dna"
+
+
 class Reader:
     """A tokenizer, with the spelling under which it knows this kind of molecule."""
 
@@ -54,10 +71,10 @@ class Reader:
         self._lookup = self._letter_lookup(sample, bare)
 
     def _choose_spelling(self, molecule: Molecule, name: str) -> Spelling:
-        letters = {_WORD_MARK.sub("", token) for token in self._ids}
+        letters = _pieces(self._ids)
         nucleic = molecule != "protein"
         # A, C, G and T are amino acids too, so a protein model would read DNA without complaint.
-        for_proteins = set(_ONLY_AMINO_ACIDS) <= letters and not set("[]{}") <= letters
+        for_proteins = _for_proteins(letters)
         if nucleic and for_proteins and not set("acg") <= letters:
             raise InputError(
                 f"{name} is a protein model, and this task's sequences are {molecule.upper()}. Choose a "

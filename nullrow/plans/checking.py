@@ -72,7 +72,14 @@ def _interval(record: Record | None, what: str) -> tuple[float, float, float]:
     return record["value"], record["low"], record["high"]
 
 
+def _in_view(check: Comparison | Rule, results: Results) -> Results:
+    if check.view not in (None, *results.views):
+        raise _NotExecuted(results.why_not_run(f"view {check.view}") or f"The run has no view {check.view!r}.")
+    return Results(results.report, check.view) if check.view else results
+
+
 def _compare(check: Comparison, results: Results) -> Outcome:
+    results = _in_view(check, results)
     first, second = _scorer(check.scorer, results), _scorer(check.against, results)
     metric, unit, population = _place(check, results)
     what = f"{first} minus {second} in {metric}"
@@ -93,6 +100,7 @@ def _break_down(text: str, results: Results) -> Outcome:
 
 
 def _decide(rule: Rule, results: Results) -> Outcome:
+    results = _in_view(rule, results)
     if rule.no_finding:
         return _no_finding(rule.no_finding, results)
     scorer = _scorer(rule.scorer, results)

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -22,6 +22,7 @@ class _Check(Strict):
     name: str = ""
     scorer: str = Field(SOLE_MODEL, description="A scorer's name; `model` stands for the only model.")
     metric: MetricName | None = Field(None, description="By default the primary one.")
+    view: str | None = Field(None, description="For pairs; by default the primary one.")
     unit: str | None = Field(None, description="A part or a subgroup; by default the headline's.")
     population: Literal["own", "common", "full"] | None = Field(None, description="By default the headline's.")
 
@@ -44,13 +45,13 @@ class Rule(_Check):
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
-        place = {"scorer", "unit"}
+        place = {"scorer", "view", "unit"}
         allowed = {
             "at_least": {*place, "metric", "population"},
             "at_most": {*place, "metric", "population"},
             "verdict": place,
             "coverage": place,
-            "no_finding": set(),
+            "no_finding": {"view"},
         }
         given = [name for name in allowed if getattr(self, name) is not None]
         if len(given) != 1:
@@ -65,6 +66,7 @@ class Rule(_Check):
 class Plan(Strict):
     """Checks that are declared before a nullrow run."""
 
+    manual: ClassVar[str] = "docs/plans.md"
     format: Literal[1] = 1
     title: str = ""
     comparisons: list[Comparison] = Field(default_factory=list)

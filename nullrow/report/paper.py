@@ -1,11 +1,12 @@
 """A table in Markdown or LaTeX, and a methods paragraph, to paste into a paper."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record
-from nullrow.errors import printable
+from nullrow.errors import listing, printable
 from nullrow.report import sentences, sheets
 from nullrow.report.sheets import Sheet
 from nullrow.stats.metrics import METRICS
@@ -23,8 +24,9 @@ _LATEX = {
     "]": "{]}",
     "*": "{*}",
 }
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _POPULATIONS = {
-    "common": "the items that every model scored",
+    "common": "the items that every model and control scored",
     "full": "all labelled items, with unscored ones ranked last and never selected",
 }
 
@@ -34,12 +36,23 @@ def _tables(results: Results) -> Iterator[tuple[Sheet, str]]:
     for unit in results.headline_units:
         sheet = sheets.scores(results, unit, metrics, with_intervals=len(metrics))
         scored = {record["scorer"]: record for record in results.units[unit]["coverage"]}
+        leaks = [
+            each["message"]
+            for each in results.data["findings"]
+            if each["code"] == "leakage" and each["unit"] in (unit, "all")
+        ]
         sheet.headers.append("Scored")
         for index, row in enumerate(sheet.rows):
             row.append(f"{scored[row[0]]['scored']:,} of {scored[row[0]]['eligible']:,}" if row[0] in scored else "")
             row[0] += " (control)" if index in sheet.controls else ""
         name = sentences.task_name(results) + (f":{unit}" if len(results.headline_units) > 1 else "")
-        caption = [f"Results on {name}.", *sentences.suite(results)[:1], sentences.basis(results, unit, metrics)]
+        name += f", view {results.view}" if results.views[1:] else ""
+        caption = [
+            f"Results on {name}.",
+            *sentences.suite(results)[:1],
+            sentences.basis(results, unit, metrics),
+            *leaks,
+        ]
         yield sheet, " ".join(caption)
 
 
@@ -58,7 +71,15 @@ def markdown(results: Results) -> str:
 
 
 def _in_latex(text: str) -> str:
-    return "".join(_LATEX.get(letter, letter) for letter in printable(text))
+    return "".join(_LATEX.get(letter) or _beyond_latin(letter) for letter in printable(text))
+
+
+def _beyond_latin(letter: str) -> str:
+    """pdfLaTeX stops at letters that it has no font for."""
+    if letter in _GREEK:
+        name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+        return f"$\\{name.capitalize() if letter.isupper() else name.lower()}$"
+    return letter if ord(letter) < 256 or letter in "–—" else "$-$" if letter == "−" else f"U+{ord(letter):04X}"
 
 
 def latex(results: Results) -> str:
@@ -95,16 +116,19 @@ def methods(results: Results) -> str:
 def _data(results: Results) -> Iterator[str]:
     task, receipt = results.data["task"], results.data["receipt"]
     version = "" if receipt["command"] == "audit" else f"task version {task['version']}; "
-    parts = f" in {len(results.parts)} parts" if len(results.parts) > 1 else ""
+    parts = f" in {len(results.parts)} parts: {listing(results.parts, 20)}" if len(results.parts) > 1 else ""
     yield (
         f"We evaluated with nullrow {receipt['versions']['nullrow']} on {sentences.task_name(results)} "
-        f"({version}{sentences.n_items(results):,} labelled items{parts})."
+        f"({version}{sentences.n_items(results):,} labelled items{sentences.positives(results)}{parts})."
     )
     if task["citation"]:
         yield f"The data are from {task['citation'].rstrip('.')}."
     if receipt["command"] != "audit" and not task["official"]:
         yield "The source files were not all checked against a pinned hash."
+    if results.views[1:]:
+        yield f"These figures are for the view {results.view}."
     yield from task["notes"]
+    yield from sentences.genome_similarity(results)
     yield from sentences.suite(results)[:1]
     if len(closeness := results.data["closeness"]) == 1:
         yield f"There were {sentences.closeness(closeness[0], named=False)}"
@@ -146,19 +170,22 @@ def _statistics(results: Results) -> Iterator[str]:
     yield (
         "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
     )
+    if "auroc_within" in results.metrics:
+        yield f"Following PairCtrl, {sentences.POSITION} Out-of-fold scores are compared only within their folds."
     if not protocol["n_resamples"]:
         yield "No intervals were computed."
         return
+    about = results.units[results.parts[0]]
+    units = f"{about['resampling_units']:,} of them; " if len(results.parts) == 1 else ""
     yield (
         f"Intervals are 95% percentile bootstrap intervals from {protocol['n_resamples']:,} resamples by "
-        f"{protocol['resampling_unit']} (seed {protocol['seed']}); all scorers share the resamples, so differences are "
+        f"{protocol['resampling_unit']} ({units}seed {protocol['seed']}); all scorers share the resamples, so "
+        "differences are "
         "paired. They are not adjusted for multiple comparisons."
     )
-    both = ", both on the items that every model scored and on all items" if partial else ""
-    yield (
-        "A model counts as above the controls if its interval against each but the random one excludes zero in "
-        f"its favour{both}."
-    )
+    rivals = "the position model" if metric.is_over_position else "each but the random one"
+    both = ", both on the items that all scored and on all items" if partial else ""
+    yield (f"A model counts as above the controls if its interval against {rivals} excludes zero in its favour{both}.")
 
 
 def _outcome(results: Results) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from nullrow.analysis.study import Record
-from nullrow.errors import listing
+from nullrow.errors import InputError, listing
 from nullrow.files.writing import atomic_file
 from nullrow.report import terminal
 from nullrow.report.sheets import Sheet, hits
@@ -105,4 +105,6 @@ class Picks:
 
 
 def output_files(place: Path) -> tuple[Path, Path | None]:
+    if place.suffix.lower() in (".xlsx", ".xls", ".json", ".txt", ".parquet", ".gz"):
+        raise InputError(f"Picks cannot be written as {place.suffix}. Name a .csv or .tsv file, or a folder.")
     return (place, None) if place.suffix.lower() in (".csv", ".tsv") else (place / "picks.csv", place / "picks.json")

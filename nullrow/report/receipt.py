@@ -3,15 +3,17 @@
 import hashlib
 import json
 import platform
+from collections import defaultdict
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.storage import to_table
-from nullrow.analysis.study import Record, Study, text_array
+from nullrow.analysis.study import Record, text_array
 from nullrow.files.reading import file_sha256
 from nullrow.stats.hashing import GOLDEN_GAMMA, scrambled, text_keys
 from nullrow.version import __version__
@@ -52,20 +54,18 @@ def _cell_hashes(column: pa.ChunkedArray) -> np.ndarray:
     return text_keys(text_array(column).fill_null("\0"))
 
 
-def fingerprints(items: pa.Table) -> tuple[dict[str, str], np.ndarray]:
-    """A hash for each column and a checksum for each row. An edited cell lies where the two that fail cross."""
-    columns, rows = {}, np.zeros(items.num_rows, np.uint64)
+def checksums(items: pa.Table) -> np.ndarray:
+    """One for each row. An edited cell lies where a row and a column that fail their hashes cross."""
+    rows = np.zeros(items.num_rows, np.uint64)
     for name in sorted(set(items.column_names) - {CHECKSUM}):
-        cells = _cell_hashes(items[name])
-        columns[name] = hashlib.sha256(cells.astype("<u8").data).hexdigest()
-        rows = scrambled((rows + GOLDEN_GAMMA) ^ cells)
-    return columns, (rows >> np.uint64(32)).astype(np.uint32)
+        rows = scrambled((rows + GOLDEN_GAMMA) ^ _cell_hashes(items[name]))
+    return (rows >> np.uint64(32)).astype(np.uint32)
 
 
-def column_hashes(study: Study) -> dict[str, str]:
-    return fingerprints(to_table(study))[0]
-
-
-def items_table(study: Study) -> pa.Table:
-    items = to_table(study)
-    return items.append_column(CHECKSUM, pa.array(fingerprints(items)[1]))
+def column_hashes(pieces: Iterable[pa.Table]) -> dict[str, str]:
+    """The same however the rows are divided into pieces."""
+    digests: dict[str, Any] = defaultdict(hashlib.sha256)
+    for items in pieces:
+        for name in sorted(set(items.column_names) - {CHECKSUM}):
+            digests[name].update(_cell_hashes(items[name]).astype("<u8", copy=False).data)
+    return {name: digest.hexdigest() for name, digest in digests.items()}

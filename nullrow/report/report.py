@@ -4,6 +4,7 @@ import copy
 import json
 import os
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.storage import from_table, to_table
+from nullrow.analysis.storage import from_table, to_tables
 from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
 from nullrow.files.reading import file_sha256, read_text
@@ -26,8 +27,8 @@ REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parque
 class Report(Mapping[str, Any]):
     """Reads like the JSON (`report["verdicts"]`), prints as the terminal view, and shows itself in a notebook."""
 
-    def __init__(self, data: Record, study: Study) -> None:
-        self._data, self._study = data, study
+    def __init__(self, data: Record, studies: list[Study]) -> None:
+        self._data, self._studies = data, studies
 
     def __getitem__(self, key: str) -> Any:
         return self._data[key]
@@ -45,7 +46,7 @@ class Report(Mapping[str, Any]):
         return terminal.report_view(Results(self._data))
 
     def _repr_html_(self) -> str:
-        return html.fragment(Results(self._data), self._study)
+        return html.fragment(Results(self._data), self._studies[0])
 
     def to_dict(self) -> Record:
         return copy.deepcopy(self._data)
@@ -56,14 +57,14 @@ class Report(Mapping[str, Any]):
     def to_frame(self, key: str = "rows") -> pd.DataFrame:
         """One of the report's lists, such as `rows` or `differences`; or `items`, with every scorer's scores."""
         if key == "items":
-            return to_table(self._study).to_pandas()
+            return pa.concat_tables(to_tables(self._studies)).to_pandas()
         lists = [name for name, value in self._data.items() if isinstance(value, list)]
         if key not in lists:
             raise InputError(f"A report has no table {key!r}. {suggest(key, [*lists, 'items'])}")
         return pd.DataFrame(self._data[key])
 
     def to_html(self) -> str:
-        return html.page(Results(self._data), self._study)
+        return html.page(Results(self._data), self._studies[0])
 
     def to_markdown(self) -> str:
         return paper.markdown(Results(self._data))
@@ -93,7 +94,7 @@ class Report(Mapping[str, Any]):
                     raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
                 record["from_report"] = os.path.relpath(path, folder.resolve())
         with staging(folder) as scratch:
-            pq.write_table(receipt.items_table(self._study), scratch / ITEMS_FILE, compression="zstd")
+            _write_items(self._studies, scratch / ITEMS_FILE)
             for name, text in texts.items():
                 (scratch / name).write_text(text + "\n", "utf-8")
             stored["outputs"]["files"] = {name: file_sha256(scratch / name) for name in names[:-1]}
@@ -109,9 +110,18 @@ class Report(Mapping[str, Any]):
         """Open what `save` or `--out` wrote."""
         folder = report_folder(folder)
         data, items = read_report(folder), read_items(folder)
-        if receipt.fingerprints(items)[0] != data["receipt"]["outputs"]["columns"]:
+        if receipt.column_hashes([items]) != data["receipt"]["outputs"]["columns"]:
             raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
-        return cls(data, from_table(items, data["study"]))
+        return cls(data, from_table(items, data))
+
+
+def _write_items(studies: list[Study], path: Path) -> None:
+    pieces = (piece.append_column(receipt.CHECKSUM, pa.array(receipt.checksums(piece))) for piece in to_tables(studies))
+    first = next(pieces)
+    texts = [field.name for field in first.schema if field.name != "item_id" and pa.types.is_large_string(field.type)]
+    with pq.ParquetWriter(path, first.schema, compression="zstd", use_dictionary=texts) as writer:
+        for piece in chain([first], pieces):
+            writer.write_table(piece)
 
 
 def report_folder(given: str | os.PathLike[str]) -> Path:

@@ -5,12 +5,18 @@ from collections.abc import Sequence
 
 from nullrow.analysis.findings import CODES
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Record
+from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
 from nullrow.report.sheets import cell, metric_title
 from nullrow.stats.metrics import METRICS
 
 TIES = "Ties are averaged, or share the places at a cut."
+POSITION = (
+    "Within is the AUROC inside strata of position, Gain what a score adds to the position model's AUROC, "
+    "and the shares "
+    "bound how much of the AUROC above 0.5 is position."
+)
+_DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
 _MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
 
@@ -25,9 +31,19 @@ def n_items(results: Results) -> int:
     return sum(results.units[part]["n"] for part in results.parts)
 
 
+def positives(results: Results) -> str:
+    if METRICS[results.primary].labels != "binary":
+        return ""
+    units = [results.units[part] for part in results.parts]
+    return f", {round(sum(unit['n'] * unit['prevalence'] for unit in units)):,} positive"
+
+
 def heading(results: Results) -> str:
     task, parts = results.data["task"], len(results.parts)
-    facts = [f"{n_items(results):,} items"]
+    facts = [
+        *([f"view {results.view}"] if results.view != WHOLE else []),
+        f"{n_items(results):,} items{positives(results)}",
+    ]
     if parts > 1 or task["missing"]:
         facts.append(f"{parts} of {parts + len(task['missing'])} parts" if task["missing"] else f"{parts} parts")
     if results.data["receipt"]["command"] != "audit":
@@ -65,6 +81,9 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
         which = f" for {', '.join(titles)}" if len(sizes) > 1 else ""
         counted.append(f"{population} ({row['n']:,} items){which}")
     lower = " Lower MSE is better." if any(METRICS[metric].is_error for metric in metrics) else ""
+    lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
+    if "auroc_within" in metrics:
+        lower = f" {POSITION}"
     return f"Population: {'; '.join(counted)}. {resampling(results, unit)} {TIES}{lower}"
 
 
@@ -97,6 +116,8 @@ def closeness(record: Record, *, named: bool) -> str:
             f"identity to the nearest training sequence has median {record['identity_median']:.1%} and maximum "
             f"{record['identity_max']:.1%} ({record['exact_copies']:,} exact copies{parent})"
         )
+    if record["validation_relatives"] is not None:
+        facts.append(f"{record['validation_relatives']:,} test items have a relative among the validation rows")
     if record["shared_group"] is not None:
         facts.append(f"{record['shared_group']:,} test items share a group with training")
     sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
@@ -106,9 +127,20 @@ def closeness(record: Record, *, named: bool) -> str:
     )
 
 
+def genome_similarity(results: Results) -> list[str]:
+    records = {(each["genome"], each["nearest"]): each for each in results.data["genome_similarity"]}
+    return [
+        f"The probe for {genome} was trained on other pairs of the same genome."
+        if genome == nearest
+        else f"The training genome nearest to {genome} is {nearest}: "
+        f"MinHash Jaccard {each['jaccard']:.4f} of {each['letters']} {each['k']}-mers."
+        for (genome, nearest), each in records.items()
+    ]
+
+
 def increments(results: Results, unit: str) -> list[str]:
     return [
-        f"Does {record['minuend'].removesuffix('+' + record['subtrahend'])} add to {record['subtrahend']}? "
+        f"Does {record['minuend'].removesuffix('+composition')} add to {record['subtrahend']}? "
         f"{_INCREMENTS[record['outcome']].capitalize()}: {cell(record, signed=True)} in "
         f"{metric_title(results, record['metric'])}."
         for record in results.data["increments"]
@@ -140,14 +172,30 @@ def selection_changes(results: Results, unit: str) -> list[str]:
 def notes(results: Results) -> list[str]:
     data = results.data
     unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
+    capacity = results.protocol["capacity"]
+    crowded = METRICS[results.primary].has_capacity and any(
+        results.units[part]["n"] <= capacity for part in results.parts
+    )
     turned = [name for name, scorer in results.scorers.items() if scorer["lower_is_better"]]
     return [
         *suite(results),
         *data["task"]["notes"],
         *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
         *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
+        *_untested(results),
+        *([f"The capacity of {capacity:,} takes in every item, so all scorers tie on it."] if crowded else []),
         *_unknown_ids(data["unknown_ids"]),
         *(f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]),
+    ]
+
+
+def _untested(results: Results) -> list[str]:
+    records = [record for record in results.data["unit_verdicts"] if not record["tested"]]
+    if not records or not results.protocol["n_resamples"]:
+        return []
+    return [
+        f"No test was possible for {listing(dict.fromkeys(each['unit'] for each in records), 3)}: "
+        f"{records[0]['reason']}."
     ]
 
 

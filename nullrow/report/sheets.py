@@ -1,13 +1,14 @@
 """A report's tables as plain text cells, which the terminal, the page and the paper forms all show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record
 from nullrow.stats.metrics import METRICS
 
 _BESIDE_CONTINUOUS = ("spearman", "mse", "ndcg", "top_recall", "auroc")
+_BESIDE_PAIRS = ("auroc", "auroc_within", "gain", "position_share_low", "position_share_high")
 _BESIDE_BINARY = ("auroc", "average_precision", "precision_at_capacity", "recall_at_capacity")
 
 
@@ -50,7 +51,11 @@ def metric_title(results: Results, metric: str) -> str:
 
 
 def main_metrics(results: Results, most: int) -> list[str]:
-    usual = _BESIDE_BINARY if METRICS[results.primary].labels == "binary" else _BESIDE_CONTINUOUS
+    usual: Sequence[str] = _BESIDE_BINARY if METRICS[results.primary].labels == "binary" else _BESIDE_CONTINUOUS
+    if "ndcg_top_proteingym" in results.metrics:
+        usual = ["ndcg_top" if name == "ndcg" else name for name in usual]
+    if "auroc_within" in results.metrics:
+        usual, most = _BESIDE_PAIRS, most + 1
     return [name for name in dict.fromkeys((results.primary, *usual)) if name in results.metrics][:most]
 
 
@@ -100,7 +105,7 @@ def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: 
     """The primary metric of the models in each unit, beside the control that is strongest there."""
     metric, models = results.primary, results.contenders[:most_models]
     binary = results.units[units[0]]["prevalence"] is not None and METRICS[metric].labels == "binary"
-    with_verdict = len(models) == 1 and results.verdict(models[0], units[0]) is not None
+    with_verdict = len(models) == 1 and any(results.verdict(models[0], unit) for unit in units)
     rows = []
     for unit in units:
         about = results.units[unit]
@@ -111,14 +116,31 @@ def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: 
                 f"{about['n']:,}",
                 *([f"{about['prevalence']:.1%}"] if binary else []),
                 *(cell(results.row(model, metric, unit), interval=intervals) for model in models),
-                f"{control} {cell(record, interval=False)}",
-                *([(results.verdict(models[0], unit) or {}).get("verdict", "")] if with_verdict else []),
+                f"{'chance' if record['undefined'] and record['value'] == 0 else control} "
+                f"{cell(record, interval=False)}",
+                *([_verdict(results.verdict(models[0], unit))] if with_verdict else []),
             ]
         )
     shown = [metric_title(results, metric)] if len(results.contenders) == 1 else models
     headers = [title, "Items", *(["Positive"] if binary else []), *shown, "Strongest control"]
     headers += ["Verdict"] if with_verdict else []
     return Sheet(title, headers, rows, (0, *range(2 + binary + len(models), len(headers))))
+
+
+def _verdict(record: Record | None) -> str:
+    return "" if record is None else record["verdict"] + ("" if record["tested"] else " (no test)")
+
+
+def by_view(results: Results, *, most_models: int, intervals: bool) -> Sheet:
+    """The headline of each view."""
+    found = []
+    for view in (Results(results.report, name) for name in results.views):
+        view.contenders = results.contenders
+        sheet = by_unit(view, "View", view.headline_units, most_models=most_models, intervals=intervals)
+        found += [
+            [view.view if len(sheet.rows) == 1 else f"{view.view}, {unit}", *cells] for unit, *cells in sheet.rows
+        ]
+    return replace(sheet, rows=found)
 
 
 def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
@@ -129,6 +151,7 @@ def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
         name: row | {"value": 0.0} if scorer["is_chance"] and metric.is_correlation else row
         for name, scorer in results.scorers.items()
         if scorer["role"] == "control"
+        and (scorer["is_row_zero"] or not metric.is_over_position)
         and scorer["decides"]
         and scorer["control_for"] in owners
         and (row := results.row(name, metric.name, unit))

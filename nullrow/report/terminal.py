@@ -81,7 +81,10 @@ def report_view(results: Results) -> Group:
     sections: list[Sequence[RenderableType]] = [
         [tagged(verdicts), line(sentences.heading(results), "bold")],
         _scores(results, unit) if unit else [],
-        _units(results, "Part", results.parts) if len(results.parts) > 1 else [],
+        [SheetView(sheets.by_view(results, most_models=_FEW_MODELS, intervals=len(results.contenders) < 3))]
+        if results.views[1:]
+        else [],
+        _units(results, "Part", [*results.parts, *results.means]) if len(results.parts) > 1 else [],
         _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
         list(_comparisons(results, unit)) if unit else [],
         list(_coverage(results, unit)),
@@ -152,4 +155,5 @@ def _supervision(results: Results, unit: str | None) -> Iterator[RenderableType]
     records = results.data["closeness"]
     for record in records[:_MOST_UNITS]:
         yield line(sentences.closeness(record, named=len(records) > 1))
+    yield from map(line, sentences.genome_similarity(results)[:_MOST_UNITS])
     yield from map(line, sentences.increments(results, unit) if unit else ())

@@ -9,6 +9,7 @@ import pyarrow as pa
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, text_bytes
 
 _WIDTH = 128
+_GENOME_SKETCH = 10_000
 
 
 def minhash(sequences: pa.Array) -> np.ndarray:
@@ -64,3 +65,27 @@ def best_matches(
                     at -= 1
                 agreement[at], best[query, at] = agreed, target
     return best
+
+
+def genome_sketch(genes: pa.Array, k: int) -> np.ndarray:
+    """The smallest hashes of all k-mers of a genome's genes, as in Mash (Ondov et al. 2016)."""
+    return np.unique(_kmer_hashes(*text_bytes(genes), k))[:_GENOME_SKETCH]
+
+
+def jaccard(first: np.ndarray, second: np.ndarray) -> float:
+    """The estimate from two genome sketches."""
+    smallest = np.union1d(first, second)[:_GENOME_SKETCH]
+    return float((np.isin(smallest, first) & np.isin(smallest, second)).sum() / max(1, len(smallest)))
+
+
+@numba.njit(cache=True, nogil=True)
+def _kmer_hashes(data: np.ndarray, bounds: np.ndarray, k: int) -> np.ndarray:
+    hashes, count = np.empty(bounds[-1] - bounds[0], np.uint64), 0
+    for item in range(len(bounds) - 1):
+        for start in range(bounds[item], bounds[item + 1] - k + 1):
+            state = GOLDEN_GAMMA
+            for at in range(start, start + k):
+                state = state * np.uint64(1_000_003) + np.uint64(data[at])
+            hashes[count] = mix(state)
+            count += 1
+    return hashes[:count]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nullrow.stats.metrics import Details, Metric, spearman
+from nullrow.stats.metrics import LEAST_AUROC_FOR_SHARE, Details, Metric, spearman
 from nullrow.stats.resampling import Draws
 from nullrow.stats.samples import Ranking, Resamples, Sample, lazy
 
@@ -43,7 +43,9 @@ class Estimate:
         if len(self.replicates) < FEWEST_RESAMPLES or self.n_undefined > MOST_UNDEFINED * len(self.replicates):
             return None
         tail = (1 - CONFIDENCE_LEVEL) / 2
-        return Interval(*np.quantile(self.replicates[~np.isnan(self.replicates)], [tail, 1 - tail]).tolist())
+        # As `np.quantile`, whose overhead is ten times this, for each of a report's thousands of intervals.
+        ordered = np.sort(self.replicates[~np.isnan(self.replicates)])
+        return Interval(*np.interp([tail, 1 - tail], np.linspace(0, 1, len(ordered)), ordered).tolist())
 
 
 def _difference(minuend: float | np.ndarray, subtrahend: float | np.ndarray) -> np.ndarray:
@@ -66,7 +68,7 @@ def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws) -> list[E
             estimates[index] = _observe(data, *requests[index])
 
     # Resampling a single unit returns the data every time, which would pass for certainty.
-    if draws.n_resamples and len(draws.units.sizes) > 1:
+    if draws.n_resamples and draws.units.n_used > 1:
         replicates = _replicate(requests, batches, draws)
         for (metric, _), result, values in zip(requests, estimates, replicates, strict=True):
             if not result.undefined:
@@ -75,6 +77,16 @@ def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws) -> list[E
         for result in estimates:
             result.replicates = np.full(draws.n_resamples, np.nan)
     return estimates
+
+
+def derive(metric: Metric, inputs: Sequence[Estimate]) -> Estimate:
+    """A metric that is a function of others."""
+    if reason := next(filter(None, (each.undefined for each in inputs)), None):
+        return Estimate(undefined=reason)
+    value = float(metric.function(*(np.array(each.value) for each in inputs)))
+    if np.isnan(value):
+        return Estimate(undefined=f"the AUROC does not exceed {LEAST_AUROC_FOR_SHARE}")
+    return Estimate(value, metric.function(*(each.replicates for each in inputs)))
 
 
 def _observe(data: Resamples, metric: Metric, ranking: Ranking) -> Estimate:

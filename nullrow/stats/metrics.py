@@ -11,16 +11,50 @@ from nullrow.stats.samples import Ranking, Resamples, Sample, Selection
 
 Details = dict[str, Any]
 Check = Callable[[Ranking], str | None]
+LEAST_AUROC_FOR_SHARE = 0.52
 
 
 def auroc(data: Resamples, ranking: Ranking) -> np.ndarray:
     """The chance that a positive outranks a negative, ties at one half. From 0 to 1."""
-    return sweeps.concordance(ranking.ends, ranking.cell, ranking.positive, data.weights)
+    return data.auroc_and_precision(ranking)[0]
 
 
 def average_precision(data: Resamples, ranking: Ranking) -> np.ndarray:
     """Step-wise average precision, without interpolation. From 0 to 1; a constant gets the prevalence."""
-    return sweeps.mean_precision(ranking.ends, ranking.cell, ranking.positive, data.weights)
+    return data.auroc_and_precision(ranking)[1]
+
+
+def auroc_within(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """AUROC with each positive compared only with the negatives of its stratum. From 0 to 1."""
+    return data.auroc(ranking.within_strata) if ranking.varies else auroc(data, ranking)
+
+
+def auroc_percentile(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The AUROC of each score's percentile inside its stratum. From 0 to 1."""
+    return data.auroc(ranking.by_percentile) if ranking.varies else auroc(data, ranking)
+
+
+def gain(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The AUROC of the position model with the score, minus that without it. From −1 to 1."""
+    assert ranking.beside_position is not None
+    both, alone = ranking.beside_position
+    baseline = data.auroc_and_precision(alone)[0]
+    return (baseline if both is alone else data.auroc(both)) - baseline
+
+
+def _position_shares(raw: np.ndarray, *fixed: np.ndarray) -> np.ndarray:
+    above_chance = np.where(raw > LEAST_AUROC_FOR_SHARE, raw - 0.5, np.nan)
+    return np.clip([1 - (value - 0.5) / above_chance for value in fixed], 0, 1)
+
+
+def position_share_low(*aurocs: np.ndarray) -> np.ndarray:
+    """The smaller of two estimates of how much of the AUROC above 0.5 is due to position. From 0 to 1."""
+    return _position_shares(*aurocs).min(axis=0)
+
+
+def position_share_high(*aurocs: np.ndarray) -> np.ndarray:
+    """The larger of the two. From 0 to 1."""
+    return _position_shares(*aurocs).max(axis=0)
 
 
 def spearman(data: Resamples, ranking: Ranking) -> np.ndarray:
@@ -155,7 +189,22 @@ def _ndcg_top_details(data: Resamples, ranking: Ranking) -> Details:
 
 
 def _both_classes(ranking: Ranking) -> str | None:
-    return "the labels hold one class only" if np.ptp(ranking.positive) == 0 else None
+    assert ranking.sample.positive is not None
+    return "the labels hold one class only" if np.ptp(ranking.sample.positive) == 0 else None
+
+
+def _comparable(ranking: Ranking) -> str | None:
+    if ranking.blocks is None or not np.isnan(Resamples.observed(ranking.sample).auroc(ranking)[0]):
+        return None
+    return "no fold or stratum holds both classes"
+
+
+def _comparable_in_strata(ranking: Ranking) -> str | None:
+    return _comparable(ranking.within_strata)
+
+
+def _comparable_in_folds(ranking: Ranking) -> str | None:
+    return _comparable(ranking.beside_position[1]) if ranking.beside_position else "there is no position model"
 
 
 def _any_positive(ranking: Ranking) -> str | None:
@@ -185,7 +234,7 @@ def _median_divides(ranking: Ranking) -> str | None:
 
 @dataclass(frozen=True)
 class Metric:
-    function: Callable[[Resamples, Ranking], np.ndarray]
+    function: Callable[..., np.ndarray]
     title: str
     labels: Literal["binary", "continuous"]
     checks: tuple[Check, ...] = ()
@@ -195,6 +244,13 @@ class Metric:
     """Lower is better, and only scores on the labels' scale have it."""
     has_capacity: bool = False
     depends_on_row_order: bool = False
+    decided_by: str | None = None
+    """Takes its place in verdicts, where a constant does not stand for chance."""
+    needs_position: bool = False
+    is_over_position: bool = False
+    """It is a difference from row zero already, so only row zero decides its verdict."""
+    inputs: tuple[str, ...] = ()
+    """Other metrics, of whose values this one is a function. Over several units it takes their means."""
 
     @property
     def name(self) -> str:
@@ -203,7 +259,7 @@ class Metric:
     @property
     def is_correlation(self) -> bool:
         """A constant has no value here, so 0 stands for chance."""
-        return self.bounds[0] == -1
+        return self.bounds[0] == -1 and not self.is_over_position
 
     @property
     def sign(self) -> int:
@@ -236,27 +292,43 @@ class Metric:
         return np.nan if self.why_undefined(ranking) else float(self(Resamples.observed(sample), ranking)[0])
 
 
+_SHARE_INPUTS = ("auroc", "auroc_within", "auroc_percentile")
 METRICS = {
     metric.name: metric
     for metric in (
         Metric(spearman, "Spearman", "continuous", (_labels_vary, _scores_vary), bounds=(-1, 1)),
         Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
         Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
-        Metric(auroc, "AUROC", "binary", (_both_classes,)),
-        Metric(average_precision, "AP", "binary", (_both_classes,)),
+        Metric(auroc, "AUROC", "binary", (_both_classes, _comparable)),
+        Metric(average_precision, "AP", "binary", (_both_classes, _comparable)),
         Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
         Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
         Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),
-        Metric(ndcg_top, "NDCG top 10%", "continuous", (_labels_vary, _ten_items), _ndcg_top_details),
-        Metric(top_recall, "Top recall", "continuous", (_labels_vary,), _top_recall_details),
+        Metric(ndcg_top, "NDCG@10%", "continuous", (_labels_vary, _ten_items), _ndcg_top_details),
+        Metric(
+            top_recall, "Top recall", "continuous", (_labels_vary,), _top_recall_details, decided_by="top_recall_exact"
+        ),
         Metric(top_recall_exact, "Exact top recall", "continuous", (_labels_vary,), _top_recall_exact_details),
         Metric(mcc, "MCC", "binary", (_both_classes, _scores_vary, _median_divides), bounds=(-1, 1)),
         Metric(
             ndcg_top_proteingym,
-            "NDCG top 10% (ProteinGym's ties)",
+            "NDCG@10% (ProteinGym's ties)",
             "continuous",
             (_labels_vary, _ten_items),
             depends_on_row_order=True,
         ),
+        Metric(auroc_within, "Within", "binary", (_both_classes, _comparable_in_strata), needs_position=True),
+        Metric(auroc_percentile, "AUROC of percentiles", "binary", (_both_classes, _comparable), needs_position=True),
+        Metric(
+            gain,
+            "Gain",
+            "binary",
+            (_both_classes, _comparable_in_folds),
+            bounds=(-1, 1),
+            needs_position=True,
+            is_over_position=True,
+        ),
+        Metric(position_share_low, "Share, low", "binary", needs_position=True, inputs=_SHARE_INPUTS),
+        Metric(position_share_high, "Share, high", "binary", needs_position=True, inputs=_SHARE_INPUTS),
     )
 }

@@ -8,6 +8,7 @@ from typing import Self
 
 import numba
 import numpy as np
+import pandas as pd
 
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
 
@@ -35,21 +36,32 @@ class Units:
         return cls(np.arange(n_items, dtype=np.int32), np.ones(n_items, np.int64))
 
     @classmethod
-    def of_groups(cls, groups: np.ndarray) -> Self:
-        """From one group number an item, or a row of distinct numbers an item, padded with NO_UNIT."""
-        groups = groups.reshape(len(groups), -1)
+    def of_groups(cls, groups: np.ndarray, n_units: int | None = None) -> Self:
+        """From one group number an item, or a row of distinct numbers an item, padded with NO_UNIT.
+
+        With `n_units`, the units are the numbers below it, even those without items, so that sets can share draws.
+        """
+        groups = groups.reshape(len(groups), -1).astype(np.int32)
         present = groups != NO_UNIT
-        _, numbers, sizes = np.unique(groups[present], return_inverse=True, return_counts=True)
+        sizes = np.bincount(groups[present], minlength=n_units or 0)
+        if n_units is None:
+            groups, sizes = np.where(present, np.cumsum(sizes > 0)[groups] - 1, NO_UNIT), sizes[sizes > 0]
         if groups.shape[1] == 1:
-            return cls(numbers.astype(np.int32), sizes)
-        renumbered = np.full(groups.shape, NO_UNIT, np.int32)
-        renumbered[present] = numbers
-        cell_units, cell = np.unique(np.sort(renumbered, axis=1), axis=0, return_inverse=True)
+            return cls(groups[:, 0].astype(np.int32), sizes)
+        ordered, cell = np.sort(groups, axis=1), np.zeros(len(groups), np.int64)
+        for column in ordered.T:  # Far quicker than finding the distinct rows at once.
+            cell = pd.factorize(cell * (len(sizes) + 1) + column + 1)[0]
+        cell_units = np.empty((cell.max() + 1, groups.shape[1]), np.int32)
+        cell_units[cell] = ordered
         return cls(cell.astype(np.int32), sizes, cell_units, *_damping(present.sum(axis=1), sizes))
 
     @property
     def n_cells(self) -> int:
         return len(self.sizes if self.cell_units is None else self.cell_units)
+
+    @property
+    def n_used(self) -> int:
+        return int(np.count_nonzero(self.sizes))
 
     @property
     def effective_number(self) -> float:
@@ -124,8 +136,10 @@ def usable_cores() -> int:
 class Draws:
     """One set of resamples. Each depends on the seed and its own number, never on how the work is divided."""
 
-    def __init__(self, units: Units, *, n_resamples: int, seed: int, stream: str = "") -> None:
-        self.units, self.n_resamples = units, n_resamples
+    def __init__(
+        self, units: Units, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
+    ) -> None:
+        self.units, self.n_resamples, self._threads = units, n_resamples, threads or usable_cores()
         n_units = len(units.sizes)
         chunk_sizes = np.diff(np.r_[np.arange(0, n_units, _CHUNK), n_units])
         for_shares, for_states = seed_sequence(seed, f"resamples {stream}").spawn(2)
@@ -148,6 +162,6 @@ class Draws:
         rows = self.units.n_cells + 2 * working_rows
         lanes = int(np.clip(_CACHED_WEIGHTS // rows // 32 * 32, 32, 256)) if rows < 2**22 else 8
         blocks = [slice(start, start + lanes) for start in range(0, self.n_resamples, lanes)]
-        threads = max(1, min(usable_cores(), _BYTES_IN_FLIGHT // (4 * rows * lanes)))
+        threads = max(1, min(self._threads, _BYTES_IN_FLIGHT // (4 * rows * lanes)))
         with ThreadPoolExecutor(threads) as pool:
             return np.concatenate(list(pool.map(lambda block: statistic(self.weights(block)), blocks)), axis=-1)

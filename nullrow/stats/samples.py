@@ -40,6 +40,8 @@ class Sample:
     capacity: int = 100
     source_row: np.ndarray | None = None
     """The items' order in their file, which only compatibility metrics may read."""
+    strata: np.ndarray | None = None
+    """Codes from 0 for the items that have the same position."""
 
     def __len__(self) -> int:
         return len(self.cell)
@@ -72,25 +74,63 @@ class Sample:
 
 
 class Ranking:
-    """One scorer's order of a sample, best first. NaN scores rank last, tied, and are never selected."""
+    """One scorer's order of a sample, best first. NaN scores rank last, tied, and are never selected.
+
+    With `blocks`, such as the folds of an out-of-fold score, items are ordered and compared only inside their block.
+    """
 
     def __init__(
-        self, sample: Sample, scores: np.ndarray, *, lower_is_better: bool = False, fallback: float = np.nan
+        self,
+        sample: Sample,
+        scores: np.ndarray,
+        *,
+        lower_is_better: bool = False,
+        fallback: float = np.nan,
+        blocks: np.ndarray | None = None,
     ) -> None:
-        self.sample, self.scores, self.fallback = sample, scores, fallback
+        self.sample, self.scores, self.fallback, self.blocks = sample, scores, fallback, blocks
         self.sign = -1.0 if lower_is_better else 1.0
+        self.beside_position: tuple[Ranking, Ranking] | None = None
+        """The position model with this score, and without it."""
         unscored = np.isnan(scores)
         self.n_scored = len(scores) - int(unscored.sum())
         keys = np.where(unscored, np.inf, -self.sign * scores)
         self.order = np.argsort(keys).astype(np.int32)
+        if blocks is not None:
+            self.order = self.order[np.argsort(_narrow(blocks)[self.order], kind="stable")]
         keys = keys[self.order]
-        self.ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys)).astype(np.int32)
+        new_block = np.zeros(len(keys[1:]), bool) if blocks is None else np.diff(blocks[self.order]) != 0
+        self.ends, self.block_ends = _ends(new_block | (keys[1:] != keys[:-1]), len(keys)), _ends(new_block, len(keys))
         self.scored_ends = self.ends[:-1] if self.n_scored < len(scores) else self.ends
         self.cell = sample.cell[self.order]
 
     @property
     def varies(self) -> bool:
-        return len(self.ends) > 1
+        return len(self.ends) > len(self.block_ends)
+
+    @lazy
+    def class_runs(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.sample.positive is not None
+        return sweeps.class_runs(self.ends, self.block_ends, self.cell, self.sample.positive[self.order])
+
+    @lazy
+    def within_strata(self) -> "Ranking":
+        strata = self.sample.strata
+        assert strata is not None
+        blocks = strata if self.blocks is None else strata.astype(np.int64) * (int(self.blocks.max()) + 1) + self.blocks
+        return Ranking(self.sample, self.scores, lower_is_better=self.sign < 0, blocks=blocks)
+
+    @lazy
+    def by_percentile(self) -> "Ranking":
+        """Each score replaced by (midrank − 0.5)/n in its stratum."""
+        inside = self.within_strata
+        starts, block = np.r_[0, inside.ends[:-1]], np.searchsorted(inside.block_ends, inside.ends)
+        below = inside.block_ends[block] - (starts + inside.ends) / 2
+        percentiles = np.empty(len(self.scores))
+        percentiles[inside.order] = np.repeat(
+            below / np.diff(inside.block_ends, prepend=0)[block], inside.ends - starts
+        )
+        return Ranking(self.sample, percentiles, blocks=self.blocks)
 
     @lazy
     def target(self) -> np.ndarray:
@@ -119,6 +159,15 @@ class Ranking:
         return (np.where(np.isnan(self.scores), self.fallback, self.scores) - self.sample.target) ** 2
 
 
+def _ends(changes: np.ndarray, length: int) -> np.ndarray:
+    return np.append(np.flatnonzero(changes) + 1, length).astype(np.int32)
+
+
+def _narrow(codes: np.ndarray) -> np.ndarray:
+    """numpy sorts 16-bit numbers in linear time."""
+    return codes.astype(np.uint16) if codes.max(initial=0) < 2**16 else codes
+
+
 def _standardised(values: np.ndarray) -> np.ndarray:
     """Centred and scaled, so that sums of squares neither cancel nor overflow."""
     centred = values - np.median(values)
@@ -131,6 +180,7 @@ class Resamples:
     def __init__(self, sample: Sample, weights: np.ndarray) -> None:
         self.sample, self.weights = sample, weights
         self._at_capacity: dict[Ranking, Selection] = {}
+        self._two_classes: dict[Ranking, tuple[np.ndarray, np.ndarray]] = {}
 
     @classmethod
     def observed(cls, sample: Sample) -> "Resamples":
@@ -145,6 +195,15 @@ class Resamples:
         mean, squares = self.sum(values) / self.total, self.sum(values * values)
         deviations = squares - self.total * mean**2
         return mean, np.where(deviations > 1e-13 * squares, deviations, np.nan)
+
+    def auroc(self, ranking: Ranking) -> np.ndarray:
+        return sweeps.two_classes(*ranking.class_runs, self.weights, False)[0]
+
+    def auroc_and_precision(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+        """One sweep gives both, and is kept for the next metric that needs it."""
+        if ranking not in self._two_classes:
+            self._two_classes[ranking] = sweeps.two_classes(*ranking.class_runs, self.weights, True)
+        return self._two_classes[ranking]
 
     def dcg(self, ranking: Ranking, depth: np.ndarray) -> np.ndarray:
         discounts = self.sample.summed_discounts(depth.max())

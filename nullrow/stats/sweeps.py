@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_EXACT_IN_FLOAT32 = 4096
 
 
 @_compiled
@@ -21,66 +22,98 @@ def weighted_sum(cell: np.ndarray, values: np.ndarray, weights: np.ndarray) -> n
 
 
 @_compiled
-def concordance(ends: np.ndarray, cell: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The share of positive-negative pairs in the right order, ties at one half."""
-    n_lanes = weights.shape[1]
-    positives, negatives, pairs = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    before = np.zeros(n_lanes)
-    start = 0
-    for end in ends:
-        if end - start == 1:
-            row = weights[cell[start]]
-            if positive[start]:
-                for lane in range(n_lanes):
-                    positives[lane] += row[lane]
-            else:
-                for lane in range(n_lanes):
-                    pairs[lane] += row[lane] * positives[lane]
-                    negatives[lane] += row[lane]
-        else:
-            for lane in range(n_lanes):
-                before[lane] = positives[lane]
-            for item in range(start, end):
-                if positive[item]:
-                    row = weights[cell[item]]
-                    for lane in range(n_lanes):
-                        positives[lane] += row[lane]
-            for item in range(start, end):
-                if not positive[item]:
-                    row = weights[cell[item]]
-                    for lane in range(n_lanes):
-                        pairs[lane] += row[lane] * 0.5 * (before[lane] + positives[lane])
-                        negatives[lane] += row[lane]
-        start = end
-    for lane in range(n_lanes):
-        pairs[lane] /= positives[lane] * negatives[lane]
-    return pairs
+def class_runs(
+    ends: np.ndarray, block_ends: np.ndarray, cell: np.ndarray, positive: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The runs that matter for two classes: neighbouring runs of negatives in one block are joined.
 
-
-@_compiled
-def mean_precision(ends: np.ndarray, cell: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The precision at each positive, averaged; tied items enter together."""
-    n_lanes = weights.shape[1]
-    seen, positives, counted, area = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    start = 0
+    Returns the cells with each run's positives first, and a row a run: where its positives end, where it ends, and
+    whether it closes a block.
+    """
+    cells, runs = np.empty_like(cell), np.empty((len(ends), 3), np.int32)
+    start = count = block = 0
+    can_grow = False
     for end in ends:
-        any_positive = False
+        middle = start
         for item in range(start, end):
-            row = weights[cell[item]]
-            for lane in range(n_lanes):
-                seen[lane] += row[lane]
+            middle += positive[item] != 0
+        ahead, behind = start, middle
+        for item in range(start, end):
             if positive[item]:
-                any_positive = True
-                for lane in range(n_lanes):
-                    positives[lane] += row[lane]
-        if any_positive:
+                cells[ahead], ahead = cell[item], ahead + 1
+            else:
+                cells[behind], behind = cell[item], behind + 1
+        if not (can_grow and middle == start):
+            runs[count, 0], count = middle, count + 1
+        closes = end == block_ends[block]
+        runs[count - 1, 1], runs[count - 1, 2] = end, closes
+        start, block, can_grow = end, block + closes, middle == start and not closes
+    return cells, runs[:count].copy()
+
+
+@numba.njit(inline="always")
+def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weights: np.ndarray) -> None:
+    # Four rows at a time save three quarters of the passes over the total; those past the end count 0 times.
+    for item in range(start, end, 4):
+        a, b = np.uint32(cell[item]), np.uint32(cell[min(item + 1, end - 1)])
+        c, d = np.uint32(cell[min(item + 2, end - 1)]), np.uint32(cell[min(item + 3, end - 1)])
+        has_b, has_c, has_d = np.float32(item + 1 < end), np.float32(item + 2 < end), np.float32(item + 3 < end)
+        for lane in range(len(total)):
+            total[lane] += (weights[a, lane] + has_b * weights[b, lane]) + (
+                has_c * weights[c, lane] + has_d * weights[d, lane]
+            )
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+def two_classes(
+    cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, with_precision: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """AUROC and average precision from `class_runs`. Items are compared only inside their block.
+
+    AUROC is all blocks' concordant pairs over their comparable ones; AP is their mean, weighted by positives.
+    """
+    n_lanes = weights.shape[1]
+    positives, negatives, all_positives = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
+    tied_positives, tied_negatives = np.zeros(n_lanes), np.zeros(n_lanes)
+    discordant, comparable, area = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
+    # A few negatives at a time are summed in float32, which is twice as fast and exact for such small counts.
+    recent, n_recent = np.zeros(n_lanes, np.float32), 0
+    start = 0
+    for run in range(len(runs)):
+        middle, end = runs[run, 0], runs[run, 1]
+        if middle == start and n_recent + end - start <= _EXACT_IN_FLOAT32:
+            _add_weights(recent, cell, start, end, weights)
+            n_recent += end - start
+        elif middle == end == start + 1:
+            row = np.uint32(cell[start])
             for lane in range(n_lanes):
-                area[lane] += (positives[lane] - counted[lane]) * positives[lane] / max(seen[lane], 1e-300)
-                counted[lane] = positives[lane]
+                discordant[lane] += weights[row, lane] * (negatives[lane] + recent[lane])
+                positives[lane] += weights[row, lane]
+            for lane in range(n_lanes if with_precision else 0):
+                seen = positives[lane] + negatives[lane] + recent[lane]
+                area[lane] += weights[row, lane] * positives[lane] / max(seen, 1e-300)
+        else:
+            _add_weights(tied_positives, cell, start, middle, weights)
+            _add_weights(tied_negatives, cell, middle, end, weights)
+            for lane in range(n_lanes):
+                discordant[lane] += tied_positives[lane] * (negatives[lane] + recent[lane] + 0.5 * tied_negatives[lane])
+                positives[lane] += tied_positives[lane]
+                negatives[lane] += recent[lane] + tied_negatives[lane]
+            for lane in range(n_lanes if with_precision else 0):
+                area[lane] += tied_positives[lane] * positives[lane] / max(positives[lane] + negatives[lane], 1e-300)
+            for lane in range(n_lanes):
+                tied_positives[lane] = tied_negatives[lane] = 0.0
+                recent[lane] = 0.0
+            n_recent = 0
+        if runs[run, 2]:
+            for lane in range(n_lanes):
+                comparable[lane] += positives[lane] * (negatives[lane] + recent[lane])
+                all_positives[lane] += positives[lane]
+                positives[lane] = negatives[lane] = 0.0
+                recent[lane] = 0.0
+            n_recent = 0
         start = end
-    for lane in range(n_lanes):
-        area[lane] = area[lane] / positives[lane] if seen[lane] > positives[lane] else np.nan
-    return area
+    return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan)
 
 
 @_compiled

@@ -37,7 +37,9 @@ class Breakdown:
         """For the test rows: numbers where the column holds only those, else text."""
         if not problem.columns.find(self.column):
             if self.column not in FEATURES:
-                known = [*problem.columns.columns, *FEATURES]
+                known = [
+                    name for name in (*problem.columns.columns, *FEATURES) if name not in ("item_id", "key", "units")
+                ]
                 raise InputError(f"There is no column {self.column!r} to break down by. {suggest(self.column, known)}")
             return problem.feature(self.column)[problem.test]
         text = problem.columns.text(self.column)

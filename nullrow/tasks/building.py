@@ -2,10 +2,12 @@
 
 A builder's folder holds `task.yaml`, `README.md` (the card's text) and `builder.py`, which defines
 `recipe(finder) -> Recipe` and `build(config, files) -> Built`. `files` is keyed by `Source.name`.
+One that can take a user's own files also defines their `ROLES`, and `build_own(given) -> Built`.
 """
 
 import hashlib
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, suggest
+from nullrow.files.tables import column_of
 from nullrow.files.writing import cache_folder
 from nullrow.plugins import load_script
 from nullrow.progress import tracked
 from nullrow.sequences.splits import TEST
 from nullrow.tasks.folders import SPEC_FILE, changed_files, read_spec, read_task, write_task
 from nullrow.tasks.sources import Finder, Source, SourceFile
-from nullrow.tasks.spec import ConfigSpec, SourceRecord, Spec, SuiteSpec, Task, choose_configs
+from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, SuiteSpec, Task, choose_configs
 from nullrow.version import __version__
 
 
@@ -38,9 +41,12 @@ class Built:
     resampling_unit: str
     notes: list[str] = field(default_factory=list)
     is_subset: bool = False
+    pairs: PairSpec | None = None
+    primary_metric: str | None = None
+    genes: pa.Table | None = None
 
     def table(self) -> pa.Table:
-        table = pa.table({name: pa.array(values, from_pandas=True) for name, values in self.columns.items()})
+        table = pa.table({name: column_of(values, name) for name, values in self.columns.items()})
         return table if "split" in self.columns else table.append_column("split", pa.repeat(TEST, table.num_rows))
 
 
@@ -67,6 +73,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
     for name in tracked(present, f"Preparing {spec.name}"):
         found = [finder.supplied(source) if source.optional else finder.get(source) for source in recipe.configs[name]]
         files = {file.source.name: file for file in found if file}
+        files |= {each.source.name: each for file in found if file for each in file.companions()}
         identity = repr([__version__, script, name, [(key, file.sha256, file.official) for key, file in files.items()]])
         folder = cache_folder("tasks", spec.name) / hashlib.sha256(identity.encode()).hexdigest()[:24]
         if not _is_intact(folder):
@@ -77,6 +84,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         spec.model_copy(update={"configs": configs, "suite": recipe.suite if len(chosen) > 1 else None}),
         lambda name: tasks[name].load(name),
         [name for name in chosen if name not in present],
+        lambda name: tasks[name].genes(name),
     )
 
 
@@ -88,17 +96,69 @@ def _is_intact(folder: Path) -> bool:
     return bool(configs) and not any(changed_files(folder, name, config) for name, config in configs.items())
 
 
-def _store(spec: Spec, name: str, built: Built, files: list[SourceFile], folder: Path, plugin: Path) -> None:
-    sources = [SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official) for file in files]
-    official = all(source.official for source in sources)
+def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Task:
     config = ConfigSpec(
+        primary_metric=built.primary_metric,
+        pairs=built.pairs,
         resampling_unit=built.resampling_unit,
-        official=official,
+        official=all(file.official for file in files),
         is_subset=built.is_subset,
         notes=built.notes,
-        sources=sources,
+        sources=[SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official) for file in files],
     )
-    task = Task(spec.model_copy(update={"configs": {name: config}}), lambda _: built.table())
+    return Task(
+        spec.model_copy(update={"configs": {name: config}}), lambda _: built.table(), genes=lambda _: built.genes
+    )
+
+
+@dataclass
+class Given:
+    """What a user passed with `--with ROLE=VALUE`."""
+
+    values: dict[str, list[str]]
+    used: list[SourceFile] = field(default_factory=list)
+
+    def files(self, role: str, *, required: bool = False) -> list[SourceFile]:
+        if required and role not in self.values:
+            raise InputError(f"This task needs --with {role}=FILE. `nullrow tasks TASK` describes its files.")
+        files = [SourceFile.of(Path(value).expanduser()) for value in self.values.get(role, [])]
+        self.used += files
+        return files
+
+    def text(self, role: str) -> str | None:
+        if len(self.values.get(role, [])) > 1:
+            raise InputError(f"--with {role} is given {len(self.values[role])} times. Give it once.")
+        return next(iter(self.values.get(role, [])), None)
+
+    def file(self, role: str, *, required: bool = False) -> SourceFile | None:
+        self.text(role)
+        return next(iter(self.files(role, required=required)), None)
+
+
+def own_task(plugin: Path, inputs: Sequence[str], **about: Any) -> Task:
+    """A built-in builder, run on a user's own files."""
+    spec, builder = read_spec(plugin / SPEC_FILE), load_script(plugin / "builder.py")
+    if not hasattr(builder, "ROLES"):
+        raise InputError(f"{spec.name} is built from its own sources only. Drop --with.")
+    given = Given({})
+    for role, _, value in (text.partition("=") for text in inputs):
+        if role not in builder.ROLES or not value:
+            raise InputError(f"--with takes ROLE=VALUE, and {role!r} is none. {suggest(role, builder.ROLES)}")
+        given.values.setdefault(role, []).append(value)
+    built = builder.build_own(given)
+    unstated = {
+        "title": "",
+        "size": "",
+        "licence": "not stated",
+        "citation": "",
+        "redistributable": False,
+        "default_config": None,
+    }
+    return _as_task(spec.model_copy(update=unstated | about), "default", built, given.used)
+
+
+def _store(spec: Spec, name: str, built: Built, files: list[SourceFile], folder: Path, plugin: Path) -> None:
+    task = _as_task(spec, name, built, files)
     if folder.exists() and not _is_intact(folder):
         shutil.rmtree(folder, ignore_errors=True)
     try:

@@ -1,6 +1,7 @@
 """A task as a folder, which is also a Hub dataset repo: `task.yaml`, a card and `data/CONFIG/SPLIT.parquet`."""
 
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,13 @@ import yaml
 from nullrow.errors import InputError, first_line
 from nullrow.files.documents import parse_document
 from nullrow.files.reading import file_sha256, read_text
+from nullrow.files.tables import read_table
 from nullrow.files.writing import atomic_folder
 from nullrow.sequences.splits import SPLITS, TEST
-from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task, choose_configs
+from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task, choose_configs, label_columns
 
 SPEC_FILE = "task.yaml"
+GENES: Final = "genes"
 
 
 def data_file(config: str, split: str) -> str:
@@ -36,8 +39,9 @@ def write_task(task: Task, folder: Path, card_text: str) -> Spec:
 
 
 def _write_config(task: Task, name: str, folder: Path) -> ConfigSpec:
-    table, rows, hashes = task.load(name), {}, {}
-    check_rows(table, task.spec, f"The config {name}")
+    table, rows = task.load(name), {}
+    hashes: dict[str, str] = {}
+    check_rows(table, task.spec, name, f"The config {name}")
     for split in SPLITS:
         part = table.filter(pc.equal(table["split"], split)).drop_columns("split")
         if part.num_rows:
@@ -45,6 +49,9 @@ def _write_config(task: Task, name: str, folder: Path) -> ConfigSpec:
             path.parent.mkdir(parents=True, exist_ok=True)
             pq.write_table(part, path, compression="zstd")
             rows[split], hashes[split] = part.num_rows, file_sha256(path)
+    if (genes := task.genes(name)) is not None:
+        pq.write_table(genes, folder / data_file(name, GENES), compression="zstd")
+        hashes[GENES] = file_sha256(folder / data_file(name, GENES))
     return task.spec.configs[name].model_copy(update={"rows": rows, "sha256": hashes})
 
 
@@ -84,7 +91,8 @@ def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
         path = folder / data_file(name, split)
         return file_sha256(path) if path.is_file() else None
 
-    return [data_file(name, split) for split in SPLITS if digest(split) != config.sha256.get(split)]
+    stored: dict[str, str] = {str(split): each for split, each in config.sha256.items()}
+    return [data_file(name, split) for split in (*SPLITS, GENES) if digest(split) != stored.get(split)]
 
 
 def read_task(folder: Path, wanted: str | None = None) -> Task:
@@ -102,7 +110,13 @@ def read_task(folder: Path, wanted: str | None = None) -> Task:
         if config.sha256 and (changed := changed_files(folder, name, config)):
             notes = [*config.notes, f"{', '.join(changed)} changed after the task was built."]
             configs[name] = config.model_copy(update={"official": False, "notes": notes})
-    return Task(spec.model_copy(update={"configs": configs}), lambda name: _read_config(folder, name, spec))
+    chosen = spec.model_copy(update={"configs": configs})
+    return Task(chosen, lambda name: _read_config(folder, name, chosen), genes=lambda name: _read_genes(folder, name))
+
+
+def _read_genes(folder: Path, name: str) -> pa.Table | None:
+    path = folder / data_file(name, GENES)
+    return read_table(path).grid.data if path.is_file() else None
 
 
 def _read_config(folder: Path, name: str, spec: Spec) -> pa.Table:
@@ -119,13 +133,17 @@ def _read_config(folder: Path, name: str, spec: Spec) -> pa.Table:
         raise InputError(
             f"{folder / 'data' / name} cannot be read ({first_line(error)}). Build the task again."
         ) from error
-    check_rows(table, spec, str(folder / "data" / name))
+    check_rows(table, spec, name, str(folder / "data" / name))
     return table
 
 
-def check_rows(table: pa.Table, spec: Spec, name: str) -> None:
+def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:
     """What every later step relies on."""
-    needed = {"table": [], "sequences": ["sequence"], "variants": ["mutant", "reference", "sequence"]}[spec.kind]
+    needed = {"sequences": ["sequence"], "variants": ["mutant", "reference", "sequence"], "pairs": ["fold"]}.get(
+        spec.kind, []
+    )
+    if layout := spec.configs[config].pairs:
+        needed += [column for column in (layout.data_set, layout.genome, layout.classes, *layout.blocks) if column]
     for column in ("item_id", "label", *needed):
         if column not in table.column_names:
             raise InputError(f"{name} lacks the column {column!r}, which a task of kind {spec.kind} needs. Add it.")
@@ -138,12 +156,16 @@ def check_rows(table: pa.Table, spec: Spec, name: str) -> None:
     if len(counts) < table.num_rows:
         repeated = counts.field(0)[int(counts.field(1).to_numpy().argmax())].as_py()
         raise InputError(f"{name} holds the id {repeated!r} more than once. Keep one row for each id.")
-    for column in {"label", "binary_label"} & set(table.column_names):
+    for column in label_columns(table, spec):
         try:
             labels = table[column].cast(pa.float64()).to_numpy()
         except pa.ArrowException as error:
             raise InputError(f"{name}, column {column!r}: {first_line(error)}. Labels must be numbers.") from error
-        wrong = np.isinf(labels) if column == "label" else ~(np.isin(labels, (0, 1)) | np.isnan(labels))
+        wrong = (
+            np.isinf(labels)
+            if column == "label" and spec.kind != "pairs"
+            else ~(np.isin(labels, (0, 1)) | np.isnan(labels))
+        )
         if wrong.any():
             item = table["item_id"][int(wrong.argmax())].as_py()
             raise InputError(

@@ -2,16 +2,17 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named, text_array
-from nullrow.errors import InputError, suggest
+from nullrow.errors import InputError, listing, suggest
 from nullrow.files.cells import flags, is_missing
 from nullrow.files.documents import validated
 from nullrow.files.tables import Table
@@ -26,6 +27,7 @@ from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task
 ID_HEADERS = ("item_id", "id")
 _RESERVED = ("item_id", "label", "binary_label", "split", "group", "units", "key", "sequence", "reference", "mutant")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_THRESHOLD = re.compile(r"\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), splits.TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), splits.VALIDATION),
@@ -48,6 +50,14 @@ class Layout:
     wild_type: str | None = None
     """The sequence itself."""
     molecule: Molecule | None = None
+    negative: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("label", "id", "sequence", "mutant", "split"):
+            if not isinstance(getattr(self, name), str if name == "label" else str | None):
+                raise InputError(f"{name} must be the name of one column, not {type(getattr(self, name)).__name__}.")
+        if self.molecule not in (None, *get_args(Molecule)):
+            raise InputError(f"There is no molecule {self.molecule!r}. Choose from: {listing(get_args(Molecule))}.")
 
     @property
     def headers(self) -> list[str]:
@@ -61,14 +71,23 @@ class OwnRows:
     molecule: Molecule | None
     resampling_unit: str
     notes: list[str]
+    has_ids: bool = True
+    """False where the items are named by their row numbers."""
 
     def as_task(self, *, by: Sequence[str], primary: str | None, capacity: int | None, **about: Any) -> Task:
         columns = self.columns
         kind = "variants" if "reference" in columns else "sequences" if "sequence" in columns else "table"
         controls = ["mutation_count"] if "mutant" in columns else []
         controls += ["blosum62"] if controls and self.molecule == "protein" else []
+        tuned = ["tuned_composition"] if self.molecule == "protein" or "binary_label" in columns else []
         if "sequence" in columns:
-            controls += ["length", *([] if self.molecule == "protein" else ["gc"]), "composition", "nearest_neighbour"]
+            controls += [
+                "length",
+                *([] if self.molecule == "protein" else ["gc"]),
+                "composition",
+                *tuned,
+                "nearest_neighbour",
+            ]
         default = "precision_at_capacity" if capacity else "auroc" if "binary_label" in columns else "spearman"
         content = {
             "format": FORMAT,
@@ -86,29 +105,58 @@ class OwnRows:
         return Task(validated(Spec, content, "The task"), lambda _: table)
 
 
-def read_labels(table: Table, column: str, positive: str | None = None) -> tuple[np.ndarray, bool]:
-    """The labels, and whether they are binary. `positive` is a class, or a threshold like `>=0.8`."""
+class Labels(NamedTuple):
+    values: np.ndarray
+    is_binary: bool
+    notes: list[str]
+
+
+def read_labels(table: Table, column: str, positive: object = None, negative: object = None) -> Labels:
+    """`positive` and `negative` are thresholds like `>=0.8`, or classes like `A,B`. Negative is by default the rest."""
+    notes = []
     if positive is None:
+        if negative is not None:
+            raise InputError("--negative needs --positive. Name the positive labels too.")
         try:
             labels = table.numbers(column)
         except InputError as error:
             if pc.count_distinct(table.text(column)).as_py() <= 5:
                 raise InputError(f"{error} For named classes, pass the positive one with --positive.") from error
             raise
-    elif threshold := re.fullmatch(r"\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*", positive):
-        values = table.numbers(column)
-        labels = np.where(np.isnan(values), np.nan, _COMPARISONS[threshold[1]](values, float(threshold[2])))
     else:
-        text = table.text(column)
-        matches = flags(pc.equal(pc.utf8_lower(text), positive.strip().lower()))
-        if not matches.any():
-            classes = pc.unique(text).drop_null().to_pylist()
-            raise InputError(f"{table.name}, column {column!r}: no label is {positive!r}. {suggest(positive, classes)}")
-        labels = np.where(is_missing(text) & ~matches, np.nan, matches)
+        ones, rule = _matching(table, column, str(positive))
+        zeros, other = ~ones & ~is_missing(table.text(column)), "all other values"
+        if negative is not None:
+            zeros, other = _matching(table, column, str(negative))
+            if (ones & zeros).any():
+                table.refuse(column, int((ones & zeros).argmax()), "is both positive and negative. Part the two rules")
+        elif not _THRESHOLD.fullmatch(str(positive)):
+            counts = Counter(table.text(column).filter(zeros).to_pylist())
+            other = listing(f"{name}: {count:,}" for name, count in sorted(counts.items()))
+        labels = np.where(ones, 1, np.where(zeros, 0, np.nan))
+        notes = [
+            f"In {column}, {ones.sum():,} rows count as positive ({rule}) and {zeros.sum():,} as negative ({other})."
+        ]
     known = labels[~np.isnan(labels)]
     if not len(known):
         raise InputError(f"{table.name}, column {column!r}: every label is missing. Name the column that holds them.")
-    return labels, bool(((known == 0) | (known == 1)).all())
+    return Labels(labels, bool(((known == 0) | (known == 1)).all()), notes)
+
+
+def _matching(table: Table, column: str, rule: str) -> tuple[np.ndarray, str]:
+    if threshold := _THRESHOLD.fullmatch(rule):
+        return _COMPARISONS[threshold[1]](table.numbers(column), float(threshold[2])), rule.strip()
+    text = pc.utf8_lower(table.text(column))
+    classes = pc.unique(text).drop_null().to_pylist()
+    wanted = (
+        [rule.strip().lower()]
+        if rule.strip().lower() in classes
+        else [name.strip().lower() for name in rule.split(",")]
+    )
+    for name in (name for name in wanted if name not in classes):
+        known = pc.unique(table.text(column)).drop_null().to_pylist()
+        raise InputError(f"{table.name}, column {column!r}: no label is {name!r}. {suggest(name, known)}")
+    return flags(pc.is_in(text, pa.array(wanted, text.type))), rule.strip()
 
 
 def require_binary(table: Table, column: str, labels: np.ndarray, metric: str) -> None:
@@ -119,8 +167,12 @@ def require_binary(table: Table, column: str, labels: np.ndarray, metric: str) -
 
 
 def read_rows(table: Table, layout: Layout) -> OwnRows:
-    labels, is_binary = read_labels(table, layout.label, layout.positive)
-    id_column = table.require(layout.id) if layout.id else table.find(*ID_HEADERS) or layout.mutant
+    labels, is_binary, notes = read_labels(table, layout.label, layout.positive, layout.negative)
+    id_column = (
+        table.require(layout.id)
+        if layout.id
+        else table.find(*ID_HEADERS) or layout.mutant or _names_items(table, "mutant")
+    )
     ids = table.text(id_column, required=True) if id_column else text_array(row_ids(len(table)))
     if id_column:
         table.distinct_rows(ids)
@@ -128,7 +180,7 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
     columns["split"] = _splits(table, layout.split) if layout.split else pa.repeat(splits.TEST, len(table))
     molecule, substitutions = _add_sequences(columns, table, layout)
 
-    unit, notes = "item", []
+    unit = "item"
     if layout.group:
         columns["group"], lone = _groups(table, layout.group, ids)
         unit = " and ".join(map(table.require, layout.group)) + (" component" if len(layout.group) > 1 else "")
@@ -148,7 +200,12 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
             columns[name] = table.raw(name)
         elif name not in columns and (table.find(name) or name not in FEATURES):
             columns[name] = table.raw(name)
-    return OwnRows(columns, molecule, unit, notes)
+    return OwnRows(columns, molecule, unit, notes, bool(id_column))
+
+
+def _names_items(table: Table, name: str) -> str | None:
+    header = table.find(name)
+    return header if header and pc.count_distinct(table.text(header)).as_py() == len(table) else None
 
 
 def _splits(table: Table, column: str) -> pa.Array:

@@ -1,6 +1,7 @@
 """What a scorer may see of one config. The test labels are not in it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ from nullrow.files.tables import Table
 from nullrow.sequences import letters, splits
 from nullrow.sequences.similarity import Collection, Neighbours
 from nullrow.sequences.variants import Substitutions
-from nullrow.stats.hashing import text_keys
-from nullrow.tasks.spec import Spec
+from nullrow.stats.hashing import text_keys, uniform
+from nullrow.tasks.spec import PairSpec, Spec, label_columns
 
 _TUNING_SHARE = 0.2
 FEATURES = ("mutations", "gc", "length")
@@ -43,17 +44,36 @@ class Problem:
     is_binary: bool
     keys: np.ndarray
     seed: int
+    withheld: pa.Table
+    """The label columns. They are for the study's items and for `out_of_fold`; no scorer reads them."""
+    genes: pa.Table | None = None
 
     @classmethod
-    def of(cls, name: str, spec: Spec, table: pa.Table, *, seed: int) -> "Problem":
+    def of(cls, name: str, spec: Spec, table: pa.Table, *, seed: int, genes: pa.Table | None = None) -> "Problem":
         labels = table["label"].cast(pa.float64()).to_numpy()
         target = np.where(flags(pc.equal(table["split"].combine_chunks(), splits.TEST)), np.nan, labels)
         is_binary = "binary_label" in table.column_names and table["binary_label"].cast(pa.float64()).equals(
             table["label"].cast(pa.float64())
         )
         keys = table["key"].to_numpy() if "key" in table.column_names else text_keys(text_array(table["item_id"]))
-        hidden = [column for column in ("label", "binary_label") if column in table.column_names]
-        return cls(name, spec, table.drop_columns(hidden), target, is_binary, keys, seed)
+        hidden = label_columns(table, spec)
+        is_binary |= spec.kind == "pairs"
+        return cls(name, spec, table.drop_columns(hidden), target, is_binary, keys, seed, table.select(hidden), genes)
+
+    def out_of_fold(self, column: str, *, most_training_rows: int) -> Iterator[tuple[str, "Problem"]]:
+        """One problem for each fold, which has labels only outside it. A column that names a `test` split gives one."""
+        folds, labels = self.columns.text(column, required=True), self.withheld["label"].cast(pa.float64()).to_numpy()
+        names = sorted(pc.unique(folds).to_pylist())
+        by_draw = np.argsort(uniform(self.keys, seed=0, purpose="training rows"))
+        for name in [splits.TEST] if splits.TEST in names else names:
+            held_out = flags(pc.equal(folds, name))
+            target = np.where(held_out, np.nan, labels)
+            target[by_draw[~np.isnan(target[by_draw])][most_training_rows:]] = np.nan
+            split = pc.if_else(held_out, splits.TEST, splits.TRAIN)
+            yield (
+                name,
+                replace(self, table=self.table.drop_columns("split").append_column("split", split), target=target),
+            )
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -63,6 +83,54 @@ class Problem:
 
     def text(self, column: str) -> pa.Array:
         return text_array(self.table[column])
+
+    def codes(self, column: str) -> np.ndarray:
+        """A number from 0 for each value of a column, in the values' order."""
+        values = self.columns.raw(column)
+        if values.null_count:
+            self.columns.text(column, required=True)
+        return pc.index_in(values, pc.unique(values).sort()).to_numpy()
+
+    def whole_numbers(self, column: str) -> np.ndarray:
+        values = self.columns.numbers(column)
+        if (wrong := ~((values >= 0) & (values % 1 == 0))).any():
+            self.columns.refuse(column, int(wrong.argmax()), "is not a whole number from 0. Correct it")
+        return values.astype(np.int64)
+
+    @property
+    def pairs(self) -> PairSpec:
+        layout = self.spec.configs[self.name].pairs
+        assert layout is not None
+        return layout
+
+    @cached_property
+    def gene_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's two rows in `genes`."""
+        assert self.genes is not None
+        accessions = pc.unique(text_array(self.genes["accession"]))
+
+        def keys(accession: pa.Array, index: np.ndarray) -> pa.Array:
+            return pa.array(
+                (pc.index_in(accession, accessions).fill_null(-1).to_numpy().astype(np.int64) << 32) + index
+            )
+
+        known = keys(text_array(self.genes["accession"]), self.genes["gene_index"].to_numpy())
+        found = []
+        for column in ("gene_a", "gene_b"):
+            rows = pc.index_in(keys(self.columns.text("accession"), self.whole_numbers(column)), known)
+            if rows.null_count:
+                self.columns.refuse(
+                    column,
+                    int(flags(rows.is_null()).argmax()),
+                    "is not among the genes. Supply the genes of this version",
+                )
+            found.append(rows.to_numpy())
+        return found[0], found[1]
+
+    @cached_property
+    def genome_of_gene(self) -> np.ndarray:
+        assert self.genes is not None
+        return splits.codes(text_array(self.genes["genome" if "genome" in self.genes.column_names else "accession"]))
 
     def where(self, row: int) -> str:
         return f"{self.spec.name}, item {self.table['item_id'][row].as_py()!r}"
@@ -130,11 +198,14 @@ class Problem:
     def collection(self) -> Collection:
         return Collection(self.sequences)
 
+    def nearest(self, rows: np.ndarray) -> tuple[Neighbours, np.ndarray]:
+        """The sequences of these rows nearest to each distinct test sequence, and which of those each test row is."""
+        queries, query_of_row = np.unique(self.collection.index[self.test], return_inverse=True)
+        return self.collection.nearest(queries, np.unique(self.collection.index[rows])), query_of_row
+
     @cached_property
     def neighbours(self) -> tuple[Neighbours, np.ndarray]:
-        """The training sequences nearest to each distinct test sequence, and which of those each test row is."""
-        queries, query_of_row = np.unique(self.collection.index[self.test], return_inverse=True)
-        return self.collection.nearest(queries, np.unique(self.collection.index[self.train])), query_of_row
+        return self.nearest(self.train)
 
     @cached_property
     def columns(self) -> Table:

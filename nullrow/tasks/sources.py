@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from nullrow import hub
 from nullrow.errors import InputError, first_line, listing
 from nullrow.files.reading import content_sha256, file_sha256, read_bytes, without_compression
 from nullrow.files.tables import Table, parse_table
@@ -30,6 +31,10 @@ class Source:
     member: str | None = None
     optional: bool = False
     """Used where it is supplied, and never downloaded."""
+    repo: str | None = None
+    """A Hub dataset that holds it under `name`. Without a pin it is used as published there, and is not official."""
+    beside: str | None = None
+    """A pattern for further files in its folder, which belong to it."""
 
     @property
     def is_archive(self) -> bool:
@@ -45,6 +50,18 @@ class SourceFile:
     official: bool
     member: str | None = None
 
+    @classmethod
+    def of(cls, path: Path) -> "SourceFile":
+        """A file of the user's own."""
+        return cls(Source(path.name), path, content_sha256(path), False)
+
+    def companions(self) -> list["SourceFile"]:
+        return (
+            [SourceFile.of(path) for path in sorted(self.path.parent.glob(self.source.beside))]
+            if self.source.beside
+            else []
+        )
+
     def table(self, *wanted: str) -> Table:
         name = f"{self.path}/{self.member}" if self.member else str(self.path)
         return parse_table(read_bytes(self.path, self.member), name, wanted)
@@ -57,8 +74,10 @@ def _common_tail(path: Path, name: str) -> int:
 
 
 class Finder:
-    def __init__(self, places: Sequence[Path] = ()) -> None:
+    def __init__(self, places: Sequence[Path] = (), *, with_sequences: bool = True) -> None:
         self.places = list(places)
+        self.with_sequences = with_sequences
+        """False where no model will run, so that a recipe can leave out large genomes."""
         self.known: set[Source] = set()
         """All of a task's sources, so that one's file is never taken for a namesake's."""
         self._by_name: dict[str, list[Path]] = defaultdict(list)
@@ -66,7 +85,7 @@ class Finder:
         for place in self.places:
             if not place.exists():
                 raise InputError(f"--from {place} does not exist. Name a folder that holds the task's source files.")
-            for path in [place] if place.is_file() else _files_under(place):
+            for path in [place] if place.is_file() else files_under(place):
                 self._by_name[without_compression(path.name)].append(path)
 
     def _hash(self, source: Source, path: Path) -> str:
@@ -101,6 +120,21 @@ class Finder:
     def _downloaded(self, source: Source, wanted: Source) -> SourceFile:
         if source.archive:
             return _inside(self._downloaded(source.archive, wanted), source)
+        if source.repo:
+            patterns = [
+                source.name,
+                *([str(PurePosixPath(source.name).with_name(source.beside))] if source.beside else []),
+            ]
+            path = hub_files(source.repo, patterns) / source.name
+            if not path.is_file():
+                raise InputError(
+                    f"{source.repo} does not offer {source.name}. Pass a folder that holds it with --from."
+                )
+            return SourceFile(source, path, self._hash(source, path), self._hash(source, path) == source.sha256)
+        if not (source.urls or source.requirement):
+            raise InputError(
+                f"{source.name} has no address to download it from. Pass a folder that holds it with --from."
+            )
         assert source.sha256, "Every download is pinned."
         path = cache_folder("downloads") / f"{source.sha256[:16]}-{PurePosixPath(source.name).name}"
         if not (path.is_file() and self._is_intact(source, path)):
@@ -117,7 +151,14 @@ class Finder:
             return False
 
 
-def _files_under(folder: Path) -> Iterable[Path]:
+def hub_files(repo: str, patterns: list[str]) -> Path:
+    try:
+        return hub.snapshot(repo, "dataset", lambda files: patterns, marker=patterns[0])[0]
+    except InputError as error:
+        raise InputError(f"{error} A download of it can be passed with --from.") from error
+
+
+def files_under(folder: Path) -> Iterable[Path]:
     seen = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(root)
@@ -181,7 +222,7 @@ def _fetch_wheel(requirement: str, folder: Path) -> Path:
                 _, done, _, total = line.split()
                 progress.total = int(total) or None
                 progress.update(int(done) - progress.n)
-            elif line.startswith("ERROR") or "No module named" in line:
+            elif line.strip() and not line.startswith("[notice]"):
                 said = line.removeprefix("ERROR: ").strip()
     if pip.returncode:
         raise OSError(f"pip said: {said or 'nothing'}")

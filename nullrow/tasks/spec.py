@@ -23,7 +23,36 @@ class SourceRecord(Strict):
     official: bool = False
 
 
+class ViewSpec(Strict):
+    label: str = Field(default="label", pattern=r"^label(_\w+)?$")
+    where: dict[str, bool | str] = Field(default_factory=dict)
+
+
+class PairSpec(Strict):
+    """Which columns of a config of pairs are which."""
+
+    design: Literal["adjacent", "pair", "distance"]
+    data_set: str
+    genome: str | None = None
+    blocks: list[str] = Field(min_length=2, max_length=2)
+    views: dict[str, ViewSpec] = Field(min_length=1)
+    """The first is primary."""
+    least_positives: int = 1
+    classes: str | None = None
+    classes_left_out: list[str] = Field(default_factory=list)
+    subsets: dict[str, dict[str, bool | str]] = Field(default_factory=dict)
+    train_share: float = Field(default=1, gt=0, le=1)
+    probe_fold: str | None = None
+    join: str = ""
+    """How to get labels that are absent."""
+    sequences_from: str = ""
+    """How to get sequences that are absent."""
+
+
 class ConfigSpec(Strict):
+    primary_metric: str | None = None
+    """In place of the task's."""
+    pairs: PairSpec | None = None
     resampling_unit: str = "item"
     official: bool = False
     is_subset: bool = False
@@ -31,7 +60,7 @@ class ConfigSpec(Strict):
     notes: list[str] = Field(default_factory=list)
     sources: list[SourceRecord] = Field(default_factory=list)
     rows: dict[Split, int] = Field(default_factory=dict)
-    sha256: dict[Split, str] = Field(default_factory=dict)
+    sha256: dict[Split | Literal["genes"], str] = Field(default_factory=dict)
     """Of the parquet files as they were built."""
 
 
@@ -43,12 +72,18 @@ class SuiteSpec(Strict):
     strata: dict[str, list[str]]
 
 
+class PublishedSpec(Strict):
+    repo: str
+    licence: str
+    restricted_licence: str
+
+
 class Spec(Strict):
     format: Literal[1]
     name: str
     version: str
     title: str = ""
-    kind: Literal["table", "sequences", "variants"]
+    kind: Literal["table", "sequences", "variants", "pairs"]
     molecule: Molecule | None = None
     label: str = ""
     higher_label_is_damage: bool = False
@@ -66,13 +101,16 @@ class Spec(Strict):
     """None runs every config."""
     configs: dict[ConfigName, ConfigSpec] = Field(default_factory=dict)
     suite: SuiteSpec | None = None
+    published_scores: PublishedSpec | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in (self.primary_metric, *self.compatibility_metrics):
             metric_named(name)
-        if self.kind != "table" and self.molecule is None:
+        if self.kind in ("sequences", "variants") and self.molecule is None:
             raise ValueError(f"a task of {self.kind} needs a molecule: protein, dna or rna")
+        if any((config.pairs is None) == (self.kind == "pairs") for config in self.configs.values()):
+            raise ValueError("a config has `pairs` exactly where the task is of that kind")
         if self.suite and (strays := set(self.configs) - set(self.suite.strata)):
             raise ValueError(f"the suite has no strata for the config {min(strays)}")
         return self
@@ -86,10 +124,21 @@ class Task:
     """A config's rows, with the column `split`. One config is in memory at a time."""
     missing: list[str] = field(default_factory=list)
     """Configs that were asked for, but whose source files were not supplied."""
+    genes: Callable[[str], pa.Table | None] = lambda _: None
+    """For pairs: the genes that a config's items point to."""
 
     @property
     def official(self) -> bool:
         return all(config.official for config in self.spec.configs.values())
+
+
+def label_columns(table: pa.Table, spec: Spec) -> list[str]:
+    """Pairs have a column for each view's labels."""
+    return [
+        name
+        for name in table.column_names
+        if name in ("label", "binary_label") or (spec.kind == "pairs" and name.startswith("label_"))
+    ]
 
 
 def choose_configs(task: str, wanted: str | None, known: list[str], default: str | None) -> list[str]:

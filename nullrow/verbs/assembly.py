@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.study import (
     DEFAULT_RESAMPLES,
+    WHOLE,
     Items,
     Part,
     Protocol,
@@ -23,6 +24,7 @@ from nullrow.analysis.study import (
     metric_named,
     single_groups,
 )
+from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.controls import increments, universal
 from nullrow.controls.named import task_controls
 from nullrow.errors import InputError, listing
@@ -45,6 +47,7 @@ class Settings:
     by: Sequence[str] = ()
     planned_by: Sequence[str] = ()
     """Breakdowns that are reported as not run where they cannot be made."""
+    views: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
@@ -59,7 +62,25 @@ class Assembly:
     not_run: dict[str, str] = field(default_factory=dict)
     """What was left out, and why."""
 
-    def study(self, score: Score) -> Study:
+    @property
+    def primary(self) -> str:
+        spec = self.task.spec
+        return self.settings.primary or next(iter(spec.configs.values())).primary_metric or spec.primary_metric
+
+    def studies(self, score: Score) -> list[Study]:
+        """One for each view."""
+        spec = self.task.spec
+        if set(self.settings.views) - {WHOLE}:
+            raise InputError(f"{spec.name} has one view. Drop --views.")
+        if metric_named(self.primary).needs_position:
+            raise InputError(f"{self.primary} needs a task of pairs. Choose another --primary.")
+        parts, training_labels = self.parts(score)
+        parts = with_universal_controls(parts, training_labels, seed=self.settings.seed)
+        suite = Suite(**spec.suite.model_dump()) if spec.suite and len(parts) + len(self.task.missing) > 1 else None
+        return [Study(parts, self._protocol(parts), suite)]
+
+    def parts(self, score: Score) -> tuple[list[Part], list[np.ndarray]]:
+        """A part for each config, without the universal controls, and its training labels."""
         spec, settings = self.task.spec, self.settings
         breakdowns = {
             breakdown.column: breakdown
@@ -73,8 +94,8 @@ class Assembly:
         training_labels = []
         for name in tracked(list(spec.configs), "Configs"):
             table = self.task.load(name)
-            problem = Problem.of(name, spec, table, seed=settings.seed)
-            items = task_items(problem, table)
+            problem = Problem.of(name, spec, table, seed=settings.seed, genes=self.task.genes(name))
+            items = task_items(problem)
             self._check(problem, items, parts)
             for column, breakdown in breakdowns.items():
                 with self._optional_if_planned(breakdown):
@@ -86,9 +107,7 @@ class Assembly:
             if len(values[column]) == len(parts):
                 with self._optional_if_planned(breakdown):
                     _add_levels(parts, breakdown, values[column])
-        parts = with_universal_controls(_shared_scorers(parts), training_labels, seed=settings.seed)
-        suite = Suite(**spec.suite.model_dump()) if spec.suite and len(parts) + len(self.task.missing) > 1 else None
-        return Study(parts, self._protocol(parts), suite)
+        return _shared_scorers(parts), training_labels
 
     def not_run_records(self) -> list[Record]:
         return [{"name": name, "reason": reason} for name, reason in self.not_run.items()]
@@ -110,26 +129,26 @@ class Assembly:
             raise InputError(f"{name} has no test item with a label. Add labels, or choose another config.")
         if earlier and problem.is_supervised != (earlier[0].training is not None):
             raise InputError(f"Only one of {earlier[0].name} and {problem.name} has training rows. Run them apart.")
-        primary = metric_named(self.settings.primary or problem.spec.primary_metric)
+        primary = metric_named(self.primary)
         if primary.labels == "binary" and items.binary_label is None:
             raise InputError(f"{primary.name} needs labels of 0 and 1, and {name} has none. Choose another --primary.")
 
     def _part(self, problem: Problem, items: Items, given: list[Scorer]) -> Part:
-        controls = task_controls(problem)
+        controls = [] if problem.spec.kind == "pairs" else task_controls(problem)
         models = [scorer for scorer in given if scorer.role == "model"]
-        for base in (control for control in controls if control.name == increments.BASE):
+        for base in [control for name in increments.BASES for control in controls if control.name == name][:1]:
             for model in list(models):
                 if both := increments.combined(model, base, problem):
                     models.append(both)
                 else:
-                    self.not_run[f"{model.name}+{base.name}"] = f"{model.name} scored too few validation rows."
+                    self.not_run[model.name + increments.SUFFIX] = f"{model.name} scored too few validation rows."
         scorers = [*models, *controls, *(scorer for scorer in given if scorer.role == "control")]
         part = Part(problem.name, items, [scorer.take(problem.test) for scorer in scorers])
         return _with_training(part, problem) if problem.is_supervised else part
 
     def _protocol(self, parts: list[Part]) -> Protocol:
         spec, settings = self.task.spec, self.settings
-        primary = metric_named(settings.primary or spec.primary_metric)
+        primary = metric_named(self.primary)
         for model in parts[0].models:
             if primary.is_error and not model.on_label_scale:
                 raise InputError(
@@ -138,7 +157,12 @@ class Assembly:
                 )
         binary = all(part.items.binary_label is not None for part in parts)
         continuous = not all(part.items.is_binary for part in parts)
-        metrics = [primary.name, *allowed_metrics(continuous=continuous, binary=binary), *spec.compatibility_metrics]
+        metrics = [
+            primary.name,
+            primary.decided_by or primary.name,
+            *allowed_metrics(continuous=continuous, binary=binary),
+            *spec.compatibility_metrics,
+        ]
         units = dict.fromkeys(config.resampling_unit for config in spec.configs.values())
         return Protocol(
             list(dict.fromkeys(metrics)),
@@ -150,19 +174,20 @@ class Assembly:
         )
 
 
-def task_items(problem: Problem, table: pa.Table) -> Items:
+def task_items(problem: Problem) -> Items:
     """The test rows, with the labels that the problem withholds."""
-    rows = problem.test
+    rows, table = problem.test, problem.withheld
 
     def labels(column: str) -> np.ndarray:
         return table[column].cast(pa.float64()).to_numpy()[rows]
 
     groups = None
     if problem.has("units"):
-        groups = table["units"].take(rows).combine_chunks().cast(pa.list_(pa.large_string()))
+        groups = problem.table["units"].take(rows).combine_chunks().cast(pa.list_(pa.large_string()))
     elif problem.has("group"):
         groups = single_groups(problem.text("group").take(rows))
     binary_label = labels("binary_label") if "binary_label" in table.column_names else None
+    binary_label = labels("label") if problem.spec.kind == "pairs" else binary_label
     return Items(problem.text("item_id").take(rows), problem.keys[rows], labels("label"), binary_label, groups)
 
 
@@ -179,7 +204,22 @@ def _with_training(part: Part, problem: Problem) -> Part:
         search = "every pair aligned" if exhaustive else "the best matches of a sketch aligned"
         items = replace(items, train_identity=identity[query_of_row])
         training = replace(training, one_parent=collection.one_parent, search=search)
+    if len(problem.validation) and (problem.has("group") or problem.has("sequence")):
+        items = replace(items, relative_in_validation=_near_validation(problem).astype(float))
     return replace(part, items=items, training=training)
+
+
+def _near_validation(problem: Problem) -> np.ndarray:
+    """These rows choose a probe's layer and penalty, so their relatives leak too."""
+    found = np.zeros(len(problem.test), bool)
+    if problem.has("group"):
+        found |= flags(
+            pc.is_in(problem.text("group").take(problem.test), problem.text("group").take(problem.validation))
+        )
+    if problem.has("sequence"):
+        (identity, *_), query_of_row = problem.nearest(problem.validation)
+        found |= identity[query_of_row] >= (1 if problem.collection.one_parent else LEAK_IDENTITY - 1e-12)
+    return found
 
 
 def _add_levels(parts: list[Part], breakdown: Breakdown, values: list[np.ndarray | pa.Array]) -> None:
@@ -193,9 +233,14 @@ def _shared_scorers(parts: list[Part]) -> list[Part]:
     return [replace(part, scorers=[scorer for scorer in part.scorers if scorer.name in names]) for part in parts]
 
 
-def with_universal_controls(parts: list[Part], training_labels: list[np.ndarray], *, seed: int) -> list[Part]:
+def with_universal_controls(
+    parts: list[Part], training_labels: list[np.ndarray], *, seed: int, partial: set[str] | None = None
+) -> list[Part]:
+    """`partial` names the models that need `missingness`, where there are further parts than these."""
     contenders = [model.name for model in parts[0].models if model.decides]
-    partial = {model.name for part in parts for model in part.models if not model.scored[part.items.eligible].all()}
+    partial = partial or {
+        model.name for part in parts for model in part.models if not model.scored[part.items.eligible].all()
+    }
     on_label_scale = any(scorer.on_label_scale for scorer in parts[0].scorers)
     complete = []
     for part, labels in zip(parts, training_labels, strict=True):

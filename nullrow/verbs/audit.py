@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer, content_keys, metric_named
 from nullrow.errors import InputError, listing
@@ -16,7 +17,7 @@ from nullrow.report.report import Report
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.stats.hashing import text_keys
 from nullrow.tasks.breakdowns import Breakdown
-from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, read_rows, require_binary
+from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, read_labels, read_rows, require_binary
 from nullrow.tasks.problem import Problem
 from nullrow.verbs.assembly import free_name
 from nullrow.verbs.declaring import Declarations
@@ -37,7 +38,8 @@ def audit(
     molecule: Molecule | None = None,
     split: str | None = None,
     positive: str | None = None,
-    lower_is_better: str | Sequence[str] = (),
+    negative: str | None = None,
+    lower_is_better: bool | str | Sequence[str] = (),
     label_scale: bool | None = None,
     decimal: str | None = None,
     by: str | Sequence[str] = (),
@@ -60,14 +62,19 @@ def audit(
         "audit", plan=plan, out=out, by=by, primary=primary, capacity=capacity, seed=seed, n_resamples=resamples
     )
     wild = wild_type_from(wild_type) if wild_type else None
-    layout = Layout(label, id, several(group), sequence, mutant, split, job.settings.by, positive, wild, molecule)
+    layout = Layout(
+        label, id, several(group), sequence, mutant, split, job.settings.by, positive, wild, molecule, negative
+    )
     read = read_table(table, [*layout.headers, *several(score), *several(control)], decimal=decimal)
     if is_path(table):
         job.read(split_sheet(table)[0])
     if wild_type and Path(wild_type).suffix:
         job.read(Path(wild_type).expanduser())
-    controls = _score_columns(read, several(control), layout)
-    models = [column for column in _score_columns(read, several(score), layout) if column not in controls]
+    skipped: list[str] = []
+    controls = _score_columns(read, several(control), layout, skipped)
+    models = [column for column in _score_columns(read, several(score), layout, skipped) if column not in controls]
+    if controls and not models:
+        raise InputError(f"Every score column is named as a control too ({listing(controls)}). Leave a model to audit.")
     if not models:
         raise InputError(f"No score column was named. Choose with --score from: {listing(read.columns, 12)}.")
 
@@ -77,12 +84,18 @@ def audit(
     if needs_binary:
         require_binary(read, label, rows.columns["label"], primary or "a capacity")
     scores = {column: read.numbers(column) for column in (*models, *controls)}
-    if not (id or mutant or read.find(*ID_HEADERS)):
+    rows.notes += [*skipped, *_hints(read, layout)]
+    if not rows.has_ids:
         rows.columns["key"] = _keys_without_ids(rows, [scores[column] for column in sorted(scores)])
     task = rows.as_task(by=(), primary=primary, capacity=capacity, name=stem(table) if is_path(table) else "table")
     used = task if split or mutant or wild else None
     names = {column: free_name(column, used) for column in scores}
-    declarations = Declarations(list(names.values()), several(lower_is_better), label_scale, primary)
+    declarations = Declarations(
+        list(names.values()),
+        [names[column] for column in models] if lower_is_better is True else several(lower_is_better or ()),
+        label_scale,
+        primary,
+    )
 
     def scorers(problem: Problem) -> list[Scorer]:
         given = [
@@ -92,17 +105,56 @@ def audit(
         return [declarations.apply(scorer, problem) for scorer in given]
 
     columns = {"label": label, "id": id, "group": list(layout.group), "sequence": sequence, "mutant": mutant}
-    options = {"columns": columns | {"split": split}, "positive": positive, "decimal": decimal}
-    return job.finish(task, job.study(task, scorers), options=options)
+    options = {
+        "columns": columns | {"split": split},
+        "positive": positive and str(positive),
+        "negative": negative and str(negative),
+        "decimal": decimal,
+    }
+    return job.finish(task, job.studies(task, scorers), options=options)
 
 
-def _score_columns(table: Table, patterns: Sequence[str], layout: Layout) -> list[str]:
-    """A pattern with `*` stands for every column that fits it and has no other use."""
+def _hints(table: Table, layout: Layout) -> list[str]:
+    """Columns and options that the user may believe to be in effect."""
+    hints = []
+    if not layout.split and (header := table.find("split")):
+        hints.append(f"The column {header} is not used, so every row is evaluated, training rows too; see --split.")
+    elif layout.sequence and not layout.split:
+        hints.append("Without --split there are no fitted controls and no leakage check.")
+    if not (layout.group or layout.mutant or layout.wild_type) and (header := table.find("mutant", "group")):
+        hints.append(
+            f"The column {header} is not used for resampling, so the intervals may be too narrow; see "
+            f"--{header.lower()}."
+        )
+    return hints
+
+
+def _why_no_score(table: Table, column: str, layout: Layout) -> str | None:
+    try:
+        values = table.numbers(column)
+    except InputError:
+        # One bad cell among numbers is a fault to report, not a reason to skip.
+        text = table.text(column)
+        return None if pc.any(pc.match_substring_regex(text, r"^[+-]?[\d.,]+$")).as_py() else "it holds text"
+    labels = read_labels(table, layout.label, layout.positive, layout.negative).values
+    known = ~np.isnan(values + labels)
+    sides = [labels[known & (values == each)] for each in np.unique(values[known])[:3]]
+    is_threshold = len(sides) == 2 and (sides[0].max() < sides[1].min() or sides[1].max() < sides[0].min())
+    return "it is the label, cut at a threshold" if is_threshold else None
+
+
+def _score_columns(table: Table, patterns: Sequence[str], layout: Layout, skipped: list[str]) -> list[str]:
+    """A pattern with `*` stands for every column of scores that fits it. What it passes over is noted in `skipped`."""
     other_uses = {table.find(name) for name in (*layout.headers, *ID_HEADERS)}
     found = []
     for pattern in patterns:
         fitting = [name for name in table.columns if name and name not in other_uses and fnmatchcase(name, pattern)]
-        found += fitting if fitting and not table.find(pattern) else [table.require(pattern)]
+        if table.find(pattern) or not fitting:
+            found.append(table.require(pattern))
+            continue
+        reasons = {name: _why_no_score(table, name, layout) for name in fitting}
+        found += [name for name, why in reasons.items() if not why]
+        skipped += [f"The column {name} is not taken as a score: {why}." for name, why in reasons.items() if why]
     if table.require(layout.label) in found:
         raise InputError(f"{layout.label!r} is named as the label and as a score. Choose another column for one.")
     return list(dict.fromkeys(found))

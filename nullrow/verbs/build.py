@@ -13,6 +13,7 @@ from nullrow.files.tables import read_table, split_sheet
 from nullrow.files.writing import check_writable
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.building import own_task
 from nullrow.tasks.folders import write_task
 from nullrow.tasks.opening import built_in_folders, open_task
 from nullrow.tasks.own import Layout, add_split, read_rows, require_binary
@@ -23,12 +24,24 @@ from nullrow.verbs.job import PathLike, paths, several
 DEFAULT_TEST_SHARE, DEFAULT_VALIDATION_SHARE = 0.2, 0.1
 
 
-def build(source: str, *, out: PathLike | None = None, sources: Sequence[PathLike] = (), **own: Any) -> Task:
+def build(
+    source: str,
+    *,
+    out: PathLike | None = None,
+    sources: Sequence[PathLike] = (),
+    inputs: Sequence[str] = (),
+    **own: Any,
+) -> Task:
     """`own` holds the options for a user's table."""
     if source.partition(":")[0] in built_in_folders() and not Path(source).is_file():
+        about: dict[str, Any] = {key: own.pop(key) for key in ("name", "licence", "citation") if inputs and key in own}
         if idle := [name for name, value in own.items() if value]:
             raise InputError(f"--{idle[0].replace('_', '-')} is for your own table, and {source} is built in. Drop it.")
-        return _build_named(source, out, sources)
+        return _build_from_inputs(source, out, inputs, about) if inputs else _build_named(source, out, sources)
+    if inputs:
+        raise InputError(
+            f"--with is for a built-in builder, and {source!r} is none. {suggest(source, built_in_folders())}"
+        )
     if not split_sheet(source)[0].exists():
         raise InputError(f"There is no file or built-in task {source!r}. {suggest(source, built_in_folders())}")
     if "label" not in own or out is None:
@@ -46,6 +59,24 @@ def _build_named(task: str, out: PathLike | None, sources: Sequence[PathLike]) -
     return opened
 
 
+def _build_from_inputs(task: str, out: PathLike | None, inputs: Sequence[str], about: dict[str, Any]) -> Task:
+    if out is None or ":" in task:
+        raise InputError(
+            "A task from your own files has no config, and needs a folder. Give its name alone, and --out."
+        )
+    folder = _free_folder(out)
+    about = {"name": _name_of(folder), "redistributable": "licence" in about} | about
+    built = own_task(built_in_folders()[task], inputs, **about)
+    built.spec = write_task(
+        built, folder, _card(built, ", ".join(each.name for each in built.spec.configs["default"].sources))
+    )
+    return built
+
+
+def _name_of(folder: Path) -> str:
+    return re.sub(r"[^\w.-]+", "_", folder.name)
+
+
 def _build_own(
     table: str,
     out: PathLike,
@@ -59,6 +90,7 @@ def _build_own(
     molecule: Molecule | None = None,
     split: str | None = None,
     positive: str | None = None,
+    negative: str | None = None,
     decimal: str | None = None,
     by: str | Sequence[str] = (),
     primary: str | None = None,
@@ -77,12 +109,20 @@ def _build_own(
     wild = wild_type_from(wild_type) if wild_type else None
     if mutant and not (wild or sequence):
         raise InputError("A model needs the sequence that the mutants belong to. Give it with --wild-type.")
-    layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule)
+    layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule, negative)
     read = read_table(table, layout.headers, decimal=decimal)
     rows = read_rows(read, layout)
     if metric_named(primary).labels == "binary" if primary else capacity is not None:
         require_binary(read, label, rows.columns["label"], primary or "a capacity")
 
+    if not rows.has_ids:
+        names = rows.columns.get("mutant")
+        by_name = names is not None and len(names.unique()) == len(names)
+        rows.columns["item_id"] = names if by_name else rows.columns["item_id"]
+        rows.notes.append(
+            "The table has no ids, so items are named by their "
+            f"{'substitutions' if by_name else 'row, from 0'}, like {rows.columns['item_id'][0]}."
+        )
     asked_to_split = any(option is not None for option in (test_share, validation_share, identity))
     if split and asked_to_split:
         raise InputError(f"The column {split!r} gives the split already. Drop --split, or the options that make one.")
@@ -95,7 +135,7 @@ def _build_own(
             identity=LEAK_IDENTITY if identity is None else identity,
             seed=seed,
         )
-    name = name or re.sub(r"[^\w.-]+", "_", folder.resolve().name)
+    name = name or _name_of(folder)
     about = {"licence": licence, "redistributable": True} if licence else {}
     task = rows.as_task(
         by=layout.by,

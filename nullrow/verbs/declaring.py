@@ -17,6 +17,7 @@ class Declarations:
     lower_is_better: Sequence[str]
     label_scale: bool | None
     primary: str | None
+    out_of_fold: Sequence[str] = ()
     _on_scale: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -29,6 +30,10 @@ class Declarations:
         # The first config decides, since a scorer is declared once for all.
         on_scale = self._on_scale.setdefault(scorer.name, not lower and self._is_on_scale(scorer, problem))
         description = scorer.description + (", declared lower-is-better" if lower else "")
+        if scorer.name in self.out_of_fold:
+            if problem.spec.kind != "pairs":
+                raise InputError(f"{problem.spec.name} has no folds. Drop --oof.")
+            scorer, description = replace(scorer, fold=problem.codes("fold")), f"{description}, declared out of fold"
         return replace(scorer, lower_is_better=lower, on_label_scale=on_scale, description=description)
 
     def _is_on_scale(self, scorer: Scorer, problem: Problem) -> bool:

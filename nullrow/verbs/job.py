@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nullrow.analysis.results import analyse
-from nullrow.analysis.storage import describe
+from nullrow.analysis.storage import to_tables
 from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, listing
 from nullrow.files.writing import check_writable
@@ -18,6 +18,7 @@ from nullrow.report import receipt
 from nullrow.report.report import FORMAT, Report
 from nullrow.tasks.spec import Task
 from nullrow.verbs.assembly import Assembly, Score, Settings
+from nullrow.verbs.pair_assembly import PairAssembly
 
 PathLike = str | os.PathLike[str]
 
@@ -26,7 +27,13 @@ def several(value: Any) -> list[Any]:
     """Python callers may give one value where a list is allowed."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    for wrong in (each for each in values if not isinstance(each, str | os.PathLike)):
+        raise InputError(
+            f"An option takes names or paths, and was given {type(wrong).__name__}. Pass the name of the "
+            "column, file or model."
+        )
+    return values
 
 
 def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
@@ -47,42 +54,45 @@ class Job:
     def start(
         cls, verb: str, *, plan: PathLike | None, out: PathLike | None, by: str | Sequence[str], **settings: Any
     ) -> "Job":
-        folder = None if out is None else Path(out).expanduser()
+        folder = None if out is None else paths([out])[0]
         if folder:
             check_writable(folder)
+        views = [view.strip() for text in several(settings.pop("views", None)) for view in text.split(",")]
         stored, planned_by = None, []
         if plan is not None:
-            stored, declared = read_plan(Path(plan).expanduser())
+            stored, declared = read_plan(paths([plan])[0])
             planned_by = declared.breakdowns
-        return cls(verb, Settings(by=several(by), planned_by=planned_by, **settings), folder, stored)
+        return cls(verb, Settings(views=views, by=several(by), planned_by=planned_by, **settings), folder, stored)
 
     def read(self, path: Path) -> None:
         """Record an input file."""
         self.inputs.append(receipt.input_record(path))
 
-    def study(self, task: Task, score: Score) -> Study:
-        assembly = Assembly(task, self.settings)
-        study = assembly.study(score)
+    def studies(self, task: Task, score: Score) -> list[Study]:
+        assembly = (PairAssembly if task.spec.kind == "pairs" else Assembly)(task, self.settings)
+        studies = assembly.studies(score)
         self.not_run = assembly.not_run_records()
-        return study
+        return studies
 
     def finish(
         self,
         task: Task,
-        study: Study,
+        studies: list[Study],
         *,
         models: Sequence[Record] = (),
         options: Record | None = None,
         unknown_ids: Sequence[Record] = (),
+        genome_similarity: Sequence[Record] = (),
     ) -> Report:
+        study = studies[0]
         _require_scores(study)
         data = {
             "format": FORMAT,
             "task": _about(task, study),
-            **analyse(study),
+            **analyse(studies),
             "unknown_ids": list(unknown_ids),
             "not_run": self.not_run,
-            "study": describe(study),
+            "genome_similarity": list(genome_similarity),
         }
         data["checks"] = check_plan(self.plan["text"], data) if self.plan else []
         sources = {source.name: source for config in task.spec.configs.values() for source in config.sources}
@@ -96,11 +106,11 @@ class Job:
             "settings": {**data["study"]["protocol"], **(options or {})},
             "seed": study.protocol.seed,
             "versions": receipt.versions(),
-            "outputs": {"columns": receipt.column_hashes(study)},
+            "outputs": {"columns": receipt.column_hashes(to_tables(studies))},
             "wall_seconds": round(time.perf_counter() - self.started, 3),
         }
         data["receipt"][receipt.SEAL] = receipt.seal(data)
-        report = Report(data, study)
+        report = Report(data, studies)
         if self.out:
             report.save(self.out)
         return report

@@ -1,11 +1,12 @@
 """Bare columns of predictions and references, measured for a metric module."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nullrow.analysis.panels import POPULATIONS
 from nullrow.analysis.results import analyse
@@ -23,17 +24,24 @@ from nullrow.analysis.study import (
     content_keys,
     single_groups,
 )
+from nullrow.controls import pairs
+from nullrow.controls.designs import DESIGNS, Design, fault
 from nullrow.errors import InputError, listing, suggest
 from nullrow.files.cells import as_numbers, as_text, flags
 from nullrow.files.tables import column_of
+from nullrow.sequences.splits import codes
 from nullrow.stats.hashing import text_keys
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.building import row_ids
 from nullrow.verbs.assembly import free_name, with_universal_controls
+from nullrow.verbs.pair_assembly import block_pairs
 from nullrow.version import __version__
 
 MODEL = "model"
 BASELINE = "baseline:"
+TEXT_COLUMNS = ("groups", "strata", "fold", "block_i", "block_j")
+FEATURES = tuple(dict.fromkeys(column for design in DESIGNS.values() for column in design.columns))
+PAIR_COLUMNS = (*TEXT_COLUMNS[1:], *FEATURES)
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Options:
     capacity: int = DEFAULT_CAPACITY
     population: str | None = None
     lower_is_better: bool = False
+    oof: bool = False
     training_mean: float | None = None
     seed: int = 0
     resamples: int = DEFAULT_RESAMPLES
@@ -55,13 +64,17 @@ class Options:
         options = cls(
             **{name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
         )
-        check_options(capacity=options.capacity or 0, seed=options.seed, n_resamples=options.resamples)
+        check_options(capacity=options.capacity, seed=options.seed, n_resamples=options.resamples)
+        if options.capacity is None:
+            raise InputError("The capacity must be a whole number, not None. Leave it out for 100.")
         if options.population not in (None, *POPULATIONS):
             raise InputError(f"There is no population {options.population!r}. Choose from: {listing(POPULATIONS)}.")
         if not isinstance(options.lower_is_better, bool):
             raise InputError(f"lower_is_better must be True or False, not {options.lower_is_better!r}.")
         if options.lower_is_better and METRICS[metrics[0]].is_error:
             raise InputError(f"{metrics[0]} compares values, not orders, so lower_is_better has no meaning. Drop it.")
+        if options.oof and "auroc_within" not in metrics:
+            raise InputError("Only pair_auroc compares within folds. Drop oof.")
         mean = options.training_mean
         if mean is not None and not (isinstance(mean, int | float) and np.isfinite(mean)):
             raise InputError(f"training_mean must be a finite number, not {mean!r}.")
@@ -93,13 +106,18 @@ def numbers(values: Any, name: str, *, binary: bool = False) -> np.ndarray:
     return result
 
 
-def further_columns(groups: Any, baselines: Mapping[str, Any] | None) -> dict[str, Any]:
+def further_columns(groups: Any, baselines: Mapping[str, Any] | None, position: Mapping[str, Any]) -> dict[str, Any]:
     columns: dict[str, Any] = {}
-    if groups is not None:
-        names = columns["groups"] = as_text(_whole_column(groups, "groups"))
-        if names.null_count:
-            row = int(flags(names.is_null()).argmax())
-            raise InputError(f"groups[{row}] is missing. Give every item a group; a lone item can have its own.")
+    for name, values in {"groups": groups, **dict(sorted(position.items()))}.items():
+        if values is not None and name in TEXT_COLUMNS:
+            names = columns[name] = as_text(_whole_column(values, name))
+            if names.null_count:
+                row = int(flags(names.is_null()).argmax())
+                raise InputError(f"{name}[{row}] is missing. Give every item one; a lone item can have its own.")
+        elif values is not None:
+            columns[name] = numbers(values, name)
+            if found := fault(name, columns[name]):
+                raise InputError(f"{name}[{found[0]}]: {columns[name][found[0]]} {found[1]}.")
     if baselines is not None and not hasattr(baselines, "items"):
         raise InputError("baselines must map each baseline's name to its scores, as in {'conservation': [...]}.")
     for name, values in sorted(({} if baselines is None else baselines).items(), key=lambda pair: str(pair[0])):
@@ -107,8 +125,23 @@ def further_columns(groups: Any, baselines: Mapping[str, Any] | None) -> dict[st
     return columns
 
 
-def measure(columns: Mapping[str, Any], metrics: Sequence[str], decides: str, options: Options) -> Record:
-    labels, primary = columns["references"], METRICS[decides]
+def _design(names: Collection[str]) -> Design | None:
+    given = {name for name in FEATURES if name in names}
+    return next((design for design in DESIGNS.values() if set(design.columns) == given), None)
+
+
+def check_pair_columns(names: Collection[str], options: Options) -> None:
+    if _design(names) is None and ("strata" not in names or any(name in names for name in FEATURES)):
+        choices = "; or ".join(listing(design.columns) for design in DESIGNS.values())
+        raise InputError(f"pair_auroc needs each pair's position. Pass {choices}; or strata of your own.")
+    if options.oof and "fold" not in names:
+        raise InputError("Out-of-fold scores are compared within their folds. Pass fold.")
+    if ("block_i" in names) != ("block_j" in names) or {"block_i", "groups"} <= set(names):
+        raise InputError("Resampling takes block_i and block_j together, or groups. Pass one of the two.")
+
+
+def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options) -> Record:
+    labels, primary = columns["references"], METRICS[metrics[0]]
     if np.isnan(labels).all():
         raise InputError("There is no item with a reference. Give at least one, to compute or to add_batch.")
     scale: dict[str, Any] = {"on_label_scale": primary.is_error}
@@ -118,25 +151,51 @@ def measure(columns: Mapping[str, Any], metrics: Sequence[str], decides: str, op
         for name, scores in columns.items()
         if name.startswith(BASELINE)
     ]
-    groups = columns.get("groups")
-    keys = content_keys([*(each.scores for each in scorers), *([] if groups is None else [text_keys(groups)]), labels])
-    items = Items(
-        row_ids(len(labels)),
-        keys,
-        labels,
-        labels if primary.labels == "binary" else None,
-        None if groups is None else single_groups(groups),
-    )
+    described = [
+        text_keys(columns[name]) if name in TEXT_COLUMNS else columns[name]
+        for name in sorted(columns)
+        if name in (*TEXT_COLUMNS, *FEATURES)
+    ]
+    keys = content_keys([*(each.scores for each in scorers), *described, labels])
+    groups, unit = (single_groups(columns["groups"]), "group") if "groups" in columns else (None, "item")
+    if "block_i" in columns:
+        groups, unit = block_pairs(columns["block_i"], columns["block_j"]), "gene block"
+    items = Items(row_ids(len(labels)), keys, labels, labels if primary.labels == "binary" else None, groups)
     training = np.array([] if options.training_mean is None else [options.training_mean], float)
-    parts = with_universal_controls([Part(WHOLE, items, scorers)], [training], seed=options.seed)
-    unit = "item" if groups is None else "group"
+    [part] = with_universal_controls([Part(WHOLE, items, scorers)], [training], seed=options.seed)
+    part = _with_position(part, columns, options) if "auroc_within" in metrics else part
     protocol = Protocol(list(metrics), primary.name, options.capacity, options.seed, options.resamples, unit)
-    return _result(analyse(Study(parts, protocol)), options.population, unit)
+    return dict.fromkeys(metrics) | _result(analyse([Study([part], protocol)]), options.population, unit)
+
+
+def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> Part:
+    rows = np.flatnonzero(part.items.eligible)
+    part, columns = part.take(rows), {name: values.take(rows) for name, values in columns.items()}
+    if "fold" in columns:
+        fold = pc.index_in(columns["fold"], pc.unique(columns["fold"]).sort()).to_numpy()
+    else:
+        relatives = columns.get("block_i", columns.get("groups"))
+        fold = pairs.hashed_folds(part.items.keys if relatives is None else text_keys(relatives))
+    if options.oof:
+        part = replace(part, scorers=[replace(part.scorers[0], fold=fold), *part.scorers[1:]])
+    if design := _design(columns):
+        part = replace(
+            part,
+            scorers=[
+                replace(each, name=f"{each.name} (given)") if each.name in pairs.NAMES[:2] else each
+                for each in part.scorers
+            ],
+        )
+        part = pairs.PositionModel(part, design, {name: columns[name] for name in design.columns}, fold).completed()
+    return replace(part, items=replace(part.items, stratum=codes(columns["strata"]))) if "strata" in columns else part
 
 
 def _result(results: Record, asked: str | None, resampling_unit: str) -> Record:
     rows = [row for row in results["rows"] if row["role"] == "model"]
     # Where every item is scored the populations coincide, and the rows call them `full`.
+    if asked is None and len({row["n"] for row in rows if row["population"] != "full"}) > 1:
+        # A baseline's gaps narrow the common population, and should not move the model's own score.
+        asked = "own" if results["headline"]["population"] == "common" else None
     population = asked if any(row["population"] == asked for row in rows) else results["headline"]["population"]
     return {
         **{row["metric"]: row["value"] for row in rows if row["population"] == population},

@@ -12,7 +12,7 @@ import pyarrow as pa
 from nullrow.analysis.selection import best_rows
 from nullrow.analysis.study import DEFAULT_CAPACITY, Items, Part, Record, Scorer, check_options, text_array
 from nullrow.errors import InputError
-from nullrow.files.tables import is_path, read_table, stem
+from nullrow.files.tables import Table, is_path, read_table, stem
 from nullrow.files.writing import check_writable
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.report import receipt
@@ -22,14 +22,14 @@ from nullrow.sequences.letters import Molecule
 from nullrow.sequences.variants import Substitutions, every_single
 from nullrow.stats.hashing import text_keys
 from nullrow.tasks.opening import open_task
-from nullrow.tasks.own import ID_HEADERS, OwnRows, read_labels
+from nullrow.tasks.own import ID_HEADERS, Labels, OwnRows, read_labels
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import Task
 from nullrow.verbs.assembly import task_items
 from nullrow.verbs.job import PathLike, paths
 from nullrow.verbs.predictions import Predictions, files_of, read_predictions
 from nullrow.verbs.run import load_model
-from nullrow.verbs.score import unknown_ids
+from nullrow.verbs.score_files import unknown_ids
 
 
 @dataclass
@@ -40,6 +40,18 @@ class _Candidates:
     models: list[Record] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Labelling:
+    column: str | None
+    positive: str | None
+    negative: str | None
+
+    def read(self, table: Table) -> Labels:
+        if self.column is None:
+            return Labels(np.full(len(table), np.nan), False, [])
+        return read_labels(table, self.column, self.positive, self.negative)
+
+
 def pick(
     table: Any = None,
     *,
@@ -48,6 +60,7 @@ def pick(
     id: str | None = None,
     label: str | None = None,
     positive: str | None = None,
+    negative: str | None = None,
     lower_is_better: bool = False,
     decimal: str | None = None,
     task: PathLike | None = None,
@@ -68,8 +81,8 @@ def pick(
     """
     check_options(capacity=capacity, seed=seed)
     options = ModelOptions(**model_options)
-    _check_request(table, task, model, wild_type, label=label, positive=positive, score=score)
-    files = files_of(table)
+    _check_request(table, task, model, wild_type, label=label, positive=positive or negative, score=score)
+    files, labelling = files_of(table), _Labelling(label, positive, negative)
     if out is not None:
         target = output_files(Path(out).expanduser())[0]
         check_writable(target.parent)
@@ -77,9 +90,7 @@ def pick(
             raise InputError(f"Writing to {target} would replace the input. Name another file.")
 
     if wild_type is not None:
-        candidates = _by_model(
-            _variants(table, wild_type, molecule, id, label, positive, decimal), str(model), options, seed
-        )
+        candidates = _by_model(_variants(table, wild_type, molecule, id, labelling, decimal), str(model), options, seed)
     elif model is not None and task is not None:
         candidates = _by_model(open_task(task, paths(sources)), str(model), options, seed)
     else:
@@ -90,9 +101,7 @@ def pick(
             given.table.require(score or "score")
         name = given.column or (stem(table) if is_path(table) else "score")
         candidates = (
-            _in_task(given, name, open_task(task, paths(sources)), seed)
-            if task
-            else _in_table(given, name, label, positive)
+            _in_task(given, name, open_task(task, paths(sources)), seed) if task else _in_table(given, name, labelling)
         )
 
     scorer = replace(candidates.scorer, lower_is_better=lower_is_better)
@@ -122,16 +131,20 @@ def _sole_problem(task: Task, seed: int) -> tuple[Problem, Items]:
         raise InputError(
             f"Picks come from one config. Name it, as in {task.spec.name}:{next(iter(task.spec.configs))}."
         )
+    if task.spec.kind == "pairs":
+        raise InputError(f"{task.spec.name} has several views and data sets. Pick from a score file, without --task.")
     [name] = task.spec.configs
     table = task.load(name)
     problem = Problem.of(name, task.spec, table, seed=seed)
-    return problem, task_items(problem, table)
+    return problem, task_items(problem)
 
 
 def _by_model(task: Task, name: str, options: ModelOptions, seed: int) -> _Candidates:
     problem, items = _sole_problem(task, seed)
     model = load_model(name, options)
-    return _Candidates(items, model.score(problem, name).take(problem.test), models=[model.receipt()])
+    return _Candidates(
+        items, model.score(problem, name).take(problem.test), task.spec.configs[problem.name].notes, [model.receipt()]
+    )
 
 
 def _variants(
@@ -139,32 +152,32 @@ def _variants(
     wild_type: PathLike,
     molecule: Molecule | None,
     id: str | None,
-    label: str | None,
-    positive: str | None,
+    labelling: _Labelling,
     decimal: str | None,
 ) -> Task:
     """The table's mutants, or else every single substitution."""
     given = text_array([letters.wild_type_from(wild_type)])
     molecule = molecule or letters.guess_molecule(given)
     wild = letters.canonical(given, molecule)[0].as_py()
+    notes: list[str] = []
     if table is None:
         variants = every_single(wild, letters.alphabet(molecule))
         columns = {"item_id": variants.names(), "label": np.full(len(variants), np.nan)}
     else:
         headers = [id] if id else ["mutant", *ID_HEADERS]
-        read = read_table(table, [*headers, label], decimal=decimal)
+        read = read_table(table, [*headers, labelling.column], decimal=decimal)
         ids = read.text(read.require(*headers), required=True)
         variants = Substitutions.parse(ids, wild, read.where, nucleic=molecule != "protein")
         read.distinct_rows(variants.names())
-        labels, is_binary = read_labels(read, label, positive) if label else (np.full(len(read), np.nan), False)
+        labels, is_binary, notes = labelling.read(read)
         columns = {"item_id": ids, "label": labels, **({"binary_label": labels} if is_binary else {})}
     columns |= {**variants.columns(), "split": pa.repeat("test", len(variants))}
-    return OwnRows(columns, molecule, "item", []).as_task(by=(), primary=None, capacity=None, name="candidates")
+    return OwnRows(columns, molecule, "item", notes).as_task(by=(), primary=None, capacity=None, name="candidates")
 
 
 def _in_task(given: Predictions, name: str, task: Task, seed: int) -> _Candidates:
     problem, items = _sole_problem(task, seed)
-    scorer = given.scorer(problem, name, bare_ids=True).take(problem.test)
+    scorer = given.scorer(problem, name).take(problem.test)
     unknown = unknown_ids({name: given}, task, [Part(problem.name, items, [scorer])])
     notes = [
         f"{each['count']:,} ids are not in the task and were left out, such as {each['ids'][0]}." for each in unknown
@@ -172,14 +185,15 @@ def _in_task(given: Predictions, name: str, task: Task, seed: int) -> _Candidate
     return _Candidates(items, scorer, notes)
 
 
-def _in_table(given: Predictions, name: str, label: str | None, positive: str | None) -> _Candidates:
-    labels, is_binary = read_labels(given.table, label, positive) if label else (np.full(len(given.ids), np.nan), False)
+def _in_table(given: Predictions, name: str, labelling: _Labelling) -> _Candidates:
+    labels, is_binary, notes = labelling.read(given.table)
     given.table.distinct_rows(given.ids, labels)
     rows = given.table.distinct_rows(given.ids, given.scores)
     items = Items(given.ids, text_keys(given.ids), labels, labels if is_binary else None)
     return _Candidates(
         items.take(rows),
         Scorer(name, given.scores, reasons=given.why_unscored(), description=given.description).take(rows),
+        notes,
     )
 
 

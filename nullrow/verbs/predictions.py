@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,35 +47,32 @@ class Predictions:
     def __post_init__(self) -> None:
         self.matched = np.zeros(len(self.ids), bool)
 
-    @cached_property
-    def _reasons(self) -> np.ndarray:
-        reasons = np.full(len(self.ids), None, object)
-        reasons[np.isnan(self.scores)] = "the score is missing"
-        return reasons if self.reasons is None else self.reasons
-
     def why_unscored(self) -> pd.Categorical:
-        return pd.Categorical(self._reasons)
+        if self.reasons is not None:
+            return pd.Categorical(self.reasons)
+        return pd.Categorical.from_codes(np.isnan(self.scores).astype(np.int8) - 1, ["the score is missing"])
 
-    def scorer(self, problem: Problem, name: str, *, bare_ids: bool) -> Scorer:
-        """`bare_ids` allows ids without `CONFIG/`, which are ambiguous where a run has several configs."""
-        item = self._items(problem, bare_ids=bare_ids)
+    def scorer(self, problem: Problem, name: str) -> Scorer:
+        item = self._items(problem)
         rows = np.flatnonzero(item >= 0)
         self.matched[rows] = True
-        # Two spellings can name one item.
-        hit = Table(self.table.name, Grid(self.table.grid.data, lambda row: self.table.grid.place(int(rows[row]))))
-        rows = rows[hit.distinct_rows(problem.text("item_id").take(item[rows]), self.scores[rows])]
-        scores, why = np.full(len(problem), np.nan), np.full(len(problem), "not in the file", object)
-        scores[item[rows]] = self.scores[rows]
-        why[item[rows]] = self._reasons[rows]
-        return Scorer(name, scores, reasons=pd.Categorical(why), description=self.description)
+        if np.bincount(item[rows]).max(initial=0) > 1:  # Two spellings can name one item.
+            hit = Table(self.table.name, Grid(self.table.grid.data, lambda row: self.table.grid.place(int(rows[row]))))
+            hit.distinct_rows(problem.text("item_id").take(item[rows]), self.scores[rows])
+        given = self.why_unscored()
+        scores, codes = np.full(len(problem), np.nan), np.full(len(problem), len(given.categories), np.int8)
+        scores[item[rows]], codes[item[rows]] = self.scores[rows], given.codes[rows]
+        reasons = pd.Categorical.from_codes(codes, [*given.categories, "not in the file"])
+        return Scorer(name, scores, reasons=reasons, description=self.description)
 
-    def _items(self, problem: Problem, *, bare_ids: bool) -> np.ndarray:
-        """The task's row for each of ours, or −1."""
+    def _items(self, problem: Problem) -> np.ndarray:
+        """The task's row for each of ours, or −1. Among several configs, only `CONFIG/ID` names an item."""
         known = problem.text("item_id")
-        item = pc.index_in(self.ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))
-        self.is_qualified |= item.null_count < len(item)
-        if bare_ids:
-            item = pc.coalesce(pc.index_in(self.ids, known), item)
+        item = pc.index_in(self.ids, known) if len(problem.spec.configs) == 1 else pa.nulls(len(self.ids), pa.int32())
+        if item.null_count:
+            qualified = pc.index_in(self.ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))
+            self.is_qualified |= qualified.null_count < len(item)
+            item = pc.coalesce(item, qualified)
         if self.loci is not None:
             # One file has one genome build, so a chance match on the other must not count.
             builds = [pc.index_in(self.loci, problem.text(column)) for column in _LOCUS_COLUMNS if problem.has(column)]
@@ -85,6 +81,8 @@ class Predictions:
 
     def unknown(self, name: str, task: Task, tested: pa.Array, n_scored: int) -> Record | None:
         """The ids that no config has. A file that is mostly such ids belongs to something else."""
+        if self.matched.all():
+            return None
         strays = pc.unique(self.ids.filter(~self.matched))
         total = pc.count_distinct(self.ids).as_py()
         for_larger_set = self.is_qualified or any(config.is_subset for config in task.spec.configs.values())
@@ -95,10 +93,12 @@ class Predictions:
                 f"{self.table.name}: {len(strays):,} of its {total:,} ids are not in {task.spec.name}, such as "
                 f"{listing(map(repr, strays[:3].to_pylist()))}. The task's ids are text like "
                 f"{listing(map(repr, ours))}. "
-                "Check the task, its version and the id column."
+                + (
+                    "Check the genome build, that positions count from 1, and that alleles are on the forward strand."
+                    if self.loci is not None
+                    else "Check the task, its version and the id column."
+                )
             )
-        if not len(strays):
-            return None
         return {"scorer": name, "count": len(strays), "ids": strays.sort()[:_LISTED_IDS].to_pylist()}
 
 

@@ -8,10 +8,12 @@ from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer
 from nullrow.errors import InputError
 from nullrow.models.checkpoint import ModelOptions, find_checkpoint
 from nullrow.report.report import Report
+from nullrow.sequences.letters import Molecule
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
 from nullrow.verbs.assembly import control_name, free_name
 from nullrow.verbs.job import Job, PathLike, paths, several
+from nullrow.verbs.score_files import ScoreFiles
 
 if TYPE_CHECKING:
     from nullrow.models.scoring import LanguageModel
@@ -30,6 +32,11 @@ def run(
     revision: str | None = None,
     trust_remote_code: bool = False,
     untrained: bool | None = None,
+    molecule: Molecule | None = None,
+    standardise: bool = False,
+    views: str | Sequence[str] = (),
+    published: str | Sequence[str] = (),
+    non_commercial: bool = False,
     by: str | Sequence[str] = (),
     primary: str | None = None,
     capacity: int | None = None,
@@ -43,13 +50,24 @@ def run(
     The options are those of `nullrow run`; `sources` is `--from`.
     """
     job = Job.start(
-        "run", plan=plan, out=out, by=by, primary=primary, capacity=capacity, seed=seed, n_resamples=resamples
+        "run",
+        views=views,
+        plan=plan,
+        out=out,
+        by=by,
+        primary=primary,
+        capacity=capacity,
+        seed=seed,
+        n_resamples=resamples,
     )
-    options = ModelOptions(strategy, device, dtype, batch_size, window, revision, trust_remote_code)
+    options = ModelOptions(
+        strategy, device, dtype, batch_size, window, revision, trust_remote_code, molecule, standardise
+    )
     ids = list(dict.fromkeys(map(str, several(model))))
     if revision and len(ids) > 1:
         raise InputError("--revision names a commit of one repo. Run one model with it, or download each to a folder.")
-    opened = open_task(task, paths(sources))
+    opened = open_task(task, paths(sources), with_sequences=bool(ids))
+    compared = ScoreFiles.read(job, opened, [], published=published, non_commercial=non_commercial, sources=sources)
     untrained = opened.spec.molecule == "rna" if untrained is None else untrained
     names = [free_name(name, opened) for name in ids]
     trained = {name: load_model(given, options) for name, given in zip(names, ids, strict=True)}
@@ -61,14 +79,15 @@ def run(
             scorer = language_model.score(problem, control_name("untrained", name, names))
             description = f"the architecture of {name} with seeded random weights, scored in the same way"
             scorers.append(replace(scorer, role="control", control_for=name, description=description))
-        return scorers
+        return [*scorers, *compared.scorers(problem)]
 
-    study = job.study(opened, score)
+    studies = job.studies(opened, score)
     if untrained and not trained:
         job.not_run.append({"name": "untrained", "reason": "Without a model there are no weights to redraw."})
+    similarity = next((each.genome_similarity for each in trained.values()), [])
     receipts = [{"scorer": name, **language_model.receipt()} for name, language_model in trained.items()]
     receipts += [{"scorer": control_name("untrained", name, names), **each.receipt()} for name, each in redrawn.items()]
-    return job.finish(opened, study, models=receipts, options=asdict(options))
+    return job.finish(opened, studies, genome_similarity=similarity, models=receipts, options=asdict(options))
 
 
 def load_model(name: str, options: ModelOptions) -> "LanguageModel":

@@ -17,7 +17,7 @@ from nullrow.files.reading import file_sha256
 from nullrow.plans.checking import check_plan
 from nullrow.report import receipt
 from nullrow.report.report import ITEMS_FILE, REPORT_FILE, read_items, read_report, report_folder
-from nullrow.verbs.job import PathLike
+from nullrow.verbs.job import PathLike, paths
 from nullrow.version import __version__
 
 _TOLERANCE = 1e-9
@@ -53,7 +53,7 @@ class Verification:
 
 def verify(folder: PathLike) -> Verification:
     """Check the folder that `--out` wrote. No model is run."""
-    place = report_folder(folder)
+    place = report_folder(paths([folder])[0])
     data, result = read_report(place), Verification()
     try:
         items = read_items(place)
@@ -78,14 +78,18 @@ def verify(folder: PathLike) -> Verification:
 
 
 def _edited_cells(items: pa.Table, recorded: dict[str, str]) -> Iterator[str]:
-    columns, checksums = receipt.fingerprints(items)
+    columns = receipt.column_hashes([items])
     yield from (f"{ITEMS_FILE} lacks the column {name!r}." for name in recorded if name not in columns)
     yield from (f"{ITEMS_FILE} has the added column {name!r}." for name in columns if name not in recorded)
     changed = [name for name in recorded if columns.get(name, recorded[name]) != recorded[name]]
     if not changed:
         return
     comparable = receipt.CHECKSUM in items.column_names and set(columns) == set(recorded)
-    rows = np.flatnonzero(checksums != items[receipt.CHECKSUM].to_numpy()) if comparable else np.zeros(0, int)
+    rows = (
+        np.flatnonzero(receipt.checksums(items) != items[receipt.CHECKSUM].to_numpy())
+        if comparable
+        else np.zeros(0, int)
+    )
     if not len(rows):
         yield f"{ITEMS_FILE}: {listing(map(repr, changed), 4)} changed, or rows were added, removed or moved."
         return
@@ -99,7 +103,7 @@ def _edited_cells(items: pa.Table, recorded: dict[str, str]) -> Iterator[str]:
 
 
 def _recompute(data: Record, items: pa.Table, result: Verification) -> None:
-    fresh = analyse(from_table(items, data["study"]))
+    fresh = analyse(from_table(items, data))
     if plan := data["receipt"]["plan"]:
         fresh["checks"] = check_plan(plan["text"], data | fresh)
     made_by = data["receipt"]["versions"]["nullrow"]

@@ -1,0 +1,13 @@
+format: 1
+name: enhancers
+version: "1"
+title: Enhancers and their target genes, by CRISPRi
+kind: pairs
+label: whether the element regulates the gene
+primary_metric: auroc
+controls: [position, distance_rule]
+size: 10,356 pairs (k562); 4,335 (cell_types)
+licence: MIT; the genome is joined from your own copy
+citation: the CRISPRi screens that each row names, as collected by the Engreitz lab.
+redistributable: true
+default_config: k562

@@ -1,0 +1,1 @@
+"""Genes, pairs of genes and their labels, from the files that genome projects publish."""

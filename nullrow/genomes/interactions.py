@@ -1,0 +1,195 @@
+"""Interaction screens as pairs of genes, and the two kinds of negatives."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nullrow.errors import InputError, listing
+from nullrow.files.cells import as_text
+from nullrow.files.reading import as_utf8, read_bytes
+from nullrow.files.tables import Table, parse_table
+from nullrow.genomes.annotation import Genome
+
+Pair = tuple[int, int]
+EVIDENCE_HEADERS = (("neighborhood", "neighbourhood"), ("fusion",), ("cooccurence", "cooccurrence"))
+_NOT_PHYSICAL = re.compile(r"genetic|colocalization|MI:0208|MI:0403|MI:2402", re.IGNORECASE)
+_BIOGRID_NAMES = ("Systematic Name", "SWISS-PROT Accessions", "Official Symbol")
+_SWAPS_AN_EDGE = 30
+
+
+class Row(NamedTuple):
+    first: list[str]
+    second: list[str]
+    """Each interactor's names, the most reliable first."""
+    taxa: tuple[str, str] | None = None
+    is_physical: bool = True
+
+
+def _mitab(lines: list[list[str]]) -> list[Row]:
+    def names(cells: list[str], side: int) -> list[str]:
+        ids = [
+            entry.partition(":")[2].partition("(")[0].strip('"')
+            for at in (side, 2 + side)
+            for entry in cells[at].split("|")
+        ]
+        kinds = ("locus name", "orf name", "gene name")
+        return ids + [name for kind in kinds for name in re.findall(rf':"?([^|:"(]+)"?\({kind}\)', cells[4 + side])]
+
+    def taxon(cell: str) -> str:
+        return cell.partition(":")[2].partition("(")[0].partition("|")[0]
+
+    return [
+        Row(
+            names(cells, 0),
+            names(cells, 1),
+            (taxon(cells[9]), taxon(cells[10])),
+            not _NOT_PHYSICAL.search(cells[11]) and cells[35:36] != ["true"],
+        )
+        for cells in lines
+        if not cells[0].startswith(("#", "ID(s)"))
+    ]
+
+
+def _biogrid(lines: list[list[str]], path: Path) -> list[Row]:
+    rows = []
+    for cells in lines[1:]:
+        named = dict(zip(lines[0], cells, strict=False))
+        try:
+            first, second = (
+                [name for kind in _BIOGRID_NAMES for name in named[f"{kind} Interactor {side}"].split("|")]
+                for side in "AB"
+            )
+            taxa = named["Organism ID Interactor A"], named["Organism ID Interactor B"]
+            rows.append(Row(first, second, taxa, named["Experimental System Type"] == "physical"))
+        except KeyError as error:
+            raise InputError(f"{path} lacks the column {error}. Download BioGRID's TAB 3.0 format.") from error
+    return rows
+
+
+def _two_columns(table: Table, genome: Genome) -> list[Row]:
+    # A column without a header holds row names.
+    places = [at for at, header in enumerate(table.columns) if header][:2]
+    if len(places) < 2:
+        raise InputError(f"{table.name} has one column. Give two genes a row.")
+    header = [table.columns[at] for at in places]
+    columns = [as_text(table.grid.data.column(at).combine_chunks()).fill_null("").to_pylist() for at in places]
+    rows = [header] * (genome.find(header) is not None) + [list(names) for names in zip(*columns, strict=True)]
+    return [Row([first], [second]) for first, second in rows]
+
+
+def read_rows(path: Path, genome: Genome) -> list[Row]:
+    data = read_bytes(path)
+    first = data[:20_000].lstrip(b"\xef\xbb\xbf").partition(b"\n")[0]
+    is_biogrid = b"BioGRID Interaction ID" in first
+    if not (is_biogrid or (first.count(b"\t") >= 14 and (b"ID(s) interactor" in first or b"taxid:" in first))):
+        return _two_columns(parse_table(data, str(path), ()), genome)
+    # Neither format quotes its cells, though both have quotation marks inside them.
+    lines = [line.rstrip("\r").split("\t") for line in as_utf8(data, str(path)).decode().split("\n") if line.strip()]
+    if short := next((cells for cells in lines if len(cells) < 15 and not cells[0].startswith("#")), None):
+        raise InputError(
+            f"{path}: the row of {short[0][:40]!r} has {len(short)} fields, and needs at least 15. Get a fresh copy."
+        )
+    return _biogrid(lines, path) if is_biogrid else _mitab(lines)
+
+
+@dataclass
+class Screen:
+    name: str
+    pairs: list[Pair]
+    note: str
+
+
+def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Screen:
+    """Without `taxa`, a file of several species gives the one whose rows map best."""
+    rows = read_rows(path, genome)
+    genes = [(genome.find(row.first), genome.find(row.second)) for row in rows]
+    mapped = Counter(
+        row.taxa[0] for row, pair in zip(rows, genes, strict=True) if row.taxa and row.is_physical and None not in pair
+    )
+    taxa = taxa or [taxon for taxon, _ in mapped.most_common(1)]
+    pairs: set[Pair] = set()
+    dropped: Counter[str] = Counter()
+    unmapped = set()
+    for row, (a, b) in zip(rows, genes, strict=True):
+        if not row.is_physical:
+            dropped["not physical"] += 1
+        elif row.taxa and not set(row.taxa) <= set(taxa):
+            dropped["of another taxon"] += 1
+        elif a is None or b is None:
+            dropped["with an unmapped id"] += 1
+            unmapped |= {names[0] for names, gene in ((row.first, a), (row.second, b)) if gene is None}
+        elif a == b or genome.contig[a] != genome.contig[b]:
+            dropped["self pairs" if a == b else "across contigs"] += 1
+        elif (min(a, b), max(a, b)) in pairs:
+            dropped["repeats"] += 1
+        else:
+            pairs.add((min(a, b), max(a, b)))
+    left_out = ", ".join(f"{count:,} {why}" for why, count in dropped.most_common()) or "none"
+    left_out += f"; {len(unmapped):,} ids are unmapped, such as {listing(sorted(unmapped)[:3])}" if unmapped else ""
+    if len(pairs) <= dropped["with an unmapped id"]:
+        raise InputError(
+            f"{path} gives {len(pairs):,} pairs of {genome.name} (left out: {left_out}). Check the species, "
+            "and name genes by locus tag or name."
+        )
+    species = f" of taxon {listing(taxa)}" if rows[0].taxa else ""
+    return Screen(
+        name, sorted(pairs), f"{name}: {len(pairs):,} pairs{species} from {len(rows):,} rows. Left out: {left_out}."
+    )
+
+
+def read_evidence(table: Table, genome: Genome) -> set[Pair]:
+    """The pairs with neighbourhood, fusion or co-occurrence evidence, from a table like STRING's detailed links."""
+    channels = [header for headers in EVIDENCE_HEADERS if (header := table.find(*headers))]
+    if not channels:
+        table.require(*(headers[0] for headers in EVIDENCE_HEADERS))
+    rows = np.flatnonzero(np.any([table.numbers(header) > 0 for header in channels], axis=0))
+    ends = [table.text(header, required=True).take(rows).to_pylist() for header in table.columns[:2]]
+    # STRING writes the taxon before each name.
+    genes = [[genome.find([name, name.partition(".")[2]]) for name in names] for names in ends]
+    pairs = {(min(a, b), max(a, b)) for a, b in zip(*genes, strict=True) if a is not None and b is not None}
+    if len(rows) and not pairs:
+        raise InputError(
+            f"{table.name} names no two genes of {genome.name}, only the like of {ends[0][0]!r}. Use its locus tags."
+        )
+    return pairs
+
+
+def from_space(
+    pairs: list[Pair], known: set[Pair], contig: np.ndarray, count: int, rng: np.random.Generator
+) -> list[Pair]:
+    """Drawn evenly from the pairs of the genes that the screen holds; all of them where there are too few."""
+    genes, found = np.unique(pairs), set()
+    total = len(genes) * (len(genes) - 1) // 2
+    for numbers in np.array_split(rng.choice(total, min(total, 20 * (count + len(known))), replace=False), 20):
+        later = ((1 + np.sqrt(1 + 8 * numbers)) // 2).astype(np.int64)
+        for a, b in zip(genes[numbers - later * (later - 1) // 2].tolist(), genes[later].tolist(), strict=True):
+            if contig[a] == contig[b] and (a, b) not in known:
+                found.add((a, b))
+                if len(found) == count:
+                    return sorted(found)
+    return sorted(found)
+
+
+def rewired(pairs: list[Pair], known: set[Pair], contig: np.ndarray, rng: np.random.Generator) -> list[Pair]:
+    """Swaps the ends of two edges at a time (Maslov and Sneppen 2002), so that every gene keeps its degree.
+
+    An edge that finds no swap away from the known pairs is left out.
+    """
+    found = []
+    for edges in ([pair for pair in pairs if contig[pair[0]] == code] for code in np.unique(contig)):
+        present = set(edges)
+        for first, second, turn in rng.integers(
+            [len(edges) or 1] * 2 + [2], size=(_SWAPS_AN_EDGE * len(edges), 3)
+        ).tolist():
+            (a, b), (c, d) = edges[first], edges[second][:: 1 - 2 * turn]
+            new = (min(a, d), max(a, d)), (min(c, b), max(c, b))
+            if len({a, b, c, d}) == 4 and not any(pair in present or pair in known for pair in new):
+                present -= {edges[first], edges[second]}
+                present.update(new)
+                edges[first], edges[second] = new
+        found += [pair for pair in edges if pair not in known]
+    return sorted(found)
