@@ -1,11 +1,14 @@
 """`nullrow score` against `python -m pairctrl.evaluate`, on the same simulated files of the published size.
 
 1.78 million pairs, 14 data sets, four views, 1,000 resamples, gains included. nullrow starts with an empty task
-cache and compiled sweeps. The peer takes minutes. Usage: python -m benchmarks.pairs_speed
+cache and compiled sweeps. It runs twice before and twice after the peer, which takes minutes, as a machine's speed
+drifts. Usage: python -m benchmarks.pairs_speed
 """
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -52,12 +55,13 @@ if __name__ == "__main__":
         folder, os.environ["NULLROW_CACHE"] = Path(name, "data", "ppi_exp"), f"{name}/cache"
         folder.mkdir(parents=True)
         scores, ours, theirs = folder / "submission.parquet", Path(name, "ours.json"), Path(name, "theirs.json")
-        for size in ("20000", "1780000"):  # The first compiles.
-            subprocess.run([sys.executable, "-c", WRITE, folder, size], check=True)
-            seconds, gigabytes = timed(
-                ["nullrow", "score", "pairctrl:ppi_exp", scores, "--from", folder, "--json"], ours
-            )
-        print(f"nullrow: {seconds:.1f} s, peak {gigabytes:.2f} GB (target: under 2)", flush=True)
+
+        def run_ours() -> tuple[float, float]:
+            shutil.rmtree(Path(name, "cache"), ignore_errors=True)
+            return timed(["nullrow", "score", "pairctrl:ppi_exp", scores, "--from", folder, "--json"], ours)
+
+        subprocess.run([sys.executable, "-c", WRITE, folder, "1780000"], check=True)
+        run_ours()  # It may have to compile.
         options = [
             "--task",
             "ppi_exp",
@@ -70,11 +74,13 @@ if __name__ == "__main__":
             "--out",
             theirs,
         ]
-        peer_seconds, gigabytes = timed(["pairctrl.evaluate", *options], Path(os.devnull))
-        print(
-            f"pairctrl: {peer_seconds:.0f} s, peak {gigabytes:.2f} GB; ratio {peer_seconds / seconds:.1f} "
-            "(target: at least 20)"
-        )
+        runs = [run_ours(), run_ours()]
+        peer_seconds, peer_peak = timed(["pairctrl.evaluate", *options], Path(os.devnull))
+        runs += [run_ours(), run_ours()]
+        times, peaks = zip(*runs, strict=True)
+        print(f"nullrow: {', '.join(f'{each:.1f}' for each in times)} s, peak {max(peaks):.2f} GB (target: under 2)")
+        print(f"pairctrl: {peer_seconds:.0f} s, peak {peer_peak:.2f} GB")
+        print(f"ratio to our mean: {peer_seconds / statistics.mean(times):.1f} (target: at least 20)")
         both = side_by_side(json.loads(ours.read_text())["rows"], theirs).assign(
             off=lambda rows: (rows.value - rows.theirs).abs()
         )

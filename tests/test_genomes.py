@@ -82,7 +82,7 @@ def test_interactions(data):
     report, rows = nullrow.run("interactions", sources=data, resamples=0), rows_of("interactions", data)
     found = pd.DataFrame(report["rows"]).query("metric == 'auroc'").set_index(["scorer", "view", "unit"]).value
     assert round(found["degree", "space_all", "Hu2009"], 2) == 0.82
-    assert 0.5 <= found["position", "space_all", "all"] <= 0.535
+    assert [round(found["position", view, "all"], 2) for view in ("strict", "degree_all")] == [0.50, 0.53]
     hu = rows[rows.dataset == "Hu2009"]
     degrees = [
         Counter([*pairs.locus_a, *pairs.locus_b]) for pairs in (hu[hu.label_degree == 1], hu[hu.label_degree == 0])

@@ -74,13 +74,13 @@ def test_row_zero_and_the_gain_are_scikit_learns_fits(score):
     items, scores = pair_items.operons(2500, 1)
     found = score("operon_expr", items, scores, views="primary").to_frame("items")
     gap, same = items.gap.clip(-150, 1500).to_numpy()[:, None], items.same_strand.to_numpy()[:, None] * 1.0
-    basis = SplineTransformer(knots=np.unique(np.quantile(gap, np.linspace(0, 1, 12)))[:, None]).fit_transform(gap)
+    test = items.fold == 2
+    basis = SplineTransformer(12, knots="quantile").fit(gap[~test]).transform(gap)
     position, s = (
         np.hstack([same, basis * same, basis * (1 - same)]),
         (scores.score - scores.score.mean()).to_numpy()[:, None],
     )
     for column, x in (("score:position", position), ("with_position:model", np.hstack([position, s, s * same]))):
-        test = items.fold == 2
         model = make_pipeline(StandardScaler(), LogisticRegression(C=10, solver="newton-cholesky", tol=1e-10))
         expected = model.fit(x[~test], items.label[~test]).predict_proba(x[test])[:, 1]
         assert (1 / (1 + np.exp(-found[column][test]))).tolist() == pytest.approx(expected, abs=1e-3)

@@ -156,9 +156,7 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
         n_positive = None if sample.positive is None else int(sample.positive.sum())
         entries = {}
         for metric in metrics:
-            if (scorer.on_label_scale or not metric.is_error) and (
-                ranking.beside_position or not metric.is_over_position
-            ):
+            if _applies(metric, scorer, ranking):
                 entries[metric.name] = Entry(Estimate(), len(sample), n_positive, ranking.varies)
                 waiting.append((entries[metric.name], len(requests)))
                 requests.append((metric, ranking))
@@ -188,10 +186,19 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
     return panel
 
 
+def _applies(metric: Metric, scorer: Scorer, ranking: Ranking) -> bool:
+    if metric.is_error:
+        return scorer.on_label_scale
+    if metric.is_over_position:
+        return ranking.beside_position is not None
+    # A random order has no AUROC above chance, of which position could have a share.
+    return not (scorer.is_draw and metric.name == "auroc_percentile")
+
+
 def add_derived(panel: Panel, study: Study) -> None:
     for metric in (metric for name in study.protocol.metrics if (metric := METRICS[name]).inputs):
         for key, entry in list(panel.entries.items()):
-            if key.metric == metric.inputs[0]:
+            if key.metric == metric.inputs[-1]:
                 inputs = [panel.entries[key._replace(metric=name)].estimate for name in metric.inputs]
                 panel.entries[key._replace(metric=metric.name)] = replace(entry, estimate=derive(metric, inputs))
 
@@ -210,7 +217,8 @@ def _units(part: Part) -> Units:
 
 def _coverage(scorer: Scorer, items: Items, within: np.ndarray) -> Record:
     scored = scorer.scored & within
-    counts = pd.Series(scorer.take(np.flatnonzero(within & ~scored)).why_unscored).value_counts()
+    lost = np.flatnonzero(within & ~scored)
+    counts = pd.Series(scorer.take(lost).why_unscored).value_counts() if len(lost) else {}
     reasons = {str(why): int(count) for why, count in counts.items() if count}
     positive = items.binary_label
     return {

@@ -72,8 +72,8 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
     items = part.items
     columns = {
         "item_id": items.ids,
-        "view": pa.repeat(pa.scalar(view, pa.large_string()), len(items)),
-        "part": pa.repeat(pa.scalar(part.name, pa.large_string()), len(items)),
+        "view": _repeated(view, len(items)),
+        "part": _repeated(part.name, len(items)),
         "label": _nullable(items.label),
         **{name: _nullable(values) for name, values in items.optional_numbers.items()},
         "groups": items.groups,
@@ -88,8 +88,12 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
     return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
+def _repeated(text: str, count: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])
+
+
 def _nullable(values: np.ndarray) -> pa.Array:
-    return pa.array(values.astype(np.float64, copy=False), from_pandas=True)
+    return pa.array(values.astype(np.float64, copy=False), from_pandas=bool(np.isnan(values).any()))
 
 
 def from_table(table: pa.Table, report: Record) -> list[Study]:

@@ -1,6 +1,6 @@
 """Where a pair lies, as strata that hold position fixed, as features for row zero, and as a rule without training.
 
-The designs are those of PairCtrl (Tomar 2026).
+The designs are those of PairCtrl, by Tejasvi S. Tomar.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,43 +16,14 @@ _APART_EDGES = (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
 _LARGEST_GAP_EDGES = (50, 100, 150, 200, 300, 500, 1000, 2000)
 
 
-class Features(NamedTuple):
-    """A sparse matrix with the same number of entries in each row."""
+class Term(NamedTuple):
+    """One input of the position model: a number, one of several levels, or a number expanded into cubic B-splines."""
 
-    columns: np.ndarray
     values: np.ndarray
-    width: int
-
-    def take(self, rows: np.ndarray) -> "Features":
-        return Features(self.columns[rows], self.values[rows], self.width)
-
-
-def joined(blocks: Sequence[Features]) -> Features:
-    starts = np.cumsum([0, *(block.width for block in blocks)]).astype(np.uint16)
-    columns = np.hstack(
-        [block.columns.astype(np.uint16, copy=False) + start for block, start in zip(blocks, starts, strict=False)]
-    )
-    return Features(columns, np.hstack([block.values for block in blocks]), int(starts[-1]))
-
-
-def linear(values: np.ndarray) -> Features:
-    return Features(np.zeros((len(values), 1), np.uint16), values.astype(np.float64)[:, None], 1)
-
-
-def _splines(values: np.ndarray, n_knots: int, strand: np.ndarray | None = None) -> Features:
-    """Cubic B-splines on quantile knots; with `strand`, a copy of the basis for each of its values."""
-    from scipy.interpolate import BSpline
-
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, n_knots)))
-    if len(knots) < 2:
-        return linear(np.zeros(len(values)))
-    steps = np.arange(1, 4)
-    padded = np.r_[knots[0] - steps[::-1] * (knots[1] - knots[0]), knots, knots[-1] + steps * (knots[-1] - knots[-2])]
-    basis = BSpline.design_matrix(values, padded, 3, extrapolate=True)
-    columns, width = basis.indices.reshape(-1, 4), basis.shape[1]
-    if strand is not None:
-        columns, width = columns + width * strand.astype(int)[:, None], 2 * width
-    return Features(columns, basis.data.reshape(-1, 4), width)
+    n_knots: int = 0
+    n_levels: int = 0
+    strand: np.ndarray | None = None
+    """Gives each strand its own copy of the splines."""
 
 
 def _crossed(*factors: tuple[np.ndarray, int]) -> np.ndarray:
@@ -68,8 +39,8 @@ def _adjacent_strata(at: Position) -> np.ndarray:
     return _crossed((at["same_strand"], 2), _bins(at["gap"], _GAP_EDGES, left_closed=True))
 
 
-def _adjacent_features(at: Position) -> Features:
-    return joined([linear(at["same_strand"]), _splines(np.clip(at["gap"], -150, 1500), 12, at["same_strand"])])
+def _adjacent_terms(at: Position) -> list[Term]:
+    return [Term(at["same_strand"]), Term(np.clip(at["gap"], -150, 1500), 12, strand=at["same_strand"])]
 
 
 def _pair_strata(at: Position) -> np.ndarray:
@@ -81,13 +52,10 @@ def _pair_strata(at: Position) -> np.ndarray:
     )
 
 
-def _pair_features(at: Position) -> Features:
-    strand = at["same_strand"]
+def _pair_terms(at: Position) -> list[Term]:
     spans = ((at["genes_apart"], 10), (np.clip(at["gap"], 0, 1e6), 8), (at["max_intervening_gap"], 8))
-    switches = Features(np.minimum(at["strand_switches"], 4)[:, None], np.ones((len(strand), 1)), 5)
-    return joined(
-        [*(_splines(np.log1p(values), n_knots, strand) for values, n_knots in spans), switches, linear(strand)]
-    )
+    splines = [Term(np.log1p(values), n_knots, strand=at["same_strand"]) for values, n_knots in spans]
+    return [*splines, Term(np.minimum(at["strand_switches"], 4), n_levels=5), Term(at["same_strand"])]
 
 
 def _gene_rule(at: Position) -> np.ndarray:
@@ -107,7 +75,7 @@ def _distance_strata(at: Position) -> np.ndarray:
 class Design:
     columns: tuple[str, ...]
     strata: Callable[[Position], np.ndarray]
-    features: Callable[[Position], Features]
+    terms: Callable[[Position], list[Term]]
     rule: Callable[[Position], np.ndarray]
     rule_in_words: str
     inverse_penalty: float = 1
@@ -119,15 +87,15 @@ DESIGNS = {
     "pair": Design(
         ("same_strand", "gap", "genes_apart", "max_intervening_gap", "strand_switches"),
         _pair_strata,
-        _pair_features,
+        _pair_terms,
         _gene_rule,
         f"{_GENE_RULE}, with nearer genes first among ties",
     ),
-    "adjacent": Design(("same_strand", "gap"), _adjacent_strata, _adjacent_features, _gene_rule, _GENE_RULE, 10, True),
+    "adjacent": Design(("same_strand", "gap"), _adjacent_strata, _adjacent_terms, _gene_rule, _GENE_RULE, 10, True),
     "distance": Design(
         ("log_distance",),
         _distance_strata,
-        lambda at: _splines(at["log_distance"], 8),
+        lambda at: [Term(at["log_distance"], 8)],
         lambda at: -at["log_distance"],
         "minus the log distance",
     ),

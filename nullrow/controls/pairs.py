@@ -1,12 +1,14 @@
 """The controls for pairs, and each scorer's gain over position."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nullrow.analysis.study import Part, Scorer
 from nullrow.controls import logistic
-from nullrow.controls.designs import Design, Features, Position, joined, linear
+from nullrow.controls.designs import Design, Position
+from nullrow.controls.features import Basis, Features
 from nullrow.stats.hashing import uniform
 from nullrow.stats.samples import lazy
 
@@ -48,6 +50,13 @@ def degree(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> Scorer:
     return Scorer(DEGREE, scores, "control", description=description, fold=fold)
 
 
+class _Fold(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+    training: Features
+    testing: Features
+
+
 @dataclass
 class PositionModel:
     """For the items of one view, data set and genome."""
@@ -57,45 +66,39 @@ class PositionModel:
     at: Position
     fold: np.ndarray
     train_share: float = 1
+    gain_for_controls: bool = True
+    """Each gain costs a fit for every fold."""
 
     @lazy
-    def _features(self) -> Features:
-        return self.design.features(self.at)
-
-    @lazy
-    def _trainable(self) -> np.ndarray:
-        """Chosen by id, whatever the label, and in an order that the file's cannot change."""
-        keys = self.part.items.keys
-        rows = np.flatnonzero(uniform(keys, seed=0, purpose="position rows") < self.train_share)
-        return rows[np.argsort(keys[rows])]
-
-    @lazy
-    def _training(self) -> Features:
-        return self._features.take(self._trainable)
+    def _folds(self) -> list[_Fold]:
+        """Training rows are chosen by id, whatever the label, and stand in an order that the file's cannot change."""
+        keys, terms = self.part.items.keys, self.design.terms(self.at)
+        trainable = np.flatnonzero(uniform(keys, seed=0, purpose="position rows") < self.train_share)
+        trainable, folds = trainable[np.argsort(keys[trainable])], []
+        for held_out in np.flatnonzero(np.bincount(self.fold)):
+            train, test = trainable[self.fold[trainable] != held_out], np.flatnonzero(self.fold == held_out)
+            basis = Basis(terms, train)
+            folds.append(_Fold(train, test, basis.of(train), basis.of(test)))
+        return folds
 
     def _out_of_fold(
-        self, terms: list[np.ndarray], usable: np.ndarray, starts: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Logits from position and further linear terms, fitted on the usable items; and a row of slopes a fold."""
-        rows, features, (folds, fold) = self._trainable, self._features, self._folds
-        training = joined([self._training, *(linear(term[rows]) for term in terms)])
-        labels, penalty = self.part.items.label[rows], self.design.inverse_penalty
-        slopes = np.empty((len(folds), training.width + 1))
-        for held_out in range(len(folds)):
-            others = np.flatnonzero(usable[rows] & (fold[rows] != held_out))
-            slopes[held_out] = logistic.fit(
-                training, labels, others, penalty, None if starts is None else starts[held_out]
-            )
-        found = logistic.logits_by_fold(features.columns, features.values, fold, slopes) + slopes[fold, -1]
-        return found + sum(term * slopes[fold, features.width + at] for at, term in enumerate(terms)), slopes
+        self, extra: list[np.ndarray], usable: np.ndarray | None, starts: list[np.ndarray] | None = None
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Logits from position and further linear terms, fitted on the usable items; and each fold's slopes."""
+        found, fitted = np.empty(len(self.fold)), []
+        for at, (train, test, training, testing) in enumerate(self._folds):
+            if usable is not None:
+                train, training = train[usable[train]], training.take(usable[train])
+            features, start = training.beside([term[train] for term in extra]), starts[at] if starts else None
+            slopes = logistic.fit(features, self.part.items.label[train], self.design.inverse_penalty, start)
+            found[test] = logistic.logits(testing.columns, testing.values, slopes)
+            found[test] += sum(slope * term[test] for slope, term in zip(slopes[testing.width :], extra, strict=False))
+            fitted.append(slopes)
+        return found, fitted
 
     @lazy
-    def _folds(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.unique(self.fold, return_inverse=True)
-
-    @lazy
-    def _row_zero(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._out_of_fold([], np.ones(len(self.fold), bool))
+    def _row_zero(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        return self._out_of_fold([], None)
 
     def controls(self) -> list[Scorer]:
         description = "row zero: logistic regression on splines of position, out of fold"
@@ -106,7 +109,7 @@ class PositionModel:
 
     def with_gain(self, scorer: Scorer) -> Scorer:
         """Both models are fitted on the items that have a score. The others keep row zero's prediction in both."""
-        if scorer.is_chance or scorer.control_for:
+        if scorer.is_chance or (scorer.role == "control" and not self.gain_for_controls):
             return scorer
         row_zero, slopes = self._row_zero
         scored, alone = scorer.scored, None
@@ -122,7 +125,7 @@ class PositionModel:
         terms = [centred]
         if self.design.score_by_strand:
             terms.append((centred - np.sort(centred[scored]).mean()) * self.at["same_strand"])
-        both, _ = self._out_of_fold(terms, scored, slopes)
+        both, _ = self._out_of_fold(terms, None if alone is None else scored, slopes)
         return replace(scorer, with_position=np.where(scored, both, row_zero), position_alone=alone)
 
     def completed(self) -> Part:

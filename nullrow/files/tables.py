@@ -18,6 +18,7 @@ from nullrow.files import grids
 from nullrow.files.cells import as_numbers, as_text, flags
 from nullrow.files.grids import Grid, fold
 from nullrow.files.reading import as_utf8, read_bytes, without_compression
+from nullrow.stats.hashing import text_keys
 
 MOST_ROWS = 100_000_000
 _JSON_START = re.compile(rb"((?:\s|(?:#|//).*\n)*+)(?:\{|\[\s*\{)")
@@ -89,7 +90,7 @@ class Table:
 
     def distinct_rows(self, ids: pa.Array, scores: np.ndarray | None = None) -> np.ndarray:
         """The first row of each id. An id may be repeated only with the same one of the given `scores`."""
-        if pc.count_distinct(ids).as_py() == len(ids):
+        if are_distinct(ids):
             return np.arange(len(ids))
         _, firsts, codes = np.unique(ids.dictionary_encode().indices.to_numpy(), return_index=True, return_inverse=True)
         first = firsts[codes]
@@ -104,6 +105,12 @@ class Table:
                 f"{self.grid.place(row)}{values}. Keep one row for each id; nothing is averaged."
             )
         return firsts
+
+
+def are_distinct(texts: pa.Array) -> bool:
+    """Sorting hashes is several times quicker than a table of the texts, which is needed only if two are equal."""
+    keys = np.sort(text_keys(texts))
+    return bool((keys[1:] != keys[:-1]).all()) or pc.count_distinct(texts).as_py() == len(texts)
 
 
 def is_path(source: object) -> bool:

@@ -49,8 +49,16 @@ def _cell_hashes(column: pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         values = column.cast(pa.float64(), safe=False).to_numpy()
         return np.where(np.isnan(values), np.nan, values).view(np.uint64)
+    if pa.types.is_dictionary(column.type):
+        coded = column.combine_chunks()
+        return np.append(text_keys(coded.dictionary), text_keys(["\0"]))[coded.indices.fill_null(-1).to_numpy()]
     if pa.types.is_nested(column.type):
-        column = pc.binary_join(column.cast(pa.large_list(pa.large_string())), pa.scalar("\0", pa.large_string()))
+        lists = column.combine_chunks()
+        ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
+        sums = np.r_[
+            np.uint64(0), np.cumsum(scrambled(_cell_hashes(pa.chunked_array([lists.flatten()])) + GOLDEN_GAMMA))
+        ]
+        return np.diff(sums[ends], prepend=np.uint64(0))
     return text_keys(text_array(column).fill_null("\0"))
 
 

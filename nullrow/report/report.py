@@ -118,7 +118,7 @@ class Report(Mapping[str, Any]):
 def _write_items(studies: list[Study], path: Path) -> None:
     pieces = (piece.append_column(receipt.CHECKSUM, pa.array(receipt.checksums(piece))) for piece in to_tables(studies))
     first = next(pieces)
-    texts = [field.name for field in first.schema if field.name != "item_id" and pa.types.is_large_string(field.type)]
+    texts = [name for name in first.column_names if name in ("view", "part") or name.startswith(("by:", "reason:"))]
     with pq.ParquetWriter(path, first.schema, compression="zstd", use_dictionary=texts) as writer:
         for piece in chain([first], pieces):
             writer.write_table(piece)

@@ -87,7 +87,9 @@ class Ranking:
         lower_is_better: bool = False,
         fallback: float = np.nan,
         blocks: np.ndarray | None = None,
+        order: np.ndarray | None = None,
     ) -> None:
+        """`order` spares the sort, where one is known that is right inside each block."""
         self.sample, self.scores, self.fallback, self.blocks = sample, scores, fallback, blocks
         self.sign = -1.0 if lower_is_better else 1.0
         self.beside_position: tuple[Ranking, Ranking] | None = None
@@ -95,14 +97,15 @@ class Ranking:
         unscored = np.isnan(scores)
         self.n_scored = len(scores) - int(unscored.sum())
         keys = np.where(unscored, np.inf, -self.sign * scores)
-        self.order = np.argsort(keys).astype(np.int32)
+        self.order = np.argsort(keys).astype(np.int32) if order is None else order
         if blocks is not None:
-            self.order = self.order[np.argsort(_narrow(blocks)[self.order], kind="stable")]
-        keys = keys[self.order]
-        new_block = np.zeros(len(keys[1:]), bool) if blocks is None else np.diff(blocks[self.order]) != 0
+            blocks = _narrow(blocks)
+            self.order = self.order.take(np.argsort(blocks.take(self.order), kind="stable"))
+        keys = keys.take(self.order)
+        new_block = np.zeros(len(keys[1:]), bool) if blocks is None else np.diff(blocks.take(self.order)).astype(bool)
         self.ends, self.block_ends = _ends(new_block | (keys[1:] != keys[:-1]), len(keys)), _ends(new_block, len(keys))
         self.scored_ends = self.ends[:-1] if self.n_scored < len(scores) else self.ends
-        self.cell = sample.cell[self.order]
+        self.cell = sample.cell.take(self.order)
 
     @property
     def varies(self) -> bool:
@@ -111,20 +114,25 @@ class Ranking:
     @lazy
     def class_runs(self) -> tuple[np.ndarray, np.ndarray]:
         assert self.sample.positive is not None
-        return sweeps.class_runs(self.ends, self.block_ends, self.cell, self.sample.positive[self.order])
+        return sweeps.class_runs(self.ends, self.block_ends, self.cell, self.sample.positive.take(self.order))
 
     @lazy
     def within_strata(self) -> "Ranking":
         strata = self.sample.strata
         assert strata is not None
         blocks = strata if self.blocks is None else strata.astype(np.int64) * (int(self.blocks.max()) + 1) + self.blocks
-        return Ranking(self.sample, self.scores, lower_is_better=self.sign < 0, blocks=blocks)
+        return Ranking(self.sample, self.scores, lower_is_better=self.sign < 0, blocks=blocks, order=self.order)
 
     @lazy
     def by_percentile(self) -> "Ranking":
         """Each score replaced by (midrank − 0.5)/n in its stratum."""
         inside = self.within_strata
-        starts, block = np.r_[0, inside.ends[:-1]], np.searchsorted(inside.block_ends, inside.ends)
+        starts, block = (
+            np.r_[0, inside.ends[:-1]],
+            np.repeat(
+                np.arange(len(inside.block_ends)), np.diff(np.searchsorted(inside.ends, inside.block_ends), prepend=-1)
+            ),
+        )
         below = inside.block_ends[block] - (starts + inside.ends) / 2
         percentiles = np.empty(len(self.scores))
         percentiles[inside.order] = np.repeat(
@@ -165,7 +173,7 @@ def _ends(changes: np.ndarray, length: int) -> np.ndarray:
 
 def _narrow(codes: np.ndarray) -> np.ndarray:
     """numpy sorts 16-bit numbers in linear time."""
-    return codes.astype(np.uint16) if codes.max(initial=0) < 2**16 else codes
+    return codes.astype(np.uint16, copy=False) if codes.max(initial=0) < 2**16 else codes
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -197,12 +205,12 @@ class Resamples:
         return mean, np.where(deviations > 1e-13 * squares, deviations, np.nan)
 
     def auroc(self, ranking: Ranking) -> np.ndarray:
-        return sweeps.two_classes(*ranking.class_runs, self.weights, False)[0]
+        return sweeps.two_classes(*ranking.class_runs, *self._counts, False)[0]
 
     def auroc_and_precision(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
         """One sweep gives both, and is kept for the next metric that needs it."""
         if ranking not in self._two_classes:
-            self._two_classes[ranking] = sweeps.two_classes(*ranking.class_runs, self.weights, True)
+            self._two_classes[ranking] = sweeps.two_classes(*ranking.class_runs, *self._counts, True)
         return self._two_classes[ranking]
 
     def dcg(self, ranking: Ranking, depth: np.ndarray) -> np.ndarray:
@@ -231,6 +239,15 @@ class Resamples:
     def places_from_percentile(self, percentile: int) -> np.ndarray:
         """How many items lie at or above a percentile (numpy's linear rule), before ties add more."""
         return self.total - np.ceil((self.total - 1) * percentile / 100)
+
+    @lazy
+    def _counts(self) -> tuple[np.ndarray, int]:
+        """The weights in the narrowest type that holds them, and how many of them that type can sum exactly."""
+        if len(self.weights) < len(self.sample) / 4 and (largest := self.weights.max()) < 1024:
+            whole = self.weights.astype(np.uint16)
+            if (whole == self.weights).all():
+                return whole, 65535 // max(1, int(largest))
+        return self.weights, 4096
 
     @lazy
     def total(self) -> np.ndarray:

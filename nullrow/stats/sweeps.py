@@ -8,7 +8,6 @@ import numba
 import numpy as np
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-_EXACT_IN_FLOAT32 = 4096
 
 
 @_compiled
@@ -53,20 +52,21 @@ def class_runs(
 
 @numba.njit(inline="always")
 def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weights: np.ndarray) -> None:
-    # Four rows at a time save three quarters of the passes over the total; those past the end count 0 times.
-    for item in range(start, end, 4):
-        a, b = np.uint32(cell[item]), np.uint32(cell[min(item + 1, end - 1)])
-        c, d = np.uint32(cell[min(item + 2, end - 1)]), np.uint32(cell[min(item + 3, end - 1)])
-        has_b, has_c, has_d = np.float32(item + 1 < end), np.float32(item + 2 < end), np.float32(item + 3 < end)
+    # Four rows at a time save three quarters of the passes over the total.
+    for item in range(start, end - 3, 4):
+        a, b = np.uint32(cell[item]), np.uint32(cell[item + 1])
+        c, d = np.uint32(cell[item + 2]), np.uint32(cell[item + 3])
         for lane in range(len(total)):
-            total[lane] += (weights[a, lane] + has_b * weights[b, lane]) + (
-                has_c * weights[c, lane] + has_d * weights[d, lane]
-            )
+            total[lane] += (weights[a, lane] + weights[b, lane]) + (weights[c, lane] + weights[d, lane])
+    for item in range(end - (end - start) % 4, end):
+        a = np.uint32(cell[item])
+        for lane in range(len(total)):
+            total[lane] += weights[a, lane]
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def two_classes(
-    cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, with_precision: bool
+    cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, room: int, with_precision: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """AUROC and average precision from `class_runs`. Items are compared only inside their block.
 
@@ -74,43 +74,46 @@ def two_classes(
     """
     n_lanes = weights.shape[1]
     positives, negatives, all_positives = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    tied_positives, tied_negatives = np.zeros(n_lanes), np.zeros(n_lanes)
     discordant, comparable, area = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    # A few negatives at a time are summed in float32, which is twice as fast and exact for such small counts.
-    recent, n_recent = np.zeros(n_lanes, np.float32), 0
+    tied_positives, before = np.zeros(n_lanes), np.zeros(n_lanes)
+    # Up to `room` negatives are summed in the weights' own type, of which several times more fit in a register.
+    recent, n_recent = np.zeros(n_lanes, weights.dtype), 0
     start = 0
     for run in range(len(runs)):
         middle, end = runs[run, 0], runs[run, 1]
-        if middle == start and n_recent + end - start <= _EXACT_IN_FLOAT32:
-            _add_weights(recent, cell, start, end, weights)
-            n_recent += end - start
-        elif middle == end == start + 1:
+        for lane in range(n_lanes if start < middle < end else 0):
+            before[lane] = negatives[lane] + recent[lane]
+        for first in range(middle, end, room):
+            count = min(room, end - first)
+            if n_recent + count > room:
+                for lane in range(n_lanes):
+                    negatives[lane] += recent[lane]
+                    recent[lane] = 0
+                n_recent = 0
+            _add_weights(recent, cell, first, first + count, weights)
+            n_recent += count
+        tie = 0.5 if middle < end else 0.0
+        if middle == start + 1 and not with_precision:
             row = np.uint32(cell[start])
             for lane in range(n_lanes):
-                discordant[lane] += weights[row, lane] * (negatives[lane] + recent[lane])
+                discordant[lane] += weights[row, lane] * (
+                    (1 - tie) * (negatives[lane] + recent[lane]) + tie * before[lane]
+                )
                 positives[lane] += weights[row, lane]
-            for lane in range(n_lanes if with_precision else 0):
-                seen = positives[lane] + negatives[lane] + recent[lane]
-                area[lane] += weights[row, lane] * positives[lane] / max(seen, 1e-300)
-        else:
+        elif middle > start:
             _add_weights(tied_positives, cell, start, middle, weights)
-            _add_weights(tied_negatives, cell, middle, end, weights)
             for lane in range(n_lanes):
-                discordant[lane] += tied_positives[lane] * (negatives[lane] + recent[lane] + 0.5 * tied_negatives[lane])
-                positives[lane] += tied_positives[lane]
-                negatives[lane] += recent[lane] + tied_negatives[lane]
-            for lane in range(n_lanes if with_precision else 0):
-                area[lane] += tied_positives[lane] * positives[lane] / max(positives[lane] + negatives[lane], 1e-300)
-            for lane in range(n_lanes):
-                tied_positives[lane] = tied_negatives[lane] = 0.0
-                recent[lane] = 0.0
-            n_recent = 0
+                found, passed = tied_positives[lane], negatives[lane] + recent[lane]
+                discordant[lane] += found * ((1 - tie) * passed + tie * before[lane])
+                positives[lane] += found
+                area[lane] += found * positives[lane] / max(positives[lane] + passed, 1e-300)
+                tied_positives[lane] = 0.0
         if runs[run, 2]:
             for lane in range(n_lanes):
                 comparable[lane] += positives[lane] * (negatives[lane] + recent[lane])
                 all_positives[lane] += positives[lane]
                 positives[lane] = negatives[lane] = 0.0
-                recent[lane] = 0.0
+                recent[lane] = 0
             n_recent = 0
         start = end
     return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan)

@@ -78,7 +78,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         folder = cache_folder("tasks", spec.name) / hashlib.sha256(identity.encode()).hexdigest()[:24]
         if not _is_intact(folder):
             _store(spec, name, builder.build(name, files), list(files.values()), folder, plugin)
-        tasks[name] = read_task(folder, name)
+        tasks[name] = read_task(folder, name, checked=True)
     configs = {name: task.spec.configs[name] for name, task in tasks.items()}
     return Task(
         spec.model_copy(update={"configs": configs, "suite": recipe.suite if len(chosen) > 1 else None}),

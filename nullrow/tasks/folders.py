@@ -9,16 +9,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
 
+from nullrow.analysis.study import text_array
 from nullrow.errors import InputError, first_line
 from nullrow.files.documents import parse_document
 from nullrow.files.reading import file_sha256, read_text
-from nullrow.files.tables import read_table
+from nullrow.files.tables import are_distinct, read_table
 from nullrow.files.writing import atomic_folder
 from nullrow.sequences.splits import SPLITS, TEST
 from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task, choose_configs, label_columns
 
 SPEC_FILE = "task.yaml"
 GENES: Final = "genes"
+_PARQUET: Final = {"compression": "snappy", "use_dictionary": False, "write_statistics": False}
 
 
 def data_file(config: str, split: str) -> str:
@@ -43,14 +45,15 @@ def _write_config(task: Task, name: str, folder: Path) -> ConfigSpec:
     hashes: dict[str, str] = {}
     check_rows(table, task.spec, name, f"The config {name}")
     for split in SPLITS:
-        part = table.filter(pc.equal(table["split"], split)).drop_columns("split")
+        inside = pc.equal(table["split"], split)
+        part = (table if pc.all(inside).as_py() else table.filter(inside)).drop_columns("split")
         if part.num_rows:
             path = folder / data_file(name, split)
             path.parent.mkdir(parents=True, exist_ok=True)
-            pq.write_table(part, path, compression="zstd")
+            pq.write_table(part, path, **_PARQUET)
             rows[split], hashes[split] = part.num_rows, file_sha256(path)
     if (genes := task.genes(name)) is not None:
-        pq.write_table(genes, folder / data_file(name, GENES), compression="zstd")
+        pq.write_table(genes, folder / data_file(name, GENES), **_PARQUET)
         hashes[GENES] = file_sha256(folder / data_file(name, GENES))
     return task.spec.configs[name].model_copy(update={"rows": rows, "sha256": hashes})
 
@@ -95,7 +98,8 @@ def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
     return [data_file(name, split) for split in (*SPLITS, GENES) if digest(split) != stored.get(split)]
 
 
-def read_task(folder: Path, wanted: str | None = None) -> Task:
+def read_task(folder: Path, wanted: str | None = None, *, checked: bool = False) -> Task:
+    """`checked` is for our own cache, whose rows were checked when they were written."""
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"{folder} has no {SPEC_FILE}, so it is not a task. Make one with `nullrow build`.")
     spec = read_spec(folder / SPEC_FILE)
@@ -111,7 +115,11 @@ def read_task(folder: Path, wanted: str | None = None) -> Task:
             notes = [*config.notes, f"{', '.join(changed)} changed after the task was built."]
             configs[name] = config.model_copy(update={"official": False, "notes": notes})
     chosen = spec.model_copy(update={"configs": configs})
-    return Task(chosen, lambda name: _read_config(folder, name, chosen), genes=lambda name: _read_genes(folder, name))
+    return Task(
+        chosen,
+        lambda name: _read_config(folder, name, None if checked else chosen),
+        genes=lambda name: _read_genes(folder, name),
+    )
 
 
 def _read_genes(folder: Path, name: str) -> pa.Table | None:
@@ -119,7 +127,7 @@ def _read_genes(folder: Path, name: str) -> pa.Table | None:
     return read_table(path).grid.data if path.is_file() else None
 
 
-def _read_config(folder: Path, name: str, spec: Spec) -> pa.Table:
+def _read_config(folder: Path, name: str, check_by: Spec | None) -> pa.Table:
     paths = {split: path for split in SPLITS if (path := folder / data_file(name, split)).is_file()}
     if TEST not in paths:
         raise InputError(f"{folder} lacks {data_file(name, TEST)}. Build the task again.")
@@ -133,7 +141,8 @@ def _read_config(folder: Path, name: str, spec: Spec) -> pa.Table:
         raise InputError(
             f"{folder / 'data' / name} cannot be read ({first_line(error)}). Build the task again."
         ) from error
-    check_rows(table, spec, name, str(folder / "data" / name))
+    if check_by:
+        check_rows(table, check_by, name, str(folder / "data" / name))
     return table
 
 
@@ -152,8 +161,8 @@ def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:
             raise InputError(f"{name} has empty cells in the column {column!r}. Fill them in.")
     if "units" in table.column_names and not pc.min(pc.list_value_length(table["units"])).as_py():
         raise InputError(f"{name} has an item without resampling units. Give each item at least one.")
-    counts = pc.value_counts(table["item_id"])
-    if len(counts) < table.num_rows:
+    if not are_distinct(text_array(table["item_id"])):
+        counts = pc.value_counts(table["item_id"])
         repeated = counts.field(0)[int(counts.field(1).to_numpy().argmax())].as_py()
         raise InputError(f"{name} holds the id {repeated!r} more than once. Keep one row for each id.")
     for column in label_columns(table, spec):

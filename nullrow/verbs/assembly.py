@@ -143,7 +143,8 @@ class Assembly:
                 else:
                     self.not_run[model.name + increments.SUFFIX] = f"{model.name} scored too few validation rows."
         scorers = [*models, *controls, *(scorer for scorer in given if scorer.role == "control")]
-        part = Part(problem.name, items, [scorer.take(problem.test) for scorer in scorers])
+        all_test = len(problem.test) == len(problem)
+        part = Part(problem.name, items, [scorer if all_test else scorer.take(problem.test) for scorer in scorers])
         return _with_training(part, problem) if problem.is_supervised else part
 
     def _protocol(self, parts: list[Part]) -> Protocol:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -86,10 +87,13 @@ class Job:
     ) -> Report:
         study = studies[0]
         _require_scores(study)
+        with ThreadPoolExecutor(1) as beside:
+            column_hashes = beside.submit(receipt.column_hashes, to_tables(studies))
+            results = analyse(studies)
         data = {
             "format": FORMAT,
             "task": _about(task, study),
-            **analyse(studies),
+            **results,
             "unknown_ids": list(unknown_ids),
             "not_run": self.not_run,
             "genome_similarity": list(genome_similarity),
@@ -106,7 +110,7 @@ class Job:
             "settings": {**data["study"]["protocol"], **(options or {})},
             "seed": study.protocol.seed,
             "versions": receipt.versions(),
-            "outputs": {"columns": receipt.column_hashes(to_tables(studies))},
+            "outputs": {"columns": column_hashes.result()},
             "wall_seconds": round(time.perf_counter() - self.started, 3),
         }
         data["receipt"][receipt.SEAL] = receipt.seal(data)

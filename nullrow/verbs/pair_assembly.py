@@ -40,6 +40,8 @@ class PairAssembly(Assembly):
     problem: Problem = field(init=False)
     _views: dict[str, np.ndarray] = field(init=False)
     _position: Position = field(init=False)
+    _blocks: list[pa.Array] = field(init=False)
+    _matches: dict[tuple[str, bool | str], np.ndarray] = field(default_factory=dict)
 
     @property
     def layout(self) -> PairSpec:
@@ -75,7 +77,7 @@ class PairAssembly(Assembly):
             [part] = with_universal_controls([part], [np.zeros(0)], seed=self.settings.seed, partial=partial)
             own = {column: values[rows] for column, values in at.items()}
             return pairs.PositionModel(
-                part, DESIGNS[self.layout.design], own, fold[rows], self.layout.train_share
+                part, DESIGNS[self.layout.design], own, fold[rows], self.layout.train_share, self.primary == "gain"
             ).completed()
 
         studies = []
@@ -92,7 +94,7 @@ class PairAssembly(Assembly):
         return studies
 
     def _check(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
-        self.problem = problem
+        self.problem, self._blocks = problem, [problem.columns.raw(column) for column in self.layout.blocks]
         self._views, self._position = self._find_views(), self._read_position()
 
     def _labels(self, view: str) -> np.ndarray:
@@ -106,11 +108,12 @@ class PairAssembly(Assembly):
     def _matching(self, conditions: dict[str, bool | str]) -> np.ndarray:
         columns, rows = self.problem.columns, np.ones(len(self.problem), bool)
         for column, value in conditions.items():
-            rows &= (
-                columns.numbers(column) == value
-                if isinstance(value, bool)
-                else flags(pc.equal(columns.text(column), value))
-            )
+            if (column, value) not in self._matches:
+                is_flag = isinstance(value, bool)
+                self._matches[column, value] = (
+                    columns.numbers(column) == value if is_flag else flags(pc.equal(columns.text(column), value))
+                )
+            rows &= self._matches[column, value]
         return rows
 
     def _find_views(self) -> dict[str, np.ndarray]:
@@ -153,7 +156,7 @@ class PairAssembly(Assembly):
         problem, layout = self.problem, self.layout
         data_set = problem.codes(layout.data_set)
         genome = problem.codes(layout.genome) if layout.genome else np.zeros(len(problem), int)
-        blocks = [problem.columns.raw(column) for column in layout.blocks]
+        blocks = self._blocks
         subsets = {name: self._matching(conditions) for name, conditions in layout.subsets.items()}
         draws: dict[int, SharedDraws] = {}
         groups = pd.Series(data_set).groupby([data_set, genome]).indices
@@ -187,7 +190,7 @@ class PairAssembly(Assembly):
         genes: tuple[np.ndarray, np.ndarray] | None,
     ) -> Part:
         part, label = whole.take(rows), labels[rows]
-        blocks = block_pairs(*(self.problem.table[column].take(rows).combine_chunks() for column in self.layout.blocks))
+        blocks = block_pairs(*(column.take(rows) for column in self._blocks))
         controls: list[Scorer] = []
         if genes:
             degree = pairs.degree(genes[0][place.rows], genes[1][place.rows], labels[place.rows])

@@ -68,6 +68,8 @@ class Predictions:
     def _items(self, problem: Problem) -> np.ndarray:
         """The task's row for each of ours, or −1. Among several configs, only `CONFIG/ID` names an item."""
         known = problem.text("item_id")
+        if len(problem.spec.configs) == 1 and self.ids.equals(known):
+            return np.arange(len(known))
         item = pc.index_in(self.ids, known) if len(problem.spec.configs) == 1 else pa.nulls(len(self.ids), pa.int32())
         if item.null_count:
             qualified = pc.index_in(self.ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))

@@ -93,7 +93,7 @@ def _edited_cells(items: pa.Table, recorded: dict[str, str]) -> Iterator[str]:
     if not len(rows):
         yield f"{ITEMS_FILE}: {listing(map(repr, changed), 4)} changed, or rows were added, removed or moved."
         return
-    several_parts = len(items["part"].unique()) > 1
+    several_parts = len(items["part"].cast(pa.string()).unique()) > 1
     names = [
         (f"{row['part']}/" if several_parts else "") + str(row["item_id"]) for row in items.take(rows[:8]).to_pylist()
     ]
