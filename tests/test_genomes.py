@@ -17,7 +17,7 @@ from nullrow import InputError
 from nullrow.genomes import interactions
 from nullrow.genomes.annotation import read_genome
 from nullrow.tasks.opening import open_task
-from tests.helpers import mutated, one, random_sequence, value
+from tests.helpers import codes, mutated, one, random_sequence, value
 
 ECOLI = "genomes/GCF_000005845.2_ASM584v2"
 
@@ -248,7 +248,7 @@ def test_own_interactions_with_evidence_and_a_probe(cli, genome_files, write, tm
         "--out",
         tmp_path / "ppi",
     )
-    assert "1 ids are unmapped, such as nobody" in " ".join(built.out.split()), built.err
+    assert "1 unmapped ids, such as nobody" in " ".join(built.out.split()), built.err
     rows = rows_of(tmp_path / "ppi").set_index("item_id")
     assert rows.strict_pair[["screen:a0:a30", "screen:a1:a40"]].tolist() == [False, True]
     report = nullrow.run(tmp_path / "ppi", checkpoints.masked, strategy="probe", views="space_all", resamples=0)
@@ -291,3 +291,15 @@ def test_what_is_refused(cli, genome_files, write, tmp_path, own_operons, checkp
     cli("run", own_operons, "--capacity", 5).refused("no --capacity")
     cli("run", own_operons, "--primary", "spearman").refused("auroc")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_screens_negatives_never_become_positives(ecoli, write):
+    text = "a,b,label\nrecB,recC,1\nrecB,thrA,0\nrecB,recD,1\n"
+    assert len(interactions.read_screen(write("s.csv", text), "s", ecoli, []).pairs) == 2
+    with pytest.raises(InputError, match="Name it 'label'"):
+        interactions.read_screen(write("s.csv", text.replace("label", "binds")), "s", ecoli, [])
+
+
+def test_weak_controls_are_flagged(data):
+    assert "coarse_strata" in codes(nullrow.run("enhancers", sources=data, resamples=200))
+    assert "control_below_chance" in codes(nullrow.run("interactions", sources=data, views="strict", resamples=200))

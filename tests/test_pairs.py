@@ -15,7 +15,7 @@ from nullrow import InputError
 from nullrow.controls import pairs
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.samples import Ranking, Resamples, Sample
-from tests.helpers import one, row, value
+from tests.helpers import codes, one, row, value
 
 
 def pair_count(y, s, blocks, weights=None):
@@ -219,3 +219,38 @@ def test_the_module_takes_strata_and_refuses_what_lacks_position():
         None,
         90,
     )
+
+
+def test_a_folds_offset_is_no_part_of_an_out_of_fold_gain(score):
+    items, scores = pair_items.operons(2000, 1)
+    report = score(
+        "operon_expr",
+        items,
+        {"a": scores, "b": scores.assign(score=scores.score + 10 * items.fold)},
+        views="primary",
+        oof=True,
+    )
+    assert value(report, "a", "gain") == pytest.approx(value(report, "b", "gain"), abs=1e-6)
+
+
+def test_an_outlier_is_flagged_and_one_fold_refused(score):
+    items, scores = pair_items.operons(500, 2)
+    assert "skewed_scores" not in codes(score("operon_expr", items, scores, views="primary"))
+    assert "skewed_scores" in codes(
+        score("operon_expr", items, scores.assign(score=[-1e9, *scores.score[1:]]), views="primary")
+    )
+    report = score("operon_expr", items.assign(fold=items.fold * (items.genome == "genome0")), scores, views="primary")
+    assert "one fold" in row(report, "model", "gain", unit="genome1")["undefined"]
+    with pytest.raises(InputError, match="one fold"):
+        score("operon_expr", items.assign(fold=0), scores)
+
+
+@pytest.mark.parametrize("standardise", [False, True])
+def test_a_zero_embedding_is_unscored(score, tmp_path, standardise):
+    vectors = np.random.default_rng(0).normal(size=(100, 4))
+    vectors[50] = 0
+    np.savez(tmp_path / "e.npz", NC_000000=vectors)
+    report = score(
+        "operon_expr", pair_items.operons(100, 1)[0], tmp_path / "e.npz", views="primary", standardise=standardise
+    )
+    assert report["coverage"][0]["scored"] == 97

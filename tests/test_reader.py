@@ -138,6 +138,13 @@ def test_an_unclear_mark_can_be_declared(write):
     assert (read(path, decimal=",")[2], read(path, decimal=".")[2]) == ([1.234], [1234])
 
 
+def test_a_single_column_keeps_its_commas(write):
+    assert read_table(write("t.tsv", "genes\na,b,c\nd,e,f\n"), ["genes"]).text("genes").to_pylist() == [
+        "a,b,c",
+        "d,e,f",
+    ]
+
+
 def test_a_sheet_can_be_named(write):
     path = write("t.xlsx", workbook(a=(FRAME, 0), b=(FRAME[:1], 0)))
     assert read(f"{path}::b")[0] == ["007"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nullrow.analysis import findings, records, supervision
+from nullrow.analysis import findings, position, records, supervision
 from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.storage import describe
@@ -32,24 +32,27 @@ def _analyse_view(study: Study) -> Record:
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
     panels: list[Panel] = []
     closeness: list[Record] = []
+    of_scores: list[Record] = []
     # Small parts run side by side, since sorting them takes as long as resampling. A large one gets all cores.
     at_once = min(
         usable_cores(), len(study.parts), max(1, _ITEMS_AT_ONCE // max(len(part.items) for part in study.parts))
     )
 
-    def analyse_part(stored: Part) -> tuple[Panel, list[Record], dict[str, list[Record]]]:
+    def analyse_part(stored: Part) -> tuple[Panel, list[Record], list[Record], dict[str, list[Record]]]:
         part, source_row = canonical(stored)
         panel = measure(part, source_row, study, populations, threads=usable_cores() // at_once)
         selects = any(METRICS[name].has_capacity for name in study.protocol.metrics)
         return (
             panel,
             list(supervision.closeness(part, study)),
+            list(position.of_scores(part, study)),
             audit_membership(part, study, populations) if selects else {},
         )
 
-    for panel, near, selected in in_threads(analyse_part, study.parts, "Resampling", at_once):
+    for panel, near, odd_scores, selected in in_threads(analyse_part, study.parts, "Resampling", at_once):
         panels.append(panel)
         closeness += near
+        of_scores += odd_scores
         for key, found in selected.items():
             membership[key] += found
 
@@ -73,6 +76,8 @@ def _analyse_view(study: Study) -> Record:
         "findings": [
             *findings.of_coverage(coverage, study),
             *supervision.leakage(closeness),
+            *of_scores,
+            *(found for panel in overall or panels for found in position.of_controls(panel, study)),
             *(found for mean in overall for found in findings.population_reversal(mean, study)),
             *(found for panel in panels for found in findings.of_part(panel, study)),
             *findings.of_concentration(membership["concentration"], study),

@@ -61,9 +61,9 @@ def tasks(name: str | None, *, as_json: bool) -> None:
     else:
         lines = []
         for spec in specs:
-            join = "" if spec.redistributable else "; not to be redistributed, so it is joined from your own download"
+            join = "" if spec.redistributable else "; the built task is not to be redistributed"
             lines += [
-                (spec.name, f"{spec.title}. {spec.size}; {spec.molecule or 'protein or dna'}; {spec.primary_metric}."),
+                (spec.name, f"{spec.title}. {spec.size}; {spec.molecule or 'pairs'}; {spec.primary_metric}."),
                 ("", f"Licence: {spec.licence}{join}."),
             ]
         hint = "`nullrow tasks TASK` shows a task's configs and sources; `nullrow run TASK --model MODEL` runs it."
@@ -86,7 +86,12 @@ def build(options: dict[str, Any]) -> None:
     sheet = Sheet("", ["Config", "Train", "Validation", "Test", "Resampling unit"], rows, (0, 4))
     notes = list(dict.fromkeys(note for config in configs.values() for note in config.notes))
     notes += [f"Not under --from: {listing(task.missing, len(task.missing))}."] if task.missing else []
-    how = "score {} FILE" if task.spec.kind == "table" else "run {} --model MODEL"
+    how = (
+        "score {} FILE"
+        if task.spec.kind == "table"
+        or (task.spec.kind == "pairs" and not any("genes" in each.sha256 for each in configs.values()))
+        else "run {} --model MODEL"
+    )
     notes.append(
         f"Built in {out}. Next: nullrow {how.format(out)}"
         if out

@@ -119,6 +119,10 @@ class PositionModel:
             alone, slopes = self._out_of_fold([], scored)
             alone = np.where(scored, alone, row_zero)
         centred = np.where(scored, scorer.scores - np.median(scorer.scores[scored]), 0)
+        # Each fold's model has its own offset, which is no part of an out-of-fold score.
+        for fold in np.unique(scorer.fold[scored]) if scorer.fold is not None else ():
+            rows = scored & (scorer.fold == fold)
+            centred[rows] -= np.sort(centred[rows]).mean()
         if not centred.any():
             return replace(scorer, with_position=row_zero if alone is None else alone, position_alone=alone)
         centred /= np.abs(centred).max()

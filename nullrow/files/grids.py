@@ -71,7 +71,13 @@ def from_text(data: bytes, wanted: set[str], name: str) -> Grid:
     for delimiter in _DELIMITERS:
         rows = list(islice(_records(data[:_HEAD_BYTES], delimiter, name, strict=False), _HEAD_ROWS))
         (found, tabular, width), index = _header(rows, wanted)
-        trials.append(((found, tabular and delimiter != " ", tabular, width), delimiter, rows[index]))
+        trials.append(
+            (
+                (found, tabular and delimiter != " ", tabular, len(rows[index][1]) == width, width),
+                delimiter,
+                rows[index],
+            )
+        )
     _, delimiter, (header_line, header) = max(trials, key=lambda trial: trial[0])
 
     def body() -> Iterator[Row]:

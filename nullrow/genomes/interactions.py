@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ class Row(NamedTuple):
     """Each interactor's names, the most reliable first."""
     taxa: tuple[str, str] | None = None
     is_physical: bool = True
+    """Not for genetic interactions, nor for tested pairs that did not interact."""
 
 
 def _mitab(lines: list[list[str]]) -> list[Row]:
@@ -77,8 +79,24 @@ def _two_columns(table: Table, genome: Genome) -> list[Row]:
         raise InputError(f"{table.name} has one column. Give two genes a row.")
     header = [table.columns[at] for at in places]
     columns = [as_text(table.grid.data.column(at).combine_chunks()).fill_null("").to_pylist() for at in places]
-    rows = [header] * (genome.find(header) is not None) + [list(names) for names in zip(*columns, strict=True)]
-    return [Row([first], [second]) for first, second in rows]
+    interacts, unclear = np.ones(len(table), bool), []
+    for column in filter(None, table.columns[places[1] + 1 :]):
+        with suppress(InputError):
+            values = table.numbers(column)
+            if np.isin(values, (0, 1)).all() and not values.all():
+                unclear.append(column)
+    if table.find("label"):
+        interacts = table.numbers("label") == 1
+    elif unclear:
+        raise InputError(
+            f"{table.name} has a column of 0 and 1 ({unclear[0]!r}), and every row would count as a positive. "
+            "Name it 'label', or remove it."
+        )
+    rows = [
+        Row([first], [second], is_physical=kept)
+        for first, second, kept in zip(*columns, interacts.tolist(), strict=True)
+    ]
+    return [Row(header[:1], header[1:])] * (genome.find(header) is not None) + rows
 
 
 def read_rows(path: Path, genome: Genome) -> list[Row]:
@@ -116,7 +134,7 @@ def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Scree
     unmapped = set()
     for row, (a, b) in zip(rows, genes, strict=True):
         if not row.is_physical:
-            dropped["not physical"] += 1
+            dropped["not physical or negative"] += 1
         elif row.taxa and not set(row.taxa) <= set(taxa):
             dropped["of another taxon"] += 1
         elif a is None or b is None:
@@ -129,7 +147,7 @@ def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Scree
         else:
             pairs.add((min(a, b), max(a, b)))
     left_out = ", ".join(f"{count:,} {why}" for why, count in dropped.most_common()) or "none"
-    left_out += f"; {len(unmapped):,} ids are unmapped, such as {listing(sorted(unmapped)[:3])}" if unmapped else ""
+    left_out += f"; {len(unmapped):,} unmapped ids, such as {listing(sorted(unmapped)[:3])}" if unmapped else ""
     if len(pairs) <= dropped["with an unmapped id"]:
         raise InputError(
             f"{path} gives {len(pairs):,} pairs of {genome.name} (left out: {left_out}). Check the species, "

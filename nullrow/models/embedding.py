@@ -82,10 +82,11 @@ class Embeddings:
 def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embeddings]:
     encoded = sequences.dictionary_encode()
     distinct = encoded.dictionary
+    lengths = pc.binary_length(distinct).to_numpy()
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
         embeddings = Embeddings(file, len(distinct))
         with share_bar("Embedding") as progress:
-            for chunk in chunks_by_length(pc.binary_length(distinct).to_numpy()):
+            for chunk in chunks_by_length(lengths):
                 windows = {}
                 for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
                     try:
@@ -94,7 +95,7 @@ def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embed
                         embeddings.reasons[number] = str(why)
                 if windows:
                     jobs = [job for pieces in windows.values() for job in pieces]
-                    means = runner.run(jobs, _pooled_forward, progress, len(chunk) / len(distinct))
+                    means = runner.run(jobs, _pooled_forward, progress, lengths[chunk].sum() / lengths.sum())
                     if not np.isfinite(means).all():
                         raise InputError(
                             f"{runner.network.name} gives embeddings that are not finite. Try --dtype float32."

@@ -126,8 +126,9 @@ def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scor
     encoded = sequences.dictionary_encode()
     distinct = encoded.dictionary
     scores, reasons = np.full(len(distinct), np.nan), np.full(len(distinct), None, object)
+    lengths = pc.binary_length(distinct).to_numpy()
     with share_bar("Scoring") as progress:
-        for chunk in chunks_by_length(pc.binary_length(distinct).to_numpy()):
+        for chunk in chunks_by_length(lengths):
             jobs, owners = [], []
             for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
                 try:
@@ -139,7 +140,9 @@ def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scor
                 jobs += windows
                 owners += [number] * len(windows)
             if jobs:
-                np.add.at(scores, owners, runner.run(jobs, _causal_forward, progress, len(chunk) / len(distinct)))
+                np.add.at(
+                    scores, owners, runner.run(jobs, _causal_forward, progress, lengths[chunk].sum() / lengths.sum())
+                )
     rows = encoded.indices.to_numpy()
     return scores[rows], reasons[rows]
 

@@ -57,7 +57,8 @@ class Runner:
             if not known[places[number]].all():
                 known[places[number]] = True
                 waiting[len(job.tokens)].append(number)
-        progress.update(worth * (1 - sum(map(len, waiting.values())) / len(jobs)))
+        a_token = worth / sum(len(job.tokens) for job in jobs)
+        progress.update(worth - a_token * sum(length * len(numbers) for length, numbers in waiting.items()))
 
         try:
             # The longest go first, so that a lack of memory shows at once.
@@ -66,7 +67,7 @@ class Runner:
                     done = np.concatenate([places[number] for number in batch])
                     self.store.add(keys[done], values)
                     results.append((done, values))
-                    progress.update(worth * len(batch) / len(jobs))
+                    progress.update(a_token * length * len(batch))
         finally:
             self.store.flush()
         table = np.empty((len(keys), *results[0][1].shape[1:]), results[0][1].dtype)

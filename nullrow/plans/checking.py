@@ -134,6 +134,9 @@ def _no_finding(code: str, results: Results) -> Outcome:
         "subgroup_reversal": (has_model and results.subgroups(), "a model, and a breakdown with two levels"),
         "concentrated_selection": (data["concentration"], "a model, binary labels and groups"),
         "reversed_direction": (has_model and data["study"]["protocol"]["n_resamples"], "a model and resamples"),
+        **dict.fromkeys(
+            ("skewed_scores", "control_below_chance", "coarse_strata"), ("gain" in results.metrics, "pairs")
+        ),
         "selection_overflow": ("top_recall" in results.metrics, "continuous labels"),
         **dict.fromkeys(("tie_at_cutoff", "constant_scores", "incomplete_coverage"), (has_model, "a model")),
     }

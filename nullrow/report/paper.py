@@ -193,6 +193,8 @@ def _outcome(results: Results) -> Iterator[str]:
     for verdict, word in words.items():
         if names := [record["scorer"] for record in results.data["verdicts"] if record["verdict"] == verdict]:
             yield f"{word} the controls: {', '.join(names)}."
+    grave = ("reversed_direction", "skewed_scores", "control_below_chance", "coarse_strata", "few_groups")
+    yield from (message for code, message in sentences.findings(results, most_alike=1, most_minor=1) if code in grave)
     if plan := results.data["receipt"]["plan"]:
         outcomes = [check["outcome"] for check in results.data["checks"]]
         counts = (f"{outcomes.count(each)} {each.replace('_', ' ')}" for each in ("met", "not_met", "not_executed"))

@@ -14,7 +14,7 @@ TIES = "Ties are averaged, or share the places at a cut."
 POSITION = (
     "Within is the AUROC inside strata of position, Gain what a score adds to the position model's AUROC, "
     "and the shares "
-    "bound how much of the AUROC above 0.5 is position."
+    "estimate how much of the AUROC above 0.5 is position."
 )
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
 _MINOR = CODES[CODES.index("control_near_ceiling") :]

@@ -55,7 +55,7 @@ def main_metrics(results: Results, most: int) -> list[str]:
     if "ndcg_top_proteingym" in results.metrics:
         usual = ["ndcg_top" if name == "ndcg" else name for name in usual]
     if "auroc_within" in results.metrics:
-        usual, most = _BESIDE_PAIRS, most + 1
+        usual, most = _BESIDE_PAIRS, len(_BESIDE_PAIRS)
     return [name for name in dict.fromkeys((results.primary, *usual)) if name in results.metrics][:most]
 
 
@@ -188,6 +188,13 @@ def coverage(results: Results, unit: str | None) -> Sheet:
     ]
     headers = ["Coverage", "Scored", *(["Positives"] if binary else []), *(["Parts"] if several else []), *populations]
     note = f"The last columns give {metric_title(results, results.primary)} on each population." if populations else ""
+    owned = [
+        name for name in results.scorers if name.startswith("missingness") and results.scorers[name]["control_for"]
+    ]
+    metric = "auroc" if "auroc" in results.metrics and METRICS[results.primary].labels == "binary" else results.primary
+    for name in owned[:1] if populations and unit else ():
+        if (row := results.row(name, metric, unit or "", "full")) and row["value"] is not None:
+            note += f" On full, {name} alone has {metric_title(results, metric)} {cell(row, interval=False)}."
     return Sheet("Coverage", headers, rows, note=note)
 
 

@@ -6,9 +6,9 @@ _PAIRS_A_BLOCK = 8192
 
 
 def standardised(vectors: np.ndarray, genome: np.ndarray) -> np.ndarray:
-    """Each dimension as a z-score within each genome. Genes without a vector hold NaN, and are left out."""
+    """Each dimension as a z-score within each genome. Vectors that are zero or not finite stay as they are."""
     result = np.array(vectors, np.float64)
-    usable = np.isfinite(result).all(axis=1)
+    usable = np.isfinite(result).all(axis=1) & result.any(axis=1)
     for code in np.unique(genome[usable]):
         rows = usable & (genome == code)
         own = result[rows]

@@ -204,7 +204,13 @@ def _comparable_in_strata(ranking: Ranking) -> str | None:
 
 
 def _comparable_in_folds(ranking: Ranking) -> str | None:
-    return _comparable(ranking.beside_position[1]) if ranking.beside_position else "there is no position model"
+    assert ranking.beside_position is not None
+    alone = ranking.beside_position[1]
+    return (
+        "all items lie in one fold, so nothing is left to fit on"
+        if alone.blocks is not None and len(alone.block_ends) < 2
+        else _comparable(alone)
+    )
 
 
 def _any_positive(ranking: Ranking) -> str | None:

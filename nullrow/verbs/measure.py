@@ -133,11 +133,17 @@ def _design(names: Collection[str]) -> Design | None:
 def check_pair_columns(names: Collection[str], options: Options) -> None:
     if _design(names) is None and ("strata" not in names or any(name in names for name in FEATURES)):
         choices = "; or ".join(listing(design.columns) for design in DESIGNS.values())
-        raise InputError(f"pair_auroc needs each pair's position. Pass {choices}; or strata of your own.")
+        raise InputError(
+            "pair_auroc needs one design's position columns, and got "
+            f"{listing(name for name in FEATURES if name in names) or 'none'}. Pass exactly {choices}; or "
+            "strata of your own."
+        )
     if options.oof and "fold" not in names:
         raise InputError("Out-of-fold scores are compared within their folds. Pass fold.")
     if ("block_i" in names) != ("block_j" in names) or {"block_i", "groups"} <= set(names):
-        raise InputError("Resampling takes block_i and block_j together, or groups. Pass one of the two.")
+        raise InputError(
+            "Resampling takes two blocks a pair, or one group. Pass both block_i and block_j, or only groups."
+        )
 
 
 def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options) -> Record:

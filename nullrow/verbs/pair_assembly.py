@@ -60,6 +60,10 @@ class PairAssembly(Assembly):
             )
         [whole], _ = self.parts(score)
         places, at, fold = list(self._places()), self._position, self.problem.codes("fold")
+        if not fold.any():
+            raise InputError(
+                f"All items of {self.task.spec.name} lie in one fold, so position cannot be fitted. Give at least two."
+            )
         genes = self._genes()
         others = [name for name in pairs.METRICS if name != self.primary]
         unit = next(iter(self.task.spec.configs.values())).resampling_unit
@@ -224,8 +228,9 @@ class PairAssembly(Assembly):
         }
         rule = f"the mean over each {layout.data_set} with both classes"
         rule += f" and at least {layout.least_positives} positives" if layout.least_positives > 1 else ""
+        rule += f", outside the class {listing(layout.classes_left_out)}" if layout.classes_left_out else ""
         if left_out := [place.name for place in places if all(place is not each for each in overall)]:
-            rule += f"; unit {WHOLE} leaves out {listing(left_out)}"
+            rule += f". Not in the overall mean: {listing(left_out)}"
         return {
             # A class can share its name with its only data set.
             f"class={name}" if name in positives else name: Suite(
