@@ -203,7 +203,7 @@ def test_a_model_gives_cosines_of_what_it_reads(own_operons, checkpoints, kind, 
             [model(**reader(text, return_tensors="pt")).last_hidden_state[0, 1:-1].mean(0) for text in texts]
         )
     vectors = (vectors - vectors.mean(0)) / vectors.std(0) if standardise else vectors
-    first = found.item_id.str.extract(r":b(\d+):")[0].astype(int).to_numpy()
+    first = found.item_id.str.extract(r":b(\d+):")[0].astype(int).to_numpy(copy=True)
     assert found[f"score:{folder}"].tolist() == pytest.approx(
         torch.cosine_similarity(vectors[first], vectors[first + 1]).tolist(), abs=1e-4
     )

@@ -51,7 +51,8 @@ def leakage(records: list[Record]) -> Iterator[Record]:
             counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
             yield finding(
                 "leakage",
-                f"{record['leaked']:,} of {record['n_test']:,} test items have a relative in training ({counts}), "
+                f"{record['leaked']:,} of {record['n_test']:,} test items have a relative that was fitted on "
+                f"({counts}), "
                 f"such as {record['leaked_ids'][0]}.",
                 unit=record["unit"],
                 leaked=record["leaked"],

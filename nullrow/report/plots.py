@@ -1,6 +1,7 @@
 """The page's plots, as SVG."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -50,7 +51,9 @@ def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
 
 def _finish(figure: Figure, caption: str) -> Plot:
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, with its own fonts.
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return Plot(caption, svg.getvalue())
 
 

@@ -67,7 +67,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         if all(source.optional or source in shared or finder.supplied(source) for source in recipe.configs[name])
     ]
     present = supplied if finder.places and supplied else chosen
-    script = hashlib.sha256(b"".join((plugin / name).read_bytes() for name in ("builder.py", SPEC_FILE))).hexdigest()
+    script = _code_hash(plugin)
 
     tasks = {}
     for name in tracked(present, f"Preparing {spec.name}"):
@@ -86,6 +86,12 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         [name for name in chosen if name not in present],
         lambda name: tasks[name].genes(name),
     )
+
+
+def _code_hash(plugin: Path) -> str:
+    """Any change to the code can change a task, even between two commits of one version."""
+    paths = [plugin / "builder.py", plugin / SPEC_FILE, *sorted(Path(__file__).parents[1].glob("*/*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def _is_intact(folder: Path) -> bool:
