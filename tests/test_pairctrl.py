@@ -101,9 +101,7 @@ def test_real_items_agree_with_the_peer(place, data, task):
         {"item_id": items.item_id, "score": (items.label + np.random.default_rng(0).normal(size=len(items))).round(1)}
     )
     both = compare(place, config, items.astype({"label": int}), scores, view)
-    assert_fits_and_intervals_agree(
-        both.query("unit != 'Nasser2021' or scorer != 'submission' or metric == 'gain'"), fits=task != "interactions"
-    )
+    assert_fits_and_intervals_agree(both, fits=task != "interactions")
 
 
 @pytest.mark.parametrize("standardise", [False, True])
