@@ -27,6 +27,11 @@ def codes(values: pa.Array) -> np.ndarray:
     return values.dictionary_encode().indices.fill_null(-1).to_numpy()
 
 
+def ordered_codes(values: pa.Array) -> np.ndarray:
+    """A number from 0 for each value, in the values' order, so that the order of rows cannot change it."""
+    return pc.index_in(values, pc.unique(values).sort()).to_numpy()
+
+
 def named_components(keys: list[np.ndarray], names: pa.Array) -> pa.Array:
     """Join items that share any key. Each group takes the smallest of its members' names, whatever the row order."""
     group = components(keys)

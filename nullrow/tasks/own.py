@@ -159,7 +159,11 @@ def _matching(table: Table, column: str, rule: str) -> tuple[np.ndarray, str]:
     return flags(pc.is_in(text, pa.array(wanted, text.type))), rule.strip()
 
 
-def require_binary(table: Table, column: str, labels: np.ndarray, metric: str) -> None:
+def require_binary(table: Table, column: str, labels: np.ndarray, primary: str | None, capacity: int | None) -> None:
+    """Where the primary metric, or else a capacity, needs it."""
+    if not (metric_named(primary).labels == "binary" if primary else capacity is not None):
+        return
+    metric = primary or "a capacity"
     wrong = ~(np.isnan(labels) | (labels == 0) | (labels == 1))
     if wrong.any():
         fix = "Give 0 and 1, or say what a positive is, as in --positive '>=0.5'"

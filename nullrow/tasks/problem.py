@@ -89,7 +89,7 @@ class Problem:
         values = self.columns.raw(column)
         if values.null_count:
             self.columns.text(column, required=True)
-        return pc.index_in(values, pc.unique(values).sort()).to_numpy()
+        return splits.ordered_codes(values)
 
     def whole_numbers(self, column: str) -> np.ndarray:
         values = self.columns.numbers(column)

@@ -195,9 +195,7 @@ def task_items(problem: Problem) -> Items:
 def _with_training(part: Part, problem: Problem) -> Part:
     items, training = part.items, Training(len(problem.train), len(problem.validation))
     if problem.has("group"):
-        groups = problem.text("group")
-        shared = flags(pc.is_in(groups.take(problem.test), groups.take(problem.train)))
-        items = replace(items, group_in_train=shared.astype(float))
+        items = replace(items, group_in_train=_shares_group(problem, problem.train).astype(float))
     if problem.has("sequence"):
         (identity, *_), query_of_row = problem.neighbours
         collection = problem.collection
@@ -210,13 +208,16 @@ def _with_training(part: Part, problem: Problem) -> Part:
     return replace(part, items=items, training=training)
 
 
+def _shares_group(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    groups = problem.text("group")
+    return flags(pc.is_in(groups.take(problem.test), groups.take(rows)))
+
+
 def _near_validation(problem: Problem) -> np.ndarray:
     """These rows choose a probe's layer and penalty, so their relatives leak too."""
     found = np.zeros(len(problem.test), bool)
     if problem.has("group"):
-        found |= flags(
-            pc.is_in(problem.text("group").take(problem.test), problem.text("group").take(problem.validation))
-        )
+        found |= _shares_group(problem, problem.validation)
     if problem.has("sequence"):
         (identity, *_), query_of_row = problem.nearest(problem.validation)
         found |= identity[query_of_row] >= (1 if problem.collection.one_parent else LEAK_IDENTITY - 1e-12)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer, content_keys, metric_named
+from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer, content_keys
 from nullrow.errors import InputError, listing
 from nullrow.files.cells import as_text
 from nullrow.files.tables import Table, is_path, read_table, split_sheet, stem
@@ -80,9 +80,7 @@ def audit(
 
     planned = [text for text in job.settings.planned_by if read.find(Breakdown.parse(text).column)]
     rows = read_rows(read, replace(layout, by=[*layout.by, *planned]))
-    needs_binary = metric_named(primary).labels == "binary" if primary else capacity is not None
-    if needs_binary:
-        require_binary(read, label, rows.columns["label"], primary or "a capacity")
+    require_binary(read, label, rows.columns["label"], primary, capacity)
     scores = {column: read.numbers(column) for column in (*models, *controls)}
     rows.notes += [*skipped, *_hints(read, layout)]
     if not rows.has_ids:
@@ -129,14 +127,13 @@ def _hints(table: Table, layout: Layout) -> list[str]:
     return hints
 
 
-def _why_no_score(table: Table, column: str, layout: Layout) -> str | None:
+def _why_no_score(table: Table, column: str, labels: np.ndarray) -> str | None:
     try:
         values = table.numbers(column)
     except InputError:
         # One bad cell among numbers is a fault to report, not a reason to skip.
         text = table.text(column)
         return None if pc.any(pc.match_substring_regex(text, r"^[+-]?[\d.,]+$")).as_py() else "it holds text"
-    labels = read_labels(table, layout.label, layout.positive, layout.negative).values
     known = ~np.isnan(values + labels)
     sides = [labels[known & (values == each)] for each in np.unique(values[known])[:3]]
     is_threshold = len(sides) == 2 and (sides[0].max() < sides[1].min() or sides[1].max() < sides[0].min())
@@ -152,7 +149,8 @@ def _score_columns(table: Table, patterns: Sequence[str], layout: Layout, skippe
         if table.find(pattern) or not fitting:
             found.append(table.require(pattern))
             continue
-        reasons = {name: _why_no_score(table, name, layout) for name in fitting}
+        labels = read_labels(table, layout.label, layout.positive, layout.negative).values
+        reasons = {name: _why_no_score(table, name, labels) for name in fitting}
         found += [name for name, why in reasons.items() if not why]
         skipped += [f"The column {name} is not taken as a score: {why}." for name, why in reasons.items() if why]
     if table.require(layout.label) in found:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nullrow.analysis.study import check_options, metric_named
+from nullrow.analysis.study import check_options
 from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.errors import InputError, suggest
 from nullrow.files.reading import content_sha256
-from nullrow.files.tables import read_table, split_sheet
+from nullrow.files.tables import are_distinct, read_table, split_sheet
 from nullrow.files.writing import check_writable
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.tasks.breakdowns import Breakdown
@@ -112,12 +112,11 @@ def _build_own(
     layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule, negative)
     read = read_table(table, layout.headers, decimal=decimal)
     rows = read_rows(read, layout)
-    if metric_named(primary).labels == "binary" if primary else capacity is not None:
-        require_binary(read, label, rows.columns["label"], primary or "a capacity")
+    require_binary(read, label, rows.columns["label"], primary, capacity)
 
     if not rows.has_ids:
         names = rows.columns.get("mutant")
-        by_name = names is not None and len(names.unique()) == len(names)
+        by_name = names is not None and are_distinct(names)
         rows.columns["item_id"] = names if by_name else rows.columns["item_id"]
         rows.notes.append(
             "The table has no ids, so items are named by their "

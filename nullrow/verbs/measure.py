@@ -6,7 +6,6 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nullrow.analysis.panels import POPULATIONS
 from nullrow.analysis.results import analyse
@@ -29,7 +28,7 @@ from nullrow.controls.designs import DESIGNS, Design, fault
 from nullrow.errors import InputError, listing, suggest
 from nullrow.files.cells import as_numbers, as_text, flags
 from nullrow.files.tables import column_of
-from nullrow.sequences.splits import codes
+from nullrow.sequences.splits import codes, ordered_codes
 from nullrow.stats.hashing import text_keys
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.building import row_ids
@@ -178,7 +177,7 @@ def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> 
     rows = np.flatnonzero(part.items.eligible)
     part, columns = part.take(rows), {name: values.take(rows) for name, values in columns.items()}
     if "fold" in columns:
-        fold = pc.index_in(columns["fold"], pc.unique(columns["fold"]).sort()).to_numpy()
+        fold = ordered_codes(columns["fold"])
     else:
         relatives = columns.get("block_i", columns.get("groups"))
         fold = pairs.hashed_folds(part.items.keys if relatives is None else text_keys(relatives))

@@ -15,6 +15,7 @@ from nullrow.controls.designs import DESIGNS, Position, fault
 from nullrow.errors import InputError, listing, suggest
 from nullrow.files.cells import flags
 from nullrow.progress import in_threads
+from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import usable_cores
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import PairSpec
@@ -52,8 +53,9 @@ class PairAssembly(Assembly):
     def studies(self, score: Score) -> list[Study]:
         if len(self.task.spec.configs) > 1:
             raise InputError(f"The configs of {self.task.spec.name} have different designs. Run one at a time.")
-        if self.primary not in pairs.METRICS[:-2]:
-            raise InputError(f"Pairs have no verdict on {self.primary}. Choose from: {listing(pairs.METRICS[:-2])}.")
+        deciding = [name for name in pairs.METRICS if not METRICS[name].inputs]
+        if self.primary not in deciding:
+            raise InputError(f"Pairs have no verdict on {self.primary}. Choose from: {listing(deciding)}.")
         if self.settings.capacity:
             raise InputError(
                 "Out-of-fold scores cannot be pooled into one selection, so pairs have no --capacity. Drop it."
