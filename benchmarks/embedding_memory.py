@@ -9,27 +9,26 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nullrow.models.checkpoint import ModelOptions, find_checkpoint
+from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.embedding import embed
-from nullrow.models.network import Network
+from nullrow.models.loading import load_backend
 from nullrow.models.runner import Runner
-from nullrow.models.tokens import Reader
 from nullrow.sequences.letters import AMINO_ACIDS
 
 ESM = "facebook/esm2_t6_8M_UR50D"
 
 
 def measure(count: int) -> None:
-    options = ModelOptions(device="cpu")
-    network = Network(find_checkpoint(ESM, options), options, untrained_seed=0)
+    network: Any = load_backend(ESM, ModelOptions(device="cpu")).untrained(0)
     network.config.update({"num_hidden_layers": 4, "intermediate_size": 8})
     letters = np.random.default_rng(0).choice(np.frombuffer(AMINO_ACIDS.encode(), "S1"), (count, 8))
     sequences = pa.array(letters.view("S8").ravel().astype(str))
-    with embed(Runner(network, "probe"), Reader(network.tokenizer, "protein", ESM), sequences) as embeddings:
+    with embed(Runner(network, "probe"), network.reader("protein"), sequences) as embeddings:
         for rows in np.array_split(np.arange(count), count // 4096):
             embeddings.read(rows, 0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

@@ -2,7 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -41,6 +44,25 @@ def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".") if lines else type(error).__name__
+
+
+@contextmanager
+def own_code(what: str, *, unless: Callable[[Exception], bool] = lambda _: False) -> Iterator[None]:
+    """A fault in a user's code becomes one message with its line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if unless(error):
+            raise
+        ours = str(Path(__file__).parent)
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [
+            each for each in frames if not each.filename.startswith((ours, "<frozen")) and each.name != "__exit__"
+        ]
+        place = f" at {theirs[0].filename}, line {theirs[0].lineno}" if theirs else ""
+        raise InputError(f"{what} raised {type(error).__name__}{place}: {first_line(error)}. Correct it.") from error
 
 
 def printable(text: str) -> str:

@@ -10,10 +10,17 @@ from nullrow.errors import InputError, suggest
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def plugin_folders(kind: str) -> dict[str, Path]:
+def plugin_root(kind: str) -> Path:
     in_checkout = (_PACKAGE.parent / "pyproject.toml").is_file() and (_PACKAGE.parent / kind).is_dir()
-    root = _PACKAGE.parent / kind if in_checkout else _PACKAGE / "_plugins" / kind
-    return {folder.name: folder for folder in sorted(root.iterdir()) if (folder / "README.md").is_file()}
+    return _PACKAGE.parent / kind if in_checkout else _PACKAGE / "_plugins" / kind
+
+
+def plugin_folders(kind: str) -> dict[str, Path]:
+    return {folder.name: folder for folder in sorted(plugin_root(kind).iterdir()) if (folder / "README.md").is_file()}
+
+
+def plugin_files(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(plugin_root(kind).glob("*.py"))}
 
 
 def load_script(path: Path) -> ModuleType:

@@ -3,7 +3,7 @@ import ast
 from tests.conftest import ROOT
 
 LAYERS = (
-    "version errors progress plugins hub stats files sequences analysis tasks controls genomes models plans report "
+    "version errors progress plugins hub stats files sequences rna analysis tasks controls genomes models plans report "
     "verbs modules cli"
 )
 

@@ -11,8 +11,8 @@ from sklearn import metrics as sk
 from nullrow.stats import metrics
 from nullrow.stats.samples import Ranking, Resamples, Sample
 
-# tests/test_pairs.py has the references of those that need position.
-METRICS = {name: metric for name, metric in metrics.METRICS.items() if not metric.needs_position}
+# tests/test_pairs.py has the references of those that need position, and the tasks' own tests of outcomes.
+METRICS = {name: metric for name, metric in metrics.METRICS.items() if not (metric.needs_position or metric.outcome)}
 
 
 def expected_hits(is_hit, scores, places):

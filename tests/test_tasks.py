@@ -20,6 +20,7 @@ from nullrow.controls import pairs
 from nullrow.controls.named import CONTROLS
 from nullrow.tasks.opening import built_in_specs, open_task
 from nullrow.tasks.sources import Finder, Source
+from nullrow.tasks.spec import JUDGED
 from tests.helpers import AMINO_ACIDS, loopback, mutated, random_sequence, scan_table, supervised_table
 
 CONTENT = b"a,b\n1,2\n"
@@ -112,7 +113,8 @@ def test_the_longest_suffix_wins_and_a_tie_is_refused(write, tmp_path):
 @pytest.mark.parametrize("spec", built_in_specs(), ids=lambda spec: spec.name)
 def test_every_task_is_described(cli, spec):
     assert spec.title and spec.size and spec.citation and spec.licence != "not stated"
-    assert spec.controls and set(spec.controls) <= set(pairs.NAMES if spec.kind == "pairs" else CONTROLS)
+    assert spec.controls
+    assert spec.kind in JUDGED or set(spec.controls) <= set(pairs.NAMES if spec.kind == "pairs" else CONTROLS)
     assert spec.name in cli("tasks").out
     card = cli("tasks", spec.name).out
     assert all(control in card for control in spec.controls)

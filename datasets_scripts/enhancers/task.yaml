@@ -3,6 +3,7 @@ name: enhancers
 version: "1"
 title: Enhancers and their target genes, by CRISPRi
 kind: pairs
+molecule: dna
 label: whether the element regulates the gene
 primary_metric: auroc
 controls: [position, distance_rule]

@@ -48,6 +48,8 @@ def of_part(panel: Panel, study: Study) -> Iterator[Record]:
 def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
     # The other scorers that leave items out are made from a model, and would only repeat its finding.
     names = [scorer.name for scorer in study.scorers if scorer.decides and not scorer.control_for]
+    # A family that no rung can test is skipped by every scorer alike.
+    names = ([model.name for model in study.contenders] or names[-1:]) if study.protocol.primary.is_count else names
     for record in coverage:
         if record["scorer"] in names and (lost := record["eligible"] - record["scored"]):
             known = record["positives_eligible"] is not None
@@ -102,7 +104,7 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
     ]
     metrics = [METRICS[name] for name in whole_list if METRICS[name].is_correlation or name == "auroc"]
     metric = metrics[0] if metrics else study.protocol.primary
-    for model in study.contenders:
+    for model in study.contenders if not metric.outcome else ():
         own = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])]
         estimate = _entry(panel, model, metric)
         lead = panel.lead(model, study.chance, metric, panel.headline_population(metric))
@@ -217,7 +219,7 @@ def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
 def _ceiling(panel: Panel, study: Study) -> Iterator[Record]:
     for metric in map(METRICS.__getitem__, study.protocol.metrics):
         estimate = _entry(panel, study.chance, metric)
-        exempt = metric.is_error or metric.depends_on_row_order or metric.name == "top_recall"
+        exempt = metric.is_error or metric.is_count or metric.depends_on_row_order or metric.name == "top_recall"
         if estimate and not exempt and estimate.value >= 0.9:
             yield finding(
                 "control_near_ceiling",

@@ -84,7 +84,7 @@ def canonical(part: Part) -> tuple[Part, np.ndarray]:
 
 def populations_of(study: Study) -> tuple[str, ...]:
     complete = all(scorer.scored[part.items.eligible].all() for part in study.parts for scorer in part.scorers)
-    return ("full",) if complete else POPULATIONS
+    return ("full",) if complete or study.protocol.primary.is_count else POPULATIONS
 
 
 def population_mask(part: Part, scorer: Scorer, population: str) -> np.ndarray | None:
@@ -153,6 +153,7 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
             )
             both = alone if scorer.with_position is None else rank(row_zero, scorer.with_position, sample, mask)
             ranking.beside_position = both, alone
+        ranking.outcomes = {name: values[mask] for name, values in scorer.outcomes.items()}
         n_positive = None if sample.positive is None else int(sample.positive.sum())
         entries = {}
         for metric in metrics:
@@ -191,8 +192,9 @@ def _applies(metric: Metric, scorer: Scorer, ranking: Ranking) -> bool:
         return scorer.on_label_scale
     if metric.is_over_position:
         return ranking.beside_position is not None
-    # A random order has no AUROC above chance, of which position could have a share.
-    return not (scorer.is_draw and metric.name == "auroc_percentile")
+    if metric.outcome:
+        return metric.outcome in scorer.outcomes
+    return metric.is_for_draws or not scorer.is_draw
 
 
 def add_derived(panel: Panel, study: Study) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nullrow.analysis import findings, position, records, supervision
+from nullrow.analysis import findings, grades, position, records, supervision
 from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.storage import describe
@@ -62,6 +62,8 @@ def _analyse_view(study: Study) -> Record:
     every_panel = [each for panel in means + panels for each in panel.with_subgroups()]
     verdicts = {model.name: [verdict(panel, model, study) for panel in panels] for model in study.contenders}
     coverage = _coverage(study, panels)
+    graded = grades.grades(every_panel, study)
+    letters = {each["scorer"]: {"grade": each["grade"]} for each in graded if each["unit"] == WHOLE}
     return {
         "headline": {
             "view": study.view,
@@ -70,7 +72,8 @@ def _analyse_view(study: Study) -> Record:
             "population": panels[0].headline_population(study.protocol.primary),
         },
         "verdicts": [
-            verdict(headline, model, study) if headline else verdict_over_parts(verdicts[model.name])
+            (verdict(headline, model, study) if headline else verdict_over_parts(verdicts[model.name]))
+            | letters.get(model.name, {})
             for model in study.contenders
         ],
         "findings": [
@@ -95,6 +98,8 @@ def _analyse_view(study: Study) -> Record:
             *(_describe(each, study, "part", panel) for panel in panels for each in panel.with_subgroups()),
         ],
         **membership,
+        "grades": graded,
+        "families": [record for part in study.parts for record in grades.families(part, study)],
         "study": describe(study),
     }
 

@@ -27,9 +27,9 @@ _ROWS_A_TABLE = 1 << 20
 
 
 def declaration(scorer: Scorer) -> Record:
-    return {
-        f.name: getattr(scorer, f.name) for f in fields(scorer) if f.name not in ("scores", "reasons", *SCORER_NUMBERS)
-    }
+    by_item = ("scores", "reasons", "outcomes", *SCORER_NUMBERS)
+    declared = {each.name: getattr(scorer, each.name) for each in fields(scorer) if each.name not in by_item}
+    return declared | ({"outcomes": sorted(scorer.outcomes)} if scorer.outcomes else {})
 
 
 def describe(study: Study) -> Record:
@@ -84,7 +84,8 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
         columns[f"score:{scorer.name}"] = _nullable(scorer.scores)
         if scorer.name in partial:
             columns[f"reason:{scorer.name}"] = text_array(scorer.why_unscored)
-        columns |= {f"{name}:{scorer.name}": _nullable(values) for name, values in scorer.optional_numbers.items()}
+        further = scorer.optional_numbers | dict(sorted(scorer.outcomes.items()))
+        columns |= {f"{name}:{scorer.name}": _nullable(values) for name, values in further.items()}
     return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
@@ -136,7 +137,8 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
     for declared in declarations:
         name = declared["name"]
         further: Record = {kind: numbers(f"{kind}:{name}") for kind in SCORER_NUMBERS if has(f"{kind}:{name}")}
+        further["outcomes"] = {kind: numbers(f"{kind}:{name}") for kind in declared.get("outcomes", ())}
         reasons = categories(f"reason:{name}") if has(f"reason:{name}") else None
-        scorers.append(Scorer(scores=numbers(f"score:{name}"), reasons=reasons, **declared, **further))
+        scorers.append(Scorer(scores=numbers(f"score:{name}"), reasons=reasons, **declared | further))
     training, draws = Training(**part["training"]) if part["training"] else None, part["draws"]
     return Part(part["name"], items, scorers, training, SharedDraws(**draws) if draws else None)

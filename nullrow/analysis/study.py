@@ -51,6 +51,8 @@ class Scorer:
     """The out-of-fold predictions of the position model with this score added."""
     position_alone: np.ndarray | None = None
     """The same without the score, where it is not row zero's: fitted on just the items that have a score."""
+    outcomes: dict[str, np.ndarray] = field(default_factory=dict)
+    """Where a task judges each item by itself: named numbers for each item, NaN where it has none."""
 
     @property
     def optional_numbers(self) -> dict[str, Any]:
@@ -71,7 +73,8 @@ class Scorer:
     def take(self, rows: np.ndarray) -> "Scorer":
         further = {name: values[rows] for name, values in self.optional_numbers.items()}
         reasons = None if self.reasons is None else self.reasons[rows]
-        return replace(self, scores=self.scores[rows], reasons=reasons, **further)
+        outcomes = {name: values[rows] for name, values in self.outcomes.items()}
+        return replace(self, scores=self.scores[rows], reasons=reasons, outcomes=outcomes, **further)
 
 
 @dataclass(frozen=True)
@@ -193,6 +196,7 @@ class Protocol:
     seed: int = 0
     n_resamples: int = DEFAULT_RESAMPLES
     resampling_unit: str = "item"
+    is_graded: bool = False
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
@@ -257,7 +261,7 @@ def metric_named(name: str) -> Metric:
 def allowed_metrics(*, continuous: bool, binary: bool) -> list[str]:
     allowed = {"continuous": continuous, "binary": binary}
     usual = [metric for metric in METRICS.values() if not (metric.depends_on_row_order or metric.needs_position)]
-    return [metric.name for metric in usual if allowed[metric.labels]]
+    return [metric.name for metric in usual if allowed.get(metric.labels)]
 
 
 def single_groups(names: Any) -> pa.ListArray:

@@ -50,7 +50,8 @@ def run(
         o.model(
             "--model",
             metavar="MODEL",
-            help="A Hub id or a checkpoint folder. May repeat. Without it, the controls alone.",
+            help="A Hub id, a checkpoint folder, or an adapter's name or .py file. May repeat. Without it, the "
+            "controls alone.",
         ),
     ] = None,
     sources: o.Sources = None,
@@ -73,6 +74,9 @@ def run(
     ] = None,
     standardise: o.Standardise = False,
     views: o.Views = None,
+    rungs: Annotated[
+        list[str] | None, o.statistics("--rungs", metavar="1,2,3", help="For RNA structure: the rungs to run.")
+    ] = None,
     published: o.Published = None,
     non_commercial: o.NonCommercial = False,
     by: o.By = None,
@@ -284,4 +288,21 @@ def verify(
 ) -> None:
     """Check a stored run's hashes and recompute its numbers. Exits with 1 if anything differs."""
     if not printing.verification(folder, as_json=json):
+        raise typer.Exit(1)
+
+
+@app.command("check-model")
+def check_model(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A Hub id, a checkpoint folder, or an adapter's name or .py file.")
+    ],
+    device: o.Device = "auto",
+    dtype: o.Dtype = "float32",
+    window: o.Window = None,
+    revision: o.Revision = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    json: o.Json = False,
+) -> None:
+    """Try a model for some seconds before a long run, and list the tasks it can run. Exits with 1 on a fault."""
+    if not printing.model_check(locals()):
         raise typer.Exit(1)

@@ -97,7 +97,7 @@ LabelScale = Annotated[
     columns("--label-scale/--no-label-scale", help="Whether the scores predict the label itself, and so have an MSE."),
 ]
 
-Views = Annotated[list[str] | None, pairs("--views", metavar="A,B", help="By default every view that has labels.")]
+Views = Annotated[list[str] | None, statistics("--views", metavar="A,B", help="By default every view that has labels.")]
 Standardise = Annotated[
     bool, pairs("--standardise", help="Z-score each dimension within the genome before the cosine.")
 ]

@@ -118,3 +118,23 @@ def verification(folder: Path, *, as_json: bool) -> bool:
     ]
     _show(terminal.spaced([[verdict], [terminal.tagged(lines, "bold")]]))
     return bool(result)
+
+
+def model_check(options: dict[str, Any]) -> bool:
+    from nullrow.report import terminal
+    from nullrow.report.sheets import Sheet
+    from nullrow.verbs.check_model import check_model
+
+    as_json = options.pop("json")
+    with redirect_stdout(sys.stderr):
+        result = check_model(**options)
+    if as_json:
+        print(json.dumps(result, indent=1))
+        return result["ready"]
+    checks = [[each["name"], each["outcome"], each["detail"]] for each in result["checks"]]
+    tasks = [[each["task"], "yes" if each["runs"] else "no", each["detail"]] for each in result["tasks"]]
+    words, colour = ("ready", "green") if result["ready"] else ("NOT READY", "red")
+    sheets = [Sheet("", ["Check", "Outcome", "Detail"], checks, (2,)), Sheet("", ["Task", "Runs", "How"], tasks, (2,))]
+    heading = terminal.line(f"{result['model']}: {words}", f"bold {colour}")
+    _show(terminal.spaced([[heading], *([terminal.SheetView(sheet, align="left")] for sheet in sheets)]))
+    return result["ready"]

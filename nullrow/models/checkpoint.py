@@ -48,18 +48,17 @@ class Checkpoint:
     config: dict[str, Any]
 
 
-def find_checkpoint(name: str, options: ModelOptions) -> Checkpoint:
+def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
     folder = Path(name).expanduser()
     if name and folder.is_dir():
-        if options.revision:
+        if revision:
             raise InputError(f"{name} is a folder, which has no revisions. Drop --revision.")
-        revision = None
     elif folder.is_file():
-        raise InputError(f"The model {name} is a file. Name the checkpoint's folder, which holds config.json.")
+        raise InputError(f"The model {name} is a file. Name the checkpoint's folder, or an adapter's .py file.")
     elif not name or name.startswith((".", "/", "~")):
         raise InputError(f"There is no model folder {name!r}. Check the path, or give a Hub id.")
     else:
-        folder, revision = hub.snapshot(name, "model", _needed_files, revision=options.revision)
+        folder, revision = hub.snapshot(name, "model", _needed_files, revision=revision)
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
     except FileNotFoundError as error:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from nullrow.errors import InputError
 from nullrow.files.writing import cache_folder
-from nullrow.models.network import Network
+from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.runner import Job, Runner, chunks_by_length
 from nullrow.models.tokens import Reader, Unscorable
 from nullrow.progress import share_bar
@@ -31,16 +31,11 @@ def layers_of(n_layers: int) -> list[int]:
     return sorted({math.ceil(depth * n_layers) for depth in DEPTHS})
 
 
-def _pooled_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
-    tokens = np.stack([job.tokens for job in jobs])
-    states = getattr(network.forward("probe", tokens), "hidden_states", None)
-    if not states or any(tuple(state.shape[:2]) != tokens.shape for state in states):
-        raise InputError(
-            f"{network.name} returns no hidden state for each token, so it cannot be probed. Choose another --strategy."
-        )
+def _pooled_forward(backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
+    states = backend.hidden_states(np.stack([job.tokens for job in jobs]))
     # Jobs of one length have the same special tokens, and so the same range.
-    inside = slice(jobs[0].start, jobs[0].stop)
-    return np.stack([states[layer][:, inside].float().mean(1).cpu().numpy() for layer in layers_of(len(states) - 1)], 1)
+    kept = (states[layer][:, jobs[0].start : jobs[0].stop] for layer in layers_of(len(states) - 1))
+    return np.stack([as_numpy((state.float() if hasattr(state, "float") else state).mean(1)) for state in kept], 1)
 
 
 def _windows(reader: Reader, sequence: str, window: int) -> list[Job]:
@@ -98,7 +93,7 @@ def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embed
                     means = runner.run(jobs, _pooled_forward, progress, lengths[chunk].sum() / lengths.sum())
                     if not np.isfinite(means).all():
                         raise InputError(
-                            f"{runner.network.name} gives embeddings that are not finite. Try --dtype float32."
+                            f"{runner.backend.name} gives embeddings that are not finite. Try --dtype float32."
                         )
                     embeddings.append(np.array(list(windows)), _joined(means, jobs, list(map(len, windows.values()))))
         rows = encoded.indices.to_numpy()

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError
-from nullrow.models.network import Network
+from nullrow.models.backend import Backend
 from nullrow.models.runner import Job, Runner, chunks_by_length
 from nullrow.models.tokens import Reader, Unscorable
 from nullrow.progress import share_bar
@@ -18,11 +19,19 @@ Scored = tuple[np.ndarray, np.ndarray]
 """Scores with NaN where there is none, and an object array of the reasons."""
 
 
-def _masked_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
+def mask_token(backend: Backend, reader: Reader) -> int:
+    if getattr(reader.tokenizer, "mask_token_id", None) is None:
+        raise InputError(
+            f"{backend.name} has no mask token, so it is no masked language model. Choose another model or --strategy."
+        )
+    return reader.tokenizer.mask_token_id
+
+
+def _masked_forward(mask: int, backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
     tokens, rows, places = np.stack([job.tokens for job in jobs]), np.arange(len(jobs)), [job.start for job in jobs]
     wild = tokens[rows, places]
-    tokens[rows, places] = network.tokenizer.mask_token_id
-    logits = network.forward("masked", tokens).logits[rows.tolist(), places].cpu().double().numpy()
+    tokens[rows, places] = mask
+    logits = backend.masked_logits(tokens, places)
     # The softmax's denominator cancels in the ratio.
     with np.errstate(invalid="ignore"):
         return np.concatenate([logits[row, list(job.outputs)] - logits[row, wild[row]] for row, job in enumerate(jobs)])
@@ -30,8 +39,7 @@ def _masked_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
 
 def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:
     """One pass for each mutated token of a wild type; a variant's score is the sum over its tokens."""
-    if reader.tokenizer.mask_token_id is None:
-        raise InputError(f"The tokenizer of {runner.network.name} has no mask token. Use --strategy causal.")
+    forward = partial(_masked_forward, mask_token(runner.backend, reader))
     reasons, parents = np.full(len(variants), None, object), {}
     token = np.full(len(variants.positions), -1)
     reference = variants.reference[variants.item]
@@ -62,14 +70,14 @@ def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) ->
                 edit_reasons[edit] = str(why)
 
     if wanted:
-        wrapped = {number: np.r_[reader.prefix, tokens.ids, reader.suffix] for number, tokens in parents.items()}
+        wrapped = {number: reader.wrapped(tokens) for number, tokens in parents.items()}
         jobs = [
-            _centred(wrapped[number], at + len(reader.prefix), runner.window, tuple(outputs.values()))
+            centred(wrapped[number], at + len(reader.prefix), runner.window, tuple(outputs.values()))
             for (number, at), outputs in wanted.items()
         ]
         with share_bar("Scoring") as progress:
             edit_values[[edit for outputs in wanted.values() for edit in outputs]] = runner.run(
-                jobs, _masked_forward, progress, 1
+                jobs, forward, progress, 1
             )
     item, failed = variants.item[starts], np.flatnonzero(edit_reasons[edit_of_run].astype(bool))
     reasons[item[failed]] = edit_reasons[edit_of_run[failed]]
@@ -88,21 +96,14 @@ def _edits(variants: Substitutions, token: np.ndarray) -> tuple[np.ndarray, np.n
     return starts, stops, np.unique(names, return_inverse=True)[1]
 
 
-def _centred(tokens: np.ndarray, place: int, window: int, outputs: tuple[int, ...]) -> Job:
+def centred(tokens: np.ndarray, place: int, window: int, outputs: tuple[int, ...]) -> Job:
     """ProteinGym's window: cut from the tokens with their special ones, and shifted to fit."""
     first = max(0, min(place - window // 2, len(tokens) - window))
     return Job(tokens[first : first + window], place - first, place - first + 1, outputs)
 
 
-def _causal_forward(network: Network, jobs: Sequence[Job]) -> np.ndarray:
-    logits = network.forward("causal", np.stack([job.tokens for job in jobs])).logits
-    totals = []
-    for row, job in zip(logits, jobs, strict=True):
-        predicted = row[job.start - 1 : job.stop - 1]
-        predicted = predicted.float() if predicted.element_size() < 4 else predicted
-        chosen = predicted.log_softmax(-1)[list(range(len(predicted))), job.tokens[job.start : job.stop].tolist()]
-        totals.append(chosen.cpu().double().sum().item())
-    return np.array(totals)
+def _causal_forward(backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
+    return backend.log_likelihoods(np.stack([job.tokens for job in jobs]), [(job.start, job.stop) for job in jobs])
 
 
 def _sliding(tokens: np.ndarray, window: int) -> list[Job]:
@@ -117,8 +118,10 @@ def _sliding(tokens: np.ndarray, window: int) -> list[Job]:
 
 
 def _start_tokens(reader: Reader) -> np.ndarray:
+    if len(reader.prefix):
+        return reader.prefix
     known = [token for token in (reader.tokenizer.bos_token_id, reader.tokenizer.eos_token_id) if token is not None]
-    return reader.prefix if len(reader.prefix) else np.array(known[:1], np.int32)
+    return np.array(known[:1], np.int32)
 
 
 def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scored:

@@ -2,15 +2,19 @@
 
 import inspect
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
 from nullrow.errors import InputError, first_line, listing
+from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.checkpoint import Checkpoint, ModelOptions
+from nullrow.models.families import CheckpointAdapter
+from nullrow.models.tokens import Reader, molecule_of
 from nullrow.progress import note
+from nullrow.sequences.letters import Molecule
 
 try:
     import torch
@@ -39,24 +43,39 @@ def choose_device(name: str) -> "torch.device":
     return device
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    said = str(error).lower()
-    return (
-        isinstance(error, MemoryError | torch.OutOfMemoryError) or "out of memory" in said or "can't allocate" in said
-    )
-
-
-class Network:
-    def __init__(self, checkpoint: Checkpoint, options: ModelOptions, *, untrained_seed: int | None = None) -> None:
+class Network(Backend):
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        options: ModelOptions,
+        family: CheckpointAdapter,
+        code: str | None,
+        *,
+        name: str,
+        untrained_seed: int | None = None,
+    ) -> None:
+        """`code` is a hash of the family's adapter, where it has one."""
         self.checkpoint, self.options, self.untrained_seed = checkpoint, options, untrained_seed
-        self.name, self.device = checkpoint.name, choose_device(options.device)
+        self.family, self._code = family, code
+        self.name, self.device = name, choose_device(options.device)
+        self.device_type = self.device.type
         self._loaded: tuple[str, Any] | None = None
         with self._loading("its config"):
-            self.config = transformers.AutoConfig.from_pretrained(checkpoint.folder, **self._trust)
+            self.config = family.load_config(checkpoint.folder, **self._trust)
         with self._loading("its tokenizer"):
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, **self._trust)
+            self.tokenizer = family.load_tokenizer(checkpoint.folder, **self._trust)
         if len(self.tokenizer.get_vocab()) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{self.name} has no tokenizer files. Save its tokenizer into the same folder.")
+        self.n_layers = getattr(self.config, "num_hidden_layers", 0)
+
+    def reader(self, molecule: Molecule) -> Reader:
+        return Reader(self.tokenizer, molecule, self.name)
+
+    def molecule(self) -> Molecule:
+        return molecule_of(self.tokenizer, self.name)
+
+    def untrained(self, seed: int) -> "Network":
+        return Network(self.checkpoint, self.options, self.family, self._code, name=self.name, untrained_seed=seed)
 
     @property
     def _trust(self) -> dict[str, bool]:
@@ -76,11 +95,7 @@ class Network:
             if "trust_remote_code" in str(error):
                 fix = "Read that code, then pass --trust-remote-code."
                 raise InputError(f"{self.name} can be loaded only by running code from its repo. {fix}") from error
-            fix = (
-                "Try --dtype bfloat16, or a larger device."
-                if is_out_of_memory(error)
-                else "Check the checkpoint's files."
-            )
+            fix = "Try --dtype bfloat16, or a larger device." if is_out_of_memory(error) else self.family.advice
             raise InputError(f"Cannot load {what} for {self.name}: {first_line(error)}. {fix}") from error
         finally:
             logging.set_verbosity(level)
@@ -98,8 +113,7 @@ class Network:
         return "masked" if masked and not getattr(self.config, "is_decoder", False) else "causal"
 
     def window(self, strategy: str) -> int:
-        """The most tokens in one pass, special ones included."""
-        names = ("max_position_embeddings", "n_positions", "max_seq_len")
+        names = ("max_position_embeddings", "n_positions", "max_seq_len", "max_seqlen")
         limit = next((value for name in names if (value := getattr(self.config, name, None)) and value > 0), None)
         if limit and self.config.model_type in _POSITIONS_AFTER_PADDING:
             limit -= (self.config.pad_token_id or 0) + 1
@@ -111,7 +125,6 @@ class Network:
         return self.options.window or usual
 
     def identity(self, strategy: str) -> dict[str, Any]:
-        """Everything but the tokens that an output depends on."""
         untrained = (
             {} if self.untrained_seed is None else {"seed": self.untrained_seed, "torch": str(torch.__version__)}
         )
@@ -123,19 +136,22 @@ class Network:
             "remote_code": self.options.trust_remote_code,
             "transformers": transformers.__version__,
             **untrained,
+            **({"adapter": self._code, "checkpoint": self.checkpoint.name} if self._code else {}),
         }
 
     def module(self, strategy: str) -> Any:
         if self._loaded is None or self._loaded[0] != strategy:
             self._loaded = None
             with self._loading("the weights"):
-                module = self._load(strategy).to(self.device).eval()
+                module = self.family.finish(self._load(strategy)).to(self.device).eval()
             self._loaded = strategy, module
             if strategy == "causal":
                 self._check_causal()
         return self._loaded[1]
 
     def _auto_class(self, strategy: str) -> Any:
+        if own := self.family.model_class(strategy):
+            return own
         name = _AUTO_CLASSES[strategy]
         remote = self.checkpoint.config.get("auto_map", {}) if self.options.trust_remote_code else {}
         if strategy == "probe" and self.config.is_encoder_decoder:
@@ -151,17 +167,20 @@ class Network:
         return auto
 
     def _load(self, strategy: str) -> Any:
-        auto, dtype = self._auto_class(strategy), getattr(torch, self.options.dtype)
+        auto, dtype = self._auto_class(strategy), getattr(torch, self.family.loading_dtype(self.options.dtype))
         if self.untrained_seed is not None:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(self.untrained_seed)
+                if not hasattr(auto, "from_config"):
+                    return auto(self.config).to(dtype)
                 return auto.from_config(self.config, dtype=torch.float32, **self._trust).to(dtype)
         note(f"Loading {self.name} on {self.device}")
         module, info = auto.from_pretrained(
             self.checkpoint.folder, dtype=dtype, output_loading_info=True, **self._trust
         )
         # transformers fills missing weights with random numbers, and only logs it.
-        if missing := sorted(key for key in info["missing_keys"] if not _UNUSED_WEIGHTS.search(key)):
+        absent = set(info["missing_keys"]) - set(self.family.unused_weights)
+        if missing := sorted(key for key in absent if not _UNUSED_WEIGHTS.search(key)):
             fix = "Check that config.json belongs to these weights."
             if strategy != "probe":
                 fix = (
@@ -183,17 +202,42 @@ class Network:
             self._loaded = None
             raise InputError(f"{self.name} sees later tokens, so it is not a causal model. Use --strategy masked.")
 
-    def forward(self, strategy: str, tokens: np.ndarray) -> Any:
+    def forward(self, strategy: str, tokens: np.ndarray, **wanted: bool) -> Any:
         """Rows of one length: nothing is padded, so no sequence's score depends on its batch."""
         module = self.module(strategy)
         ids = torch.from_numpy(tokens.astype(np.int64)).to(self.device)
         accepted = inspect.signature(module.forward).parameters
         options = {"attention_mask": torch.ones_like(ids), "use_cache": False}
         options = {name: value for name, value in options.items() if name in accepted}
-        if strategy == "probe":
-            options["output_hidden_states"] = True
         with torch.inference_mode():
-            return module(input_ids=ids, **options)
+            return module(input_ids=ids, **options, **wanted)
+
+    def hidden_states(self, tokens: np.ndarray) -> Sequence[Any]:
+        states: list[Any] = []
+        with ExitStack() as hooks:
+            for block in (blocks := self.family.blocks(self.module("probe"))):
+                hooks.enter_context(block.register_forward_hook(lambda _, __, output: states.append(output)))
+            output = self.forward("probe", tokens, **({} if blocks else {"output_hidden_states": True}))
+        states = [state[0] if isinstance(state, tuple) else state for state in states]
+        states = states or getattr(output, "hidden_states", None) or []
+        if not len(states) or any(tuple(state.shape[:2]) != tokens.shape for state in states):
+            raise InputError(
+                f"{self.name} returns no hidden state for each token, which this needs. Choose another --strategy, or "
+                "write an adapter that names its `blocks`."
+            )
+        return states
+
+    def masked_logits(self, tokens: np.ndarray, places: Sequence[int]) -> np.ndarray:
+        return self.forward("masked", tokens).logits[list(range(len(tokens))), list(places)].cpu().double().numpy()
+
+    def log_likelihoods(self, tokens: np.ndarray, spans: Sequence[tuple[int, int]]) -> np.ndarray:
+        totals = []
+        for logits, row, (start, stop) in zip(self.forward("causal", tokens).logits, tokens, spans, strict=True):
+            predicted = logits[start - 1 : stop - 1]
+            predicted = predicted.float() if predicted.element_size() < 4 else predicted
+            chosen = predicted.log_softmax(-1)[list(range(len(predicted))), row[start:stop].tolist()]
+            totals.append(chosen.cpu().double().sum().item())
+        return np.array(totals)
 
     def release_memory(self) -> None:
         if self.device.type == "cuda":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nullrow.errors import InputError, first_line
-from nullrow.models.network import Network, is_out_of_memory
+from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.store import KEY, Store
 from nullrow.progress import note
 
@@ -34,22 +34,27 @@ class Job(NamedTuple):
         ]
 
 
-Forward = Callable[[Network, Sequence[Job]], np.ndarray]
+Forward = Callable[[Backend, Sequence[Job]], np.ndarray]
 
 
 class Runner:
-    def __init__(self, network: Network, strategy: str) -> None:
-        self.network, self.strategy = network, strategy
-        self.store, self.window = Store(network.identity(strategy)), network.window(strategy)
+    def __init__(self, backend: Backend, strategy: str) -> None:
+        self.backend, self.strategy, self.window = backend, strategy, backend.window(strategy)
+        self._store = Store(backend.identity(strategy), is_kept=backend.is_cached)
         self.passes, self.seconds = 0, 0.0
-        self._budget = _TOKENS_A_BATCH.get(network.device.type, _TOKENS_ON_ACCELERATOR)
+        self._budget = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
         self._tokens_that_fit = np.inf
 
-    def run(self, jobs: Sequence[Job], forward: Forward, progress: Any, worth: float) -> np.ndarray:
-        """The rows of all jobs' outputs, in order. The progress bar advances by `worth` in all."""
+    def run(self, jobs: Sequence[Job], forward: Forward, progress: Any, worth: float, *, about: str = "") -> np.ndarray:
+        """The rows of all jobs' outputs, in order. The progress bar advances by `worth` in all.
+
+        `about` names whatever else the outputs depend on, where they are not the strategy's usual ones.
+        """
+        identity = self.backend.identity(self.strategy) | {"about": about}
+        store = Store(identity, is_kept=self.backend.is_cached) if about else self._store
         keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
         places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
-        results, known = self.store.read(keys), np.zeros(len(keys), bool)
+        results, known = store.read(keys), np.zeros(len(keys), bool)
         for found, _ in results:
             known[found] = True
         waiting: dict[int, list[int]] = defaultdict(list)
@@ -65,11 +70,11 @@ class Runner:
             for length in sorted(waiting, reverse=True):
                 for batch, values in self._batches(waiting[length], jobs, forward):
                     done = np.concatenate([places[number] for number in batch])
-                    self.store.add(keys[done], values)
+                    store.add(keys[done], values)
                     results.append((done, values))
                     progress.update(a_token * length * len(batch))
         finally:
-            self.store.flush()
+            store.flush()
         table = np.empty((len(keys), *results[0][1].shape[1:]), results[0][1].dtype)
         for found, values in reversed(results):  # Stored values win, so that a repeat gives the same bits.
             table[found] = values
@@ -78,13 +83,14 @@ class Runner:
     def _batches(
         self, numbers: list[int], jobs: Sequence[Job], forward: Forward
     ) -> Iterator[tuple[list[int], np.ndarray]]:
-        length, name = len(jobs[numbers[0]].tokens), self.network.name
-        self.network.module(self.strategy)
+        length, name = len(jobs[numbers[0]].tokens), self.backend.name
+        self.backend.module(self.strategy)
         while numbers:
-            size = min(self.network.options.batch_size or self._budget // length, self._tokens_that_fit / length)
+            asked = self.backend.options.batch_size or self.backend.batch_size
+            size = min(asked or self._budget // length, self._tokens_that_fit / length)
             batch, started = numbers[: max(1, int(size))], time.perf_counter()
             try:
-                values = forward(self.network, [jobs[number] for number in batch])
+                values = forward(self.backend, [jobs[number] for number in batch])
             except InputError:
                 raise
             except Exception as error:  # A model's own code can raise anything.
@@ -102,7 +108,7 @@ class Runner:
                 yield batch, values
                 continue
             # Only here has the failed batch's traceback let go of its tensors.
-            self.network.release_memory()
+            self.backend.release_memory()
 
 
 def chunks_by_length(lengths: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """A model as a scorer of a task's items."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,16 @@ import pyarrow as pa
 from nullrow.analysis.study import Record, Scorer
 from nullrow.errors import InputError
 from nullrow.models import likelihood
-from nullrow.models.checkpoint import Checkpoint, ModelOptions
+from nullrow.models.backend import Backend
+from nullrow.models.checks import refuse_unsound
 from nullrow.models.embedding import embed, layers_of
 from nullrow.models.likelihood import Scored
-from nullrow.models.network import Network
+from nullrow.models.mutation import mutation_distances
 from nullrow.models.pairs import PairScoring, nearest_training_genomes
+from nullrow.models.plain import NO_LIMIT, Plain
 from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
-from nullrow.models.tokens import Reader, molecule_of
+from nullrow.models.tokens import Reader
 from nullrow.tasks.problem import Problem
 
 _DESCRIPTIONS = {
@@ -24,24 +28,33 @@ _DESCRIPTIONS = {
     "causal": "zero-shot, by causal log-likelihood",
     "probe": "a linear probe on frozen, mean-pooled embeddings",
 }
+_OWN_SCORE = "zero-shot, by the adapter's own score of a sequence, less its wild type's where it has one"
 
 
 class LanguageModel:
-    def __init__(self, checkpoint: Checkpoint, options: ModelOptions, *, untrained_seed: int | None = None) -> None:
-        self.network = Network(checkpoint, options, untrained_seed=untrained_seed)
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
         self._runner: Runner | None = None
         self._probes: dict[str, Record] = {}
-        self._pair_settings: Record = {}
+        self._settings: Record = {}
         self.genome_similarity: list[Record] = []
 
-    def untrained(self, seed: int) -> "LanguageModel":
-        return LanguageModel(self.network.checkpoint, self.network.options, untrained_seed=seed)
+    def untrained(self, seed: int) -> "LanguageModel | None":
+        redrawn = self.backend.untrained(seed)
+        return None if redrawn is None else LanguageModel(redrawn)
+
+    def mutation_distances(self) -> Callable[[str, Any, float], np.ndarray]:
+        """Takes an RNA, a progress bar and the sequence's worth on it."""
+        reader = self.backend.reader("rna")
+        self._runner, self._settings = Runner(self.backend, "probe"), {"strategy": "embeddings"}
+        refuse_unsound(self.backend, reader, "rna")
+        return partial(mutation_distances, self._runner, reader)
 
     def score(self, problem: Problem, name: str) -> Scorer:
-        network, spec = self.network, problem.spec
+        backend, spec = self.backend, problem.spec
         if spec.kind == "pairs":
             return self._score_pairs(problem, name)
-        if network.options.strategy == "cosine" or network.options.standardise or network.options.molecule:
+        if backend.options.strategy == "cosine" or backend.options.standardise or backend.options.molecule:
             raise InputError(
                 f"{spec.name} is not a task of pairs. Drop --strategy cosine, --standardise and --molecule."
             )
@@ -49,9 +62,9 @@ class LanguageModel:
             raise InputError(
                 f"{spec.name} has no sequences for a model to read. Build it with --sequence or --wild-type."
             )
-        strategy = network.options.strategy
+        strategy = backend.options.strategy
         if strategy == "auto":
-            strategy = "probe" if problem.is_supervised else network.zero_shot_strategy
+            strategy = "probe" if problem.is_supervised else backend.zero_shot_strategy
         if strategy == "probe" and not problem.is_supervised:
             raise InputError(
                 f"A probe needs training rows, and {spec.name}:{problem.name} has none. Choose a supervised config."
@@ -61,8 +74,8 @@ class LanguageModel:
                 f"Masked scoring needs variants of a wild type, and {spec.name} has whole sequences. Probe "
                 "the model on a task with training rows, or build the task with --wild-type."
             )
-        runner = self._runner = self._runner or Runner(network, strategy)
-        reader = Reader(network.tokenizer, spec.molecule, network.name)
+        runner = self._runner = self._runner or Runner(backend, strategy)
+        reader = backend.reader(spec.molecule)
         scores, reasons = (self._probe if strategy == "probe" else _zero_shot)(runner, reader, problem)
         broken = ~np.isfinite(scores) & ~reasons.astype(bool)
         scores[broken], reasons[broken] = np.nan, "the model's output is not finite"
@@ -70,23 +83,21 @@ class LanguageModel:
             name,
             scores,
             reasons=pd.Categorical(reasons),
-            description=_DESCRIPTIONS[strategy],
+            description=_OWN_SCORE if strategy == "causal" and isinstance(backend, Plain) else _DESCRIPTIONS[strategy],
             on_label_scale=strategy == "probe",
         )
 
     def _score_pairs(self, problem: Problem, name: str) -> Scorer:
-        network, options = self.network, self.network.options
+        backend, options = self.backend, self.backend.options
         usual = "probe" if problem.pairs.design == "distance" else "cosine"
         strategy = usual if options.strategy == "auto" else options.strategy
         if strategy not in ("cosine", "probe") or (options.standardise and strategy == "probe"):
             raise InputError(
                 "Pairs are scored by --strategy cosine, which can take --standardise, or by probe. Choose one."
             )
-        molecule = options.molecule or molecule_of(network.tokenizer, network.name)
-        self._runner, self._pair_settings = Runner(network, "probe"), {"strategy": strategy, "molecule": molecule}
-        scoring = PairScoring(
-            self._runner, Reader(network.tokenizer, molecule, network.name), molecule, problem, self._record_choice
-        )
+        molecule = options.molecule or backend.molecule()
+        self._runner, self._settings = Runner(backend, "probe"), {"strategy": strategy, "molecule": molecule}
+        scoring = PairScoring(self._runner, backend.reader(molecule), molecule, problem, self._record_choice)
         if strategy == "cosine":
             return scoring.by_cosine(name, standardise=options.standardise)
         scorer = scoring.by_probe(name)
@@ -94,7 +105,7 @@ class LanguageModel:
         return scorer
 
     def _record_choice(self, name: str, choice: Choice, n_kept: int) -> None:
-        layers = layers_of(getattr(self.network.config, "num_hidden_layers", 0))
+        layers = layers_of(self.backend.n_layers)
         layer = layers[choice.layer] if len(layers) == n_kept else f"{choice.layer + 1} of {n_kept} kept"
         self._probes[name] = {"layer": layer, "penalty": choice.penalty, "training_rows": choice.training_rows}
 
@@ -124,12 +135,12 @@ class LanguageModel:
         runner = self._runner
         assert runner is not None
         record: dict[str, Any] = {
-            "model": self.network.name,
-            **self.network.identity(runner.strategy),
-            "window": runner.window,
+            "model": self.backend.name,
+            **self.backend.identity(runner.strategy),
+            "window": runner.window if runner.window < NO_LIMIT else None,
         }
         record |= {"forward_passes": runner.passes, "seconds_in_model": round(runner.seconds, 3)}
-        return record | self._pair_settings | ({"probes": self._probes} if self._probes else {})
+        return record | self._settings | ({"probes": self._probes} if self._probes else {})
 
 
 def _zero_shot(runner: Runner, reader: Reader, problem: Problem) -> Scored:

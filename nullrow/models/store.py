@@ -23,9 +23,10 @@ _DAMAGE = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, NotImple
 
 
 class Store:
-    def __init__(self, identity: dict[str, Any]) -> None:
+    def __init__(self, identity: dict[str, Any], *, is_kept: bool = True) -> None:
+        self._is_kept = is_kept
         digest = hashlib.sha256(json.dumps([_FORMAT, identity], sort_keys=True).encode()).hexdigest()
-        self.folder = cache_folder("outputs", digest[:32])
+        self.folder = cache_folder("outputs") / digest[:32]
         self._keys: dict[Path, np.ndarray] = {}
         self._pending: list[tuple[np.ndarray, np.ndarray]] = []
         self._flushed = time.monotonic()
@@ -33,7 +34,7 @@ class Store:
     def read(self, keys: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For sorted, distinct keys: pairs of their places and the stored values."""
         found, wanted = [], np.ones(len(keys), bool)
-        for path in sorted(self.folder.glob("*.npz")):
+        for path in sorted(self.folder.glob("*.npz")) if self._is_kept else ():
             try:
                 if path not in self._keys:
                     self._keys[path] = _member(path, "keys")
@@ -56,7 +57,7 @@ class Store:
 
     def flush(self) -> None:
         pending, self._pending, self._flushed = self._pending, [], time.monotonic()
-        if pending:
+        if pending and self._is_kept:
             keys, values = (np.concatenate(arrays) for arrays in zip(*pending, strict=True))
             # Names sort by time, so that the first output stored for a key stays the one that is read.
             with atomic_file(self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.npz") as path:

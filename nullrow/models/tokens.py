@@ -131,6 +131,9 @@ class Reader:
             raise unknown_letter(sequence[int(ids.argmin())])
         return Tokens(ids, np.arange(1, len(ids) + 1))
 
+    def wrapped(self, tokens: Tokens) -> np.ndarray:
+        return np.concatenate([self.prefix, tokens.ids, self.suffix])
+
     def respell(self, token: int, changes: dict[int, str]) -> int:
         """The token with some letters changed. Their places count back from its end, where −1 is the last."""
         letters = list(self._tokens[token])
@@ -143,6 +146,23 @@ class Reader:
         if len(letters) == 1:
             raise unknown_letter(next(iter(changes.values())))
         raise Unscorable("the changed token is not in the model's vocabulary")
+
+
+class LetterReader(Reader):
+    """For a model that takes text: a letter's token is its byte, after one start token."""
+
+    def __init__(self, molecule: Molecule, letters: str | None) -> None:
+        self.tokenizer = None
+        self.spelling = Spelling(lower=False, uracil=molecule == "rna", spaced=False)
+        self.prefix, self.suffix = np.zeros(1, np.int32), np.zeros(0, np.int32)
+        known, self._lookup = self.spelling.letters((letters or alphabet(molecule)).upper()), np.full(256, -1, np.int32)
+        for letter in ascii_uppercase:
+            if (spelled := self.spelling.letters(letter)) in known:
+                self._lookup[ord(letter)] = ord(spelled)
+
+    @staticmethod
+    def texts(tokens: np.ndarray) -> list[str]:
+        return [row[1:].astype(np.uint8).tobytes().decode() for row in tokens]
 
 
 def unknown_letter(letter: str) -> Unscorable:

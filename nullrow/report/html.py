@@ -8,7 +8,7 @@ from typing import Any
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Study
 from nullrow.errors import listing
-from nullrow.report import paper, sentences, sheets
+from nullrow.report import paper, rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
 
 _MOST_MODELS = 6
@@ -33,7 +33,7 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     data, units = results.data, results.headline_units
-    unit = units[0] if len(units) == 1 else None
+    unit, has_rungs = units[0] if len(units) == 1 else None, bool(rungs.rungs_of(results))
     # The hashes of the outputs include this page's.
     receipt = {key: value for key, value in data["receipt"].items() if key not in ("outputs", "report_sha256")}
     receipt["inputs"] = [{key: record[key] for key in ("path", "sha256")} for record in receipt["inputs"]]
@@ -48,6 +48,13 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         missing=data["task"]["missing"],
         plots=draw(results, study),
         headline=[_headline(results, each) for each in units],
+        rungs=rungs.by_view(results) if has_rungs else None,
+        grading=[*rungs.summary(results), *(f"In the view {view}: {rungs.NULLS[view]}" for view in results.views)]
+        if has_rungs
+        else [],
+        families=[rungs.families(results, name) for name in dict.fromkeys(each["scorer"] for each in data["families"])]
+        if has_rungs
+        else [],
         views=sheets.by_view(results, most_models=_MOST_MODELS, intervals=True) if results.views[1:] else None,
         parts=_units(results, "Part", [*results.parts, *results.means] if len(results.parts) > 1 else []),
         subgroups=_units(results, "Subgroup", results.subgroups(unit)),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record
 from nullrow.errors import listing, printable
-from nullrow.report import sentences, sheets
+from nullrow.report import rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
 from nullrow.stats.metrics import METRICS
 
@@ -25,6 +25,7 @@ _LATEX = {
     "*": "{*}",
 }
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_TIES = "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
 _POPULATIONS = {
     "common": "the items that every model and control scored",
     "full": "all labelled items, with unscored ones ranked last and never selected",
@@ -141,8 +142,10 @@ def _model(record: Record, description: str) -> str:
         if len(probes) == 1
         else ""
     )
-    settings = f"revision {record['revision'][:19]}, {record['dtype']}, windows of at most {record['window']:,} tokens"
-    return f"{record['scorer']} ({settings}) was scored {'with ' if probes else ''}{description}{chosen}."
+    settings = [f"revision {record['revision'][:19]}"]
+    if "dtype" in record:
+        settings += [record["dtype"], f"windows of at most {record['window']:,} tokens"]
+    return f"{record['scorer']} ({', '.join(settings)}) was scored {'with ' if probes else ''}{description}{chosen}."
 
 
 def _scorers(results: Results) -> Iterator[str]:
@@ -167,9 +170,10 @@ def _statistics(results: Results) -> Iterator[str]:
     protocol, metric, partial = results.protocol, METRICS[results.primary], len(results.populations) > 1
     counted = _POPULATIONS[results.population(metric.name)] if partial else "all labelled items"
     yield f"The primary metric was {sheets.metric_title(results, metric.name)}, computed on {counted}."
-    yield (
-        "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
-    )
+    if rungs.rungs_of(results):
+        yield from (rungs.METHOD, rungs.NULLS[results.view], *rungs.summary(results))
+    else:
+        yield sentences.ties(results) if metric.outcome else _TIES
     if "auroc_within" in results.metrics:
         yield f"Following PairCtrl, {sentences.POSITION} Out-of-fold scores are compared only within their folds."
     if not protocol["n_resamples"]:
@@ -184,6 +188,7 @@ def _statistics(results: Results) -> Iterator[str]:
         "paired. They are not adjusted for multiple comparisons."
     )
     rivals = "the position model" if metric.is_over_position else "each but the random one"
+    rivals = "each" if all(each["decides"] for each in results.scorers.values()) else rivals
     both = ", both on the items that all scored and on all items" if partial else ""
     yield (f"A model counts as above the controls if its interval against {rivals} excludes zero in its favour{both}.")
 
@@ -193,6 +198,7 @@ def _outcome(results: Results) -> Iterator[str]:
     for verdict, word in words.items():
         if names := [record["scorer"] for record in results.data["verdicts"] if record["verdict"] == verdict]:
             yield f"{word} the controls: {', '.join(names)}."
+    yield from (f"{each['scorer']}:{rungs.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each)
     grave = ("reversed_direction", "skewed_scores", "control_below_chance", "coarse_strata", "few_groups")
     yield from (message for code, message in sentences.findings(results, most_alike=1, most_minor=1) if code in grave)
     if plan := results.data["receipt"]["plan"]:

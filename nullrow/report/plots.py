@@ -1,9 +1,7 @@
 """The page's plots, as SVG."""
 
-import io
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,12 +11,11 @@ from scipy.stats import rankdata
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record, Scorer, Study
-from nullrow.errors import printable
+from nullrow.report import rung_plots
+from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, Plot, finish, label
 from nullrow.report.sheets import metric_title, strongest_control
 from nullrow.stats.metrics import METRICS
 
-MODEL_COLOURS = ("#1f5fbf", "#c2541a", "#1b8a5a", "#8a3fb0")
-CONTROL_COLOUR = "#7a828c"
 _STYLE: Any = {
     "font.size": 9.5,
     "svg.fonttype": "none",
@@ -32,11 +29,6 @@ _STYLE: Any = {
 _MOST_UNITS = 60
 
 
-class Plot(NamedTuple):
-    caption: str
-    svg: bytes
-
-
 def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
     """By the section of the page that shows them."""
     unit = results.headline_units[0] if len(results.headline_units) == 1 else None
@@ -46,20 +38,8 @@ def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
             "scores": [_scores(results, unit), *_items(results, study)] if unit else [],
             "parts": [_units(results, results.parts)] if len(results.parts) > 1 else [],
             "subgroups": [_units(results, subgroups)] if subgroups else [],
+            "rungs": list(rung_plots.draw(results)),
         }
-
-
-def _finish(figure: Figure, caption: str) -> Plot:
-    svg = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, with its own fonts.
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Plot(caption, svg.getvalue())
-
-
-def _label(name: str) -> str:
-    name = printable(name)
-    return name if len(name) <= 44 else f"{name[:20]}…{name[-23:]}"
 
 
 def _point(axes: Any, record: Record | None, height: float, colour: str) -> None:
@@ -71,7 +51,7 @@ def _point(axes: Any, record: Record | None, height: float, colour: str) -> None
 
 def _rows_axes(figure: Figure, names: Sequence[str], n_panels: int = 1) -> list[Any]:
     panels = list(figure.subplots(1, n_panels, sharey=True, squeeze=False)[0])
-    panels[0].set_yticks(range(len(names)), map(_label, names))
+    panels[0].set_yticks(range(len(names)), map(label, names))
     panels[0].set_ylim(len(names) - 0.4, -0.6)
     for axes in panels:
         axes.grid(axis="x", color="#e6e8eb")
@@ -98,9 +78,9 @@ def _scores(results: Results, unit: str) -> Plot:
     caption = f"{title} with 95% intervals; controls are grey."
     if models:
         panels[1].axvline(0, color="black", linewidth=0.8)
-        panels[1].set_xlabel(f"{_label(models[0])} minus the row")
+        panels[1].set_xlabel(f"{label(models[0])} minus the row")
         caption += " On the right, paired differences: an interval that crosses zero separates nothing."
-    return _finish(figure, caption)
+    return finish(figure, caption)
 
 
 def _units(results: Results, units: Sequence[str]) -> Plot:
@@ -114,13 +94,13 @@ def _units(results: Results, units: Sequence[str]) -> Plot:
         _point(axes, strongest_control(results, unit)[1], height + offsets[-1], CONTROL_COLOUR)
     colours = [*MODEL_COLOURS[: len(models)], CONTROL_COLOUR]
     handles = [axes.plot([], [], "o-", color=colour)[0] for colour in colours]
-    figure.legend(handles, [*map(_label, models), "strongest control"], loc="outside upper center", ncols=3)
+    figure.legend(handles, [*map(label, models), "strongest control"], loc="outside upper center", ncols=3)
     axes.set_xlabel(metric_title(results, results.primary))
-    return _finish(figure, f"The first {len(shown)} of {len(units)}." if len(units) > len(shown) else "")
+    return finish(figure, f"The first {len(shown)} of {len(units)}." if len(units) > len(shown) else "")
 
 
 def _items(results: Results, study: Study) -> Iterator[Plot]:
-    if len(study.parts) > 1 or not results.contenders:
+    if len(study.parts) > 1 or not results.contenders or METRICS[results.primary].outcome:
         return
     part = study.parts[0]
     scorers, eligible = {scorer.name: scorer for scorer in part.scorers}, part.items.eligible
@@ -152,8 +132,8 @@ def _precision(
     axes.set(xscale="log", xlabel="Items selected", ylabel="Precision", ylim=(0, 1.02))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_formatter("")
-    axes.legend(handles, [_label(scorer.name) for scorer, _ in lines])
-    return _finish(
+    axes.legend(handles, [label(scorer.name) for scorer, _ in lines])
+    return finish(
         figure, "Precision for every number of picks, expected over tie-breaks. The dotted line is the capacity."
     )
 
@@ -163,16 +143,16 @@ def _labels_by_rank(models: list[Scorer], labels: np.ndarray, eligible: np.ndarr
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):
         rows = eligible & scorer.scored
-        place, label = (rankdata(_goodness(scorer, rows)) - 0.5) / rows.sum(), labels[rows]
-        shown = np.random.default_rng(0).permutation(len(label))[:4000]
-        axes.scatter(place[shown], label[shown], s=5, alpha=0.3, linewidths=0, color=colour, rasterized=True)
+        place, value = (rankdata(_goodness(scorer, rows)) - 0.5) / rows.sum(), labels[rows]
+        shown = np.random.default_rng(0).permutation(len(value))[:4000]
+        axes.scatter(place[shown], value[shown], s=5, alpha=0.3, linewidths=0, color=colour, rasterized=True)
         tenths = [chosen for tenth in range(10) if (chosen := (10 * place).astype(int) == tenth).any()]
-        middles = [(place[chosen].mean(), np.median(label[chosen])) for chosen in tenths]
+        middles = [(place[chosen].mean(), np.median(value[chosen])) for chosen in tenths]
         axes.plot(*zip(*middles, strict=True), "o-", color="black", markersize=3, linewidth=1.2)
-        axes.set(xlabel=f"Percentile by {_label(scorer.name)}", xlim=(0, 1))
+        axes.set(xlabel=f"Percentile by {label(scorer.name)}", xlim=(0, 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     panels[0].set_ylabel("Label")
-    return _finish(
+    return finish(
         figure,
         "Labels against the model's order, for up to 4,000 items. The line joins the medians of each tenth of all.",
     )

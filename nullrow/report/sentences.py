@@ -7,6 +7,7 @@ from nullrow.analysis.findings import CODES
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
+from nullrow.report import rungs
 from nullrow.report.sheets import cell, metric_title
 from nullrow.stats.metrics import METRICS
 
@@ -16,9 +17,18 @@ POSITION = (
     "and the shares "
     "estimate how much of the AUROC above 0.5 is position."
 )
+_JUDGING = {
+    "structures": rungs.DEFINITION,
+    "residues": "An item is one masked position, and residues that tie as the best guess share it.",
+}
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
 _MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
+
+
+def ties(results: Results) -> str:
+    """The tie policy, or what takes its place where nothing is ranked."""
+    return _JUDGING.get(METRICS[results.primary].labels, TIES)
 
 
 def task_name(results: Results) -> str:
@@ -42,7 +52,7 @@ def heading(results: Results) -> str:
     task, parts = results.data["task"], len(results.parts)
     facts = [
         *([f"view {results.view}"] if results.view != WHOLE else []),
-        f"{n_items(results):,} items{positives(results)}",
+        f"{n_items(results):,} {'families' if rungs.rungs_of(results) else 'items'}{positives(results)}",
     ]
     if parts > 1 or task["missing"]:
         facts.append(f"{parts} of {parts + len(task['missing'])} parts" if task["missing"] else f"{parts} parts")
@@ -55,7 +65,7 @@ def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
     """Pairs of a verdict and its sentence. Beyond `most` models, one sentence for each verdict."""
     records = [record for name in results.contenders if (record := results.verdict(name))]
     if len(records) <= most:
-        return [(record["verdict"], f"{record['scorer']}: {record['reason']}.") for record in records]
+        return [(each["verdict"], f"{each['scorer']}: {each['reason']}.{rungs.grade_words(each)}") for each in records]
     groups = defaultdict(list)
     for record in records:
         groups[record["verdict"]].append(record["scorer"])
@@ -84,7 +94,7 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
     if "auroc_within" in metrics:
         lower = f" {POSITION}"
-    return f"Population: {'; '.join(counted)}. {resampling(results, unit)} {TIES}{lower}"
+    return f"Population: {'; '.join(counted)}. {resampling(results, unit)} {ties(results)}{lower}"
 
 
 def resampling(results: Results, unit: str | None = None) -> str:

@@ -9,6 +9,7 @@ from nullrow.stats.metrics import METRICS
 
 _BESIDE_CONTINUOUS = ("spearman", "mse", "ndcg", "top_recall", "auroc")
 _BESIDE_PAIRS = ("auroc", "auroc_within", "gain", "position_share_low", "position_share_high")
+_BESIDE_RUNGS = ("rung3_families", "rung2_families", "rung1_families", "partner_specificity", "partner_precision")
 _BESIDE_BINARY = ("auroc", "average_precision", "precision_at_capacity", "recall_at_capacity")
 
 
@@ -43,6 +44,8 @@ def cell(record: Record | None, *, interval: bool = True, signed: bool = False) 
     values = [record[key] for key in ("value", "low", "high") if record[key] is not None]
     like = max(map(abs, values)) if METRICS[record["metric"]].is_error else 1
     value, *ends = (number(each, like=like, signed=signed) for each in values)
+    if METRICS[record["metric"]].is_count:
+        value, *ends = (format(each, "+.1f" if signed else ".1f").removesuffix(".0") for each in values)
     return f"{value} [{', '.join(ends)}]" if interval and ends else value
 
 
@@ -56,6 +59,8 @@ def main_metrics(results: Results, most: int) -> list[str]:
         usual = ["ndcg_top" if name == "ndcg" else name for name in usual]
     if "auroc_within" in results.metrics:
         usual, most = _BESIDE_PAIRS, len(_BESIDE_PAIRS)
+    if METRICS[results.primary].labels == "structures":
+        usual, most = _BESIDE_RUNGS, len(_BESIDE_RUNGS)
     return [name for name in dict.fromkeys((results.primary, *usual)) if name in results.metrics][:most]
 
 

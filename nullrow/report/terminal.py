@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, JustifyMethod, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from nullrow.analysis.lookup import Results
 from nullrow.errors import printable
-from nullrow.report import sentences, sheets
+from nullrow.report import rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
 from nullrow.stats.metrics import METRICS
 
@@ -38,8 +38,8 @@ def line(text: str, style: str = "") -> Text:
 class SheetView:
     """On a narrow screen the last `optional` columns give way first, then names fold. Numbers are never cut."""
 
-    def __init__(self, sheet: Sheet, *, optional: int = 0) -> None:
-        self.sheet, self.optional = sheet, optional
+    def __init__(self, sheet: Sheet, *, optional: int = 0, align: JustifyMethod = "right") -> None:
+        self.sheet, self.optional, self.align = sheet, optional, align
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         sheet = self.sheet
@@ -50,7 +50,9 @@ class SheetView:
         table = Table(box=None, pad_edge=False, header_style="bold")
         for index, header in enumerate(sheet.headers[:kept]):
             is_text = index in sheet.text_columns
-            table.add_column(line(header), justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text)
+            table.add_column(
+                line(header), justify="left" if is_text else self.align, overflow="fold", no_wrap=not is_text
+            )
         for index, row in enumerate(sheet.rows):
             table.add_row(*map(line, row[:kept]), style="cyan" if index in sheet.controls else "")
         yield table
@@ -81,9 +83,7 @@ def report_view(results: Results) -> Group:
     sections: list[Sequence[RenderableType]] = [
         [tagged(verdicts), line(sentences.heading(results), "bold")],
         _scores(results, unit) if unit else [],
-        [SheetView(sheets.by_view(results, most_models=_FEW_MODELS, intervals=len(results.contenders) < 3))]
-        if results.views[1:]
-        else [],
+        _views(results),
         _units(results, "Part", [*results.parts, *results.means]) if len(results.parts) > 1 else [],
         _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
         list(_comparisons(results, unit)) if unit else [],
@@ -105,6 +105,14 @@ def _scores(results: Results, unit: str) -> list[RenderableType]:
         sheet.controls = {at for at, row in enumerate(kept) if results.scorers[row[0]]["role"] == "control"}
         sheet.rows = kept
     return [SheetView(sheet, optional=len(metrics) - 1), line(sentences.basis(results, unit, metrics), "dim")]
+
+
+def _views(results: Results) -> list[RenderableType]:
+    if rungs.rungs_of(results):
+        return [SheetView(rungs.by_view(results)), *map(line, rungs.summary(results))]
+    if not results.views[1:]:
+        return []
+    return [SheetView(sheets.by_view(results, most_models=_FEW_MODELS, intervals=len(results.contenders) < 3))]
 
 
 def _units(results: Results, title: str, units: Sequence[str]) -> list[RenderableType]:
@@ -137,7 +145,7 @@ def _comparisons(results: Results, unit: str) -> Iterator[RenderableType]:
 
 
 def _coverage(results: Results, unit: str | None) -> Iterator[RenderableType]:
-    if len(results.populations) > 1:
+    if any(record["unscored"] for record in results.data["coverage"]) or len(results.populations) > 1:
         sheet = sheets.coverage(results, unit)
         partial = {record["scorer"] for record in results.data["coverage"] if record["unscored"]}
         sheet.rows = [row for row in sheet.rows if row[0] in partial]

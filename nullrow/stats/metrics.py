@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nullrow.stats import sweeps
+from nullrow.stats import outcomes, sweeps
 from nullrow.stats.samples import Ranking, Resamples, Sample, Selection
 
 Details = dict[str, Any]
@@ -238,11 +238,15 @@ def _median_divides(ranking: Ranking) -> str | None:
     return "every score is at or above the median" if called == len(ranking.sample) else None
 
 
+def _any_specific(ranking: Ranking) -> str | None:
+    return None if outcomes.is_specific(ranking).any() else "in no family do partners move more than their neighbours"
+
+
 @dataclass(frozen=True)
 class Metric:
     function: Callable[..., np.ndarray]
     title: str
-    labels: Literal["binary", "continuous"]
+    labels: Literal["binary", "continuous", "structures", "residues"]
     checks: tuple[Check, ...] = ()
     details: Callable[[Resamples, Ranking], Details] | None = None
     bounds: tuple[float, float] = (0, 1)
@@ -257,6 +261,12 @@ class Metric:
     """It is a difference from row zero already, so only row zero decides its verdict."""
     inputs: tuple[str, ...] = ()
     """Other metrics, of whose values this one is a function. Over several units it takes their means."""
+    outcome: str | None = None
+    """It pools a scorer's outcomes, of which it needs this one, and compares no scores."""
+    is_count: bool = False
+    """An item that was skipped does not count, so `full` is its one population."""
+    is_for_draws: bool = True
+    """Whether a random order gets it."""
 
     @property
     def name(self) -> str:
@@ -278,7 +288,7 @@ class Metric:
         return np.clip(np.where(np.isfinite(values), values, np.nan), *self.bounds)
 
     def why_undefined(self, ranking: Ranking) -> str | None:
-        if not ranking.n_scored:
+        if not (ranking.n_scored or self.is_count):
             return "no item was scored"
         return next(filter(None, (check(ranking) for check in self.checks)), None)
 
@@ -296,6 +306,18 @@ class Metric:
         sample = Sample(np.arange(len(labels), dtype=np.int32), labels, labels, capacity)
         ranking = Ranking(sample, np.asarray(scores, float), fallback=labels.mean())
         return np.nan if self.why_undefined(ranking) else float(self(Resamples.observed(sample), ranking)[0])
+
+
+def _rung(function: Callable[..., np.ndarray], rung: int) -> Metric:
+    def details(_: Resamples, ranking: Ranking) -> Details:
+        return {"tested": int(np.isfinite(ranking.outcomes.get(f"rung{rung}_null", [])).sum())}
+
+    outcome = f"rung{rung}_passed"
+    return Metric(function, f"Rung {rung}", "structures", (), details, (0, np.inf), outcome=outcome, is_count=True)
+
+
+def _of_partners(function: Callable[..., np.ndarray], title: str, most: float = 1) -> Metric:
+    return Metric(function, title, "structures", (_any_specific,), bounds=(0, most), outcome="rung3_pairs")
 
 
 _SHARE_INPUTS = ("auroc", "auroc_within", "auroc_percentile")
@@ -324,7 +346,15 @@ METRICS = {
             depends_on_row_order=True,
         ),
         Metric(auroc_within, "Within", "binary", (_both_classes, _comparable_in_strata), needs_position=True),
-        Metric(auroc_percentile, "AUROC of percentiles", "binary", (_both_classes, _comparable), needs_position=True),
+        # A random order has no AUROC above chance, of which position could have a share.
+        Metric(
+            auroc_percentile,
+            "AUROC of percentiles",
+            "binary",
+            (_both_classes, _comparable),
+            needs_position=True,
+            is_for_draws=False,
+        ),
         Metric(
             gain,
             "Gain",
@@ -336,5 +366,13 @@ METRICS = {
         ),
         Metric(position_share_low, "Share, low", "binary", needs_position=True, inputs=_SHARE_INPUTS),
         Metric(position_share_high, "Share, high", "binary", needs_position=True, inputs=_SHARE_INPUTS),
+        _rung(outcomes.rung1_families, 1),
+        _rung(outcomes.rung2_families, 2),
+        _rung(outcomes.rung3_families, 3),
+        _of_partners(outcomes.partner_specificity, "Specificity", most=2),
+        _of_partners(outcomes.partner_precision, "Precision"),
+        _of_partners(outcomes.chance_precision, "Chance precision"),
+        _of_partners(outcomes.partner_preference, "Partner preference"),
+        Metric(outcomes.motif_recovery, "Motif recovery", "residues", outcome="recovered"),
     )
 }

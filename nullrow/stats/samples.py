@@ -94,6 +94,8 @@ class Ranking:
         self.sign = -1.0 if lower_is_better else 1.0
         self.beside_position: tuple[Ranking, Ranking] | None = None
         """The position model with this score, and without it."""
+        self.outcomes: dict[str, np.ndarray] = {}
+        """Where items are judged one by one: what came of each, in the sample's order."""
         unscored = np.isnan(scores)
         self.n_scored = len(scores) - int(unscored.sum())
         keys = np.where(unscored, np.inf, -self.sign * scores)

@@ -8,7 +8,7 @@ One that can take a user's own files also defines their `ROLES`, and `build_own(
 import hashlib
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +16,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.errors import InputError, suggest
+from nullrow.errors import InputError, listing, suggest
 from nullrow.files.tables import column_of
 from nullrow.files.writing import cache_folder
 from nullrow.plugins import load_script
 from nullrow.progress import tracked
 from nullrow.sequences.splits import TEST
 from nullrow.tasks.folders import SPEC_FILE, changed_files, read_spec, read_task, write_task
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.tasks.sources import Finder, Source, SourceFile, files_ending
 from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, SuiteSpec, Task, choose_configs
 from nullrow.version import __version__
+
+_UNSTATED = {
+    "title": "",
+    "size": "",
+    "licence": "not stated",
+    "citation": "",
+    "redistributable": False,
+    "default_config": None,
+}
 
 
 @dataclass
 class Recipe:
     configs: dict[str, list[Source]]
     suite: SuiteSpec | None = None
+    own: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Configs that are built from whatever `--from` names, with the suffixes of the files to take from a folder."""
 
 
 @dataclass
@@ -44,6 +55,7 @@ class Built:
     pairs: PairSpec | None = None
     primary_metric: str | None = None
     genes: pa.Table | None = None
+    redistributable: bool | None = None
 
     def table(self) -> pa.Table:
         table = pa.table({name: column_of(values, name) for name, values in self.columns.items()})
@@ -59,7 +71,16 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
     spec, builder = read_spec(plugin / SPEC_FILE), load_script(plugin / "builder.py")
     recipe: Recipe = builder.recipe(finder)
     finder.known = {source for sources in recipe.configs.values() for source in sources}
-    chosen = choose_configs(spec.name, wanted, list(recipe.configs), spec.default_config)
+    chosen = choose_configs(spec.name, wanted, [*recipe.configs, *recipe.own], spec.default_config)
+    if own := [name for name in chosen if name in recipe.own]:
+        if len(chosen) > 1 or not (paths := files_ending(finder.places, recipe.own[own[0]])):
+            raise InputError(
+                f"{spec.name}:{own[0]} runs alone, on your own files. Name one with --from, or a folder of files that "
+                f"end in {listing(recipe.own[own[0]], 20)}."
+            )
+        files = {str(path): SourceFile.of(path) for path in paths}
+        built = replace(builder.build(own[0], files), redistributable=False)
+        return _as_task(spec.model_copy(update=_UNSTATED), own[0], built, list(files.values()))
     shared = set.intersection(*(set(recipe.configs[name]) for name in chosen))
     supplied = [
         name
@@ -110,6 +131,7 @@ def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Ta
         official=all(file.official for file in files),
         is_subset=built.is_subset,
         notes=built.notes,
+        redistributable=built.redistributable,
         sources=[SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official) for file in files],
     )
     return Task(
@@ -124,10 +146,12 @@ class Given:
     values: dict[str, list[str]]
     used: list[SourceFile] = field(default_factory=list)
 
-    def files(self, role: str, *, required: bool = False) -> list[SourceFile]:
+    def files(self, role: str, *, required: bool = False, suffixes: tuple[str, ...] = ()) -> list[SourceFile]:
+        """With `suffixes`, a folder stands for its files that end so."""
         if required and role not in self.values:
             raise InputError(f"This task needs --with {role}=FILE. `nullrow tasks TASK` describes its files.")
-        files = [SourceFile.of(Path(value).expanduser()) for value in self.values.get(role, [])]
+        places = [Path(value).expanduser() for value in self.values.get(role, [])]
+        files = [SourceFile.of(path) for path in (files_ending(places, suffixes) if suffixes else places)]
         self.used += files
         return files
 
@@ -152,15 +176,7 @@ def own_task(plugin: Path, inputs: Sequence[str], **about: Any) -> Task:
             raise InputError(f"--with takes ROLE=VALUE, and {role!r} is none. {suggest(role, builder.ROLES)}")
         given.values.setdefault(role, []).append(value)
     built = builder.build_own(given)
-    unstated = {
-        "title": "",
-        "size": "",
-        "licence": "not stated",
-        "citation": "",
-        "redistributable": False,
-        "default_config": None,
-    }
-    return _as_task(spec.model_copy(update=unstated | about), "default", built, given.used)
+    return _as_task(spec.model_copy(update=_UNSTATED | about), "default", built, given.used)
 
 
 def _store(spec: Spec, name: str, built: Built, files: list[SourceFile], folder: Path, plugin: Path) -> None:

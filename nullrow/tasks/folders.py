@@ -16,10 +16,18 @@ from nullrow.files.reading import file_sha256, read_text
 from nullrow.files.tables import are_distinct, read_table
 from nullrow.files.writing import atomic_folder
 from nullrow.sequences.splits import SPLITS, TEST
-from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task, choose_configs, label_columns
+from nullrow.tasks.spec import FORMAT, JUDGED, ConfigSpec, Spec, Task, choose_configs, label_columns
 
 SPEC_FILE = "task.yaml"
 GENES: Final = "genes"
+_NEEDED = {
+    "table": (),
+    "sequences": ("sequence",),
+    "variants": ("mutant", "reference", "sequence"),
+    "pairs": ("fold",),
+    "structures": ("sequence", "structure"),
+    "families": ("family", "aligned", "conserved"),
+}
 _PARQUET: Final = {"compression": "snappy", "use_dictionary": False, "write_statistics": False}
 
 
@@ -148,12 +156,10 @@ def _read_config(folder: Path, name: str, check_by: Spec | None) -> pa.Table:
 
 def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:
     """What every later step relies on."""
-    needed = {"sequences": ["sequence"], "variants": ["mutant", "reference", "sequence"], "pairs": ["fold"]}.get(
-        spec.kind, []
-    )
+    needed = [*_NEEDED[spec.kind]]
     if layout := spec.configs[config].pairs:
         needed += [column for column in (layout.data_set, layout.genome, layout.classes, *layout.blocks) if column]
-    for column in ("item_id", "label", *needed):
+    for column in ("item_id", *([] if spec.kind in JUDGED else ["label"]), *needed):
         if column not in table.column_names:
             raise InputError(f"{name} lacks the column {column!r}, which a task of kind {spec.kind} needs. Add it.")
     for column in ("item_id", *needed, "group", "units"):
@@ -165,7 +171,7 @@ def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:
         counts = pc.value_counts(table["item_id"])
         repeated = counts.field(0)[int(counts.field(1).to_numpy().argmax())].as_py()
         raise InputError(f"{name} holds the id {repeated!r} more than once. Keep one row for each id.")
-    for column in label_columns(table, spec):
+    for column in () if spec.kind in JUDGED else label_columns(table, spec):
         try:
             labels = table[column].cast(pa.float64()).to_numpy()
         except pa.ArrowException as error:

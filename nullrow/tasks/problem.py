@@ -18,7 +18,7 @@ from nullrow.sequences import letters, splits
 from nullrow.sequences.similarity import Collection, Neighbours
 from nullrow.sequences.variants import Substitutions
 from nullrow.stats.hashing import text_keys, uniform
-from nullrow.tasks.spec import PairSpec, Spec, label_columns
+from nullrow.tasks.spec import JUDGED, PairSpec, Spec, label_columns
 
 _TUNING_SHARE = 0.2
 FEATURES = ("mutations", "gc", "length")
@@ -50,7 +50,7 @@ class Problem:
 
     @classmethod
     def of(cls, name: str, spec: Spec, table: pa.Table, *, seed: int, genes: pa.Table | None = None) -> "Problem":
-        labels = table["label"].cast(pa.float64()).to_numpy()
+        labels = np.ones(len(table)) if spec.kind in JUDGED else table["label"].cast(pa.float64()).to_numpy()
         target = np.where(flags(pc.equal(table["split"].combine_chunks(), splits.TEST)), np.nan, labels)
         is_binary = "binary_label" in table.column_names and table["binary_label"].cast(pa.float64()).equals(
             table["label"].cast(pa.float64())

@@ -168,6 +168,16 @@ def files_under(folder: Path) -> Iterable[Path]:
         seen.add(real)
 
 
+def files_ending(places: Sequence[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    """The files that are named, and those in the named folders that have one of the suffixes."""
+    return [
+        path
+        for place in places
+        for path in (files_under(place) if place.is_dir() else [place])
+        if path == place or without_compression(path.name).lower().endswith(suffixes)
+    ]
+
+
 def _inside(archive: SourceFile, source: Source) -> SourceFile:
     return SourceFile(source, archive.path, archive.sha256, archive.official, source.member)
 

@@ -14,6 +14,8 @@ from nullrow.sequences.letters import Molecule
 from nullrow.sequences.splits import Split
 
 FORMAT = 1
+JUDGED = {"structures": "structure", "families": "aligned"}
+"""The kinds of task that judge a model's output against a text, and the column that holds it."""
 ConfigName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$")]
 
 
@@ -58,6 +60,8 @@ class ConfigSpec(Strict):
     is_subset: bool = False
     """Score files for the larger set may be used, though most of their ids are unknown here."""
     notes: list[str] = Field(default_factory=list)
+    redistributable: bool | None = None
+    """In place of the task's."""
     sources: list[SourceRecord] = Field(default_factory=list)
     rows: dict[Split, int] = Field(default_factory=dict)
     sha256: dict[Split | Literal["genes"], str] = Field(default_factory=dict)
@@ -83,7 +87,7 @@ class Spec(Strict):
     name: str
     version: str
     title: str = ""
-    kind: Literal["table", "sequences", "variants", "pairs"]
+    kind: Literal["table", "sequences", "variants", "pairs", "structures", "families"]
     molecule: Molecule | None = None
     label: str = ""
     higher_label_is_damage: bool = False
@@ -107,7 +111,7 @@ class Spec(Strict):
     def _consistent(self) -> Self:
         for name in (self.primary_metric, *self.compatibility_metrics):
             metric_named(name)
-        if self.kind in ("sequences", "variants") and self.molecule is None:
+        if self.kind not in ("table", "pairs") and self.molecule is None:
             raise ValueError(f"a task of {self.kind} needs a molecule: protein, dna or rna")
         if any((config.pairs is None) == (self.kind == "pairs") for config in self.configs.values()):
             raise ValueError("a config has `pairs` exactly where the task is of that kind")
@@ -134,6 +138,8 @@ class Task:
 
 def label_columns(table: pa.Table, spec: Spec) -> list[str]:
     """Pairs have a column for each view's labels."""
+    if spec.kind in JUDGED:
+        return [JUDGED[spec.kind]]
     return [
         name
         for name in table.column_names

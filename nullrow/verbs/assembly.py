@@ -106,7 +106,7 @@ class Assembly:
         for column, breakdown in breakdowns.items():
             if len(values[column]) == len(parts):
                 with self._optional_if_planned(breakdown):
-                    _add_levels(parts, breakdown, values[column])
+                    add_levels(parts, breakdown, values[column])
         return _shared_scorers(parts), training_labels
 
     def not_run_records(self) -> list[Record]:
@@ -130,6 +130,8 @@ class Assembly:
         if earlier and problem.is_supervised != (earlier[0].training is not None):
             raise InputError(f"Only one of {earlier[0].name} and {problem.name} has training rows. Run them apart.")
         primary = metric_named(self.primary)
+        if primary.outcome:
+            raise InputError(f"{primary.name} needs a task of {primary.labels}. Choose another --primary.")
         if primary.labels == "binary" and items.binary_label is None:
             raise InputError(f"{primary.name} needs labels of 0 and 1, and {name} has none. Choose another --primary.")
 
@@ -224,7 +226,7 @@ def _near_validation(problem: Problem) -> np.ndarray:
     return found
 
 
-def _add_levels(parts: list[Part], breakdown: Breakdown, values: list[np.ndarray | pa.Array]) -> None:
+def add_levels(parts: list[Part], breakdown: Breakdown, values: list[np.ndarray | pa.Array]) -> None:
     for part, levels in zip(parts, breakdown.levels(values), strict=True):
         part.items.breakdowns[breakdown.column] = levels
 

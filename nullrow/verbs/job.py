@@ -72,7 +72,7 @@ class Job:
     def studies(self, task: Task, score: Score) -> list[Study]:
         assembly = (PairAssembly if task.spec.kind == "pairs" else Assembly)(task, self.settings)
         studies = assembly.studies(score)
-        self.not_run = assembly.not_run_records()
+        self.not_run += assembly.not_run_records()
         return studies
 
     def finish(
@@ -84,7 +84,9 @@ class Job:
         options: Record | None = None,
         unknown_ids: Sequence[Record] = (),
         genome_similarity: Sequence[Record] = (),
+        exhibits: Record | None = None,
     ) -> Report:
+        """`exhibits` are further keys of the report, which cannot be recomputed from its items."""
         study = studies[0]
         _require_scores(study)
         with ThreadPoolExecutor(1) as beside:
@@ -97,6 +99,7 @@ class Job:
             "unknown_ids": list(unknown_ids),
             "not_run": self.not_run,
             "genome_similarity": list(genome_similarity),
+            **(exhibits or {}),
         }
         data["checks"] = check_plan(self.plan["text"], data) if self.plan else []
         sources = {source.name: source for config in task.spec.configs.values() for source in config.sources}

@@ -170,7 +170,7 @@ def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options
     [part] = with_universal_controls([Part(WHOLE, items, scorers)], [training], seed=options.seed)
     part = _with_position(part, columns, options) if "auroc_within" in metrics else part
     protocol = Protocol(list(metrics), primary.name, options.capacity, options.seed, options.resamples, unit)
-    return dict.fromkeys(metrics) | _result(analyse([Study([part], protocol)]), options.population, unit)
+    return module_result(analyse([Study([part], protocol)]), options.population)
 
 
 def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> Part:
@@ -195,15 +195,17 @@ def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> 
     return replace(part, items=replace(part.items, stratum=codes(columns["strata"]))) if "strata" in columns else part
 
 
-def _result(results: Record, asked: str | None, resampling_unit: str) -> Record:
-    rows = [row for row in results["rows"] if row["role"] == "model"]
+def module_result(results: Record, asked: str | None) -> Record:
+    rows, protocol = [row for row in results["rows"] if row["role"] == "model"], results["study"]["protocol"]
     # Where every item is scored the populations coincide, and the rows call them `full`.
     if asked is None and len({row["n"] for row in rows if row["population"] != "full"}) > 1:
         # A baseline's gaps narrow the common population, and should not move the model's own score.
         asked = "own" if results["headline"]["population"] == "common" else None
     population = asked if any(row["population"] == asked for row in rows) else results["headline"]["population"]
+    headline = results["headline"]["view"], population
     return {
-        **{row["metric"]: row["value"] for row in rows if row["population"] == population},
+        **dict.fromkeys(protocol["metrics"]),
+        **{row["metric"]: row["value"] for row in rows if (row["view"], row["population"]) == headline},
         "population": population,
         "rows": rows,
         "controls": [row for row in results["rows"] if row["role"] == "control"],
@@ -211,6 +213,6 @@ def _result(results: Record, asked: str | None, resampling_unit: str) -> Record:
         "findings": results["findings"],
         "differences": [record for record in results["differences"] if record["minuend"] == MODEL],
         "verdict": results["verdicts"][0],
-        "resampling_unit": resampling_unit,
+        "resampling_unit": protocol["resampling_unit"],
         "version": __version__,
     }

@@ -15,6 +15,8 @@ from nullrow.errors import InputError
 from nullrow.files.tables import Table, is_path, read_table, stem
 from nullrow.files.writing import check_writable
 from nullrow.models.checkpoint import ModelOptions
+from nullrow.models.loading import load_backend
+from nullrow.models.scoring import LanguageModel
 from nullrow.report import receipt
 from nullrow.report.picks import Picks, output_files
 from nullrow.sequences import letters
@@ -24,11 +26,10 @@ from nullrow.stats.hashing import text_keys
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.own import ID_HEADERS, Labels, OwnRows, read_labels
 from nullrow.tasks.problem import Problem
-from nullrow.tasks.spec import Task
+from nullrow.tasks.spec import JUDGED, Task
 from nullrow.verbs.assembly import task_items
 from nullrow.verbs.job import PathLike, paths
 from nullrow.verbs.predictions import Predictions, files_of, read_predictions
-from nullrow.verbs.run import load_model
 from nullrow.verbs.score_files import unknown_ids
 
 
@@ -133,6 +134,8 @@ def _sole_problem(task: Task, seed: int) -> tuple[Problem, Items]:
         )
     if task.spec.kind == "pairs":
         raise InputError(f"{task.spec.name} has several views and data sets. Pick from a score file, without --task.")
+    if task.spec.kind in JUDGED:
+        raise InputError(f"{task.spec.name} has no items to choose among. Name a task of variants or sequences.")
     [name] = task.spec.configs
     table = task.load(name)
     problem = Problem.of(name, task.spec, table, seed=seed)
@@ -141,7 +144,7 @@ def _sole_problem(task: Task, seed: int) -> tuple[Problem, Items]:
 
 def _by_model(task: Task, name: str, options: ModelOptions, seed: int) -> _Candidates:
     problem, items = _sole_problem(task, seed)
-    model = load_model(name, options)
+    model = LanguageModel(load_backend(name, options))
     return _Candidates(
         items, model.score(problem, name).take(problem.test), task.spec.configs[problem.name].notes, [model.receipt()]
     )

@@ -1,27 +1,27 @@
 """`run`: score models on a task."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
 
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer
 from nullrow.errors import InputError
-from nullrow.models.checkpoint import ModelOptions, find_checkpoint
+from nullrow.models.checkpoint import ModelOptions
+from nullrow.models.loading import is_adapter
 from nullrow.report.report import Report
 from nullrow.sequences.letters import Molecule
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
-from nullrow.verbs.assembly import control_name, free_name
-from nullrow.verbs.job import Job, PathLike, paths, several
+from nullrow.verbs.entrants import enter, untrained_controls
+from nullrow.verbs.job import Job, PathLike, paths
+from nullrow.verbs.rungs import Rungs, chosen_rungs
 from nullrow.verbs.score_files import ScoreFiles
-
-if TYPE_CHECKING:
-    from nullrow.models.scoring import LanguageModel
 
 
 def run(
     task: PathLike,
-    model: PathLike | Sequence[PathLike] | None = None,
+    model: Any = None,
     *,
     sources: PathLike | Sequence[PathLike] = (),
     strategy: str = "auto",
@@ -35,6 +35,7 @@ def run(
     molecule: Molecule | None = None,
     standardise: bool = False,
     views: str | Sequence[str] = (),
+    rungs: int | str | Sequence[int | str] = (),
     published: str | Sequence[str] = (),
     non_commercial: bool = False,
     by: str | Sequence[str] = (),
@@ -45,8 +46,9 @@ def run(
     resamples: int = DEFAULT_RESAMPLES,
     out: PathLike | None = None,
 ) -> Report:
-    """Score models, by Hub id or folder, beside the task's controls. Without a model, the controls alone.
+    """Score models beside the task's controls. Without a model, the controls alone.
 
+    A model is a Hub id, a checkpoint folder, an adapter's name or file, or an adapter itself; a list compares them.
     The options are those of `nullrow run`; `sources` is `--from`.
     """
     job = Job.start(
@@ -63,35 +65,37 @@ def run(
     options = ModelOptions(
         strategy, device, dtype, batch_size, window, revision, trust_remote_code, molecule, standardise
     )
-    ids = list(dict.fromkeys(map(str, several(model))))
-    if revision and len(ids) > 1:
+    given = _models(model)
+    if revision and len(given) > 1:
         raise InputError("--revision names a commit of one repo. Run one model with it, or download each to a folder.")
-    opened = open_task(task, paths(sources), with_sequences=bool(ids))
+    opened = open_task(task, paths(sources), with_sequences=bool(given))
     compared = ScoreFiles.read(job, opened, [], published=published, non_commercial=non_commercial, sources=sources)
-    untrained = opened.spec.molecule == "rna" if untrained is None else untrained
-    names = [free_name(name, opened) for name in ids]
-    trained = {name: load_model(given, options) for name, given in zip(names, ids, strict=True)}
-    redrawn = {name: language_model.untrained(seed) for name, language_model in trained.items() if untrained}
+    if rungs and opened.spec.kind != "structures":
+        raise InputError(f"{opened.spec.name} has no rungs. Drop --rungs.")
+    judge = Rungs(opened, job.settings, options, chosen_rungs(rungs)) if opened.spec.kind == "structures" else None
+    entrants = enter(given, options, opened)
+    if opened.spec.molecule == "rna" if untrained is None else untrained:
+        entrants += untrained_controls(entrants, seed, job.not_run)
 
     def score(problem: Problem) -> list[Scorer]:
-        scorers = [language_model.score(problem, name) for name, language_model in trained.items()]
-        for name, language_model in redrawn.items():
-            scorer = language_model.score(problem, control_name("untrained", name, names))
-            description = f"the architecture of {name} with seeded random weights, scored in the same way"
-            scorers.append(replace(scorer, role="control", control_for=name, description=description))
+        scorers = [each.declared(each.model.score(problem, each.name)) for each in entrants]
         return [*scorers, *compared.scorers(problem)]
 
-    studies = job.studies(opened, score)
-    if untrained and not trained:
-        job.not_run.append({"name": "untrained", "reason": "Without a model there are no weights to redraw."})
-    similarity = next((each.genome_similarity for each in trained.values()), [])
-    receipts = [{"scorer": name, **language_model.receipt()} for name, language_model in trained.items()]
-    receipts += [{"scorer": control_name("untrained", name, names), **each.receipt()} for name, each in redrawn.items()]
-    return job.finish(opened, studies, genome_similarity=similarity, models=receipts, options=asdict(options))
+    studies = judge.studies(entrants) if judge else job.studies(opened, score)
+    return job.finish(
+        opened,
+        studies,
+        genome_similarity=entrants[0].model.genome_similarity if entrants else (),
+        models=[{"scorer": each.name, **each.model.receipt()} for each in entrants],
+        options=asdict(options),
+        exhibits=judge.exhibits if judge else None,
+    )
 
 
-def load_model(name: str, options: ModelOptions) -> "LanguageModel":
-    checkpoint = find_checkpoint(name, options)  # First, so that a wrong id is refused before torch takes its seconds.
-    from nullrow.models.scoring import LanguageModel
-
-    return LanguageModel(checkpoint, options)
+def _models(model: Any) -> list[Any]:
+    """Each once. An adapter object is one model, whatever else it can do."""
+    is_one = isinstance(model, str | type) or not isinstance(model, Iterable) or is_adapter(model)
+    models = [] if model is None else [model] if is_one else list(model)
+    return list(
+        {os.fspath(each) if isinstance(each, str | os.PathLike) else id(each): each for each in models}.values()
+    )

@@ -7,6 +7,7 @@ from nullrow.analysis.study import DEFAULT_RESAMPLES
 from nullrow.errors import InputError
 from nullrow.report.report import Report
 from nullrow.tasks.opening import open_task
+from nullrow.tasks.spec import JUDGED
 from nullrow.verbs.declaring import Declarations
 from nullrow.verbs.job import Job, PathLike, paths, several
 from nullrow.verbs.score_files import ScoreFiles
@@ -52,6 +53,12 @@ def score(
     if not (published or any(not isinstance(given, list | tuple) or given for given in predictions)):
         raise InputError("No predictions were given. Name a file with the columns item_id and score.")
     opened = open_task(task, paths(sources), with_sequences=False)
+    if opened.spec.kind in JUDGED:
+        module = {"structures": "structure_audit", "families": "motif_recovery"}[opened.spec.kind]
+        raise InputError(
+            f"{opened.spec.name} judges a model's outputs, which are no single scores. Use `nullrow run` with the "
+            f"model or an adapter, or the evaluate module {module}."
+        )
     files = ScoreFiles.read(
         job,
         opened,

@@ -1,15 +1,14 @@
-"""The base of the `evaluate` modules in `metrics/`. It hands over whole Arrow columns, never row by row."""
+"""The modules that take one score an item."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import datasets
-import evaluate
 import numpy as np
-import pyarrow as pa
 
 from nullrow.analysis.study import Record
 from nullrow.errors import InputError, listing
+from nullrow.modules.gathering import GROUPS, NOTHING_ADDED, Gathering, check_lengths
 from nullrow.stats.metrics import METRICS
 from nullrow.verbs.measure import (
     PAIR_COLUMNS,
@@ -21,7 +20,6 @@ from nullrow.verbs.measure import (
     numbers,
 )
 
-GROUPS = "groups"
 _INPUTS = """
 Args:
     predictions: one score an item; higher ranks first. None and NaN are unscored.
@@ -41,7 +39,8 @@ Returns:
 """
 
 
-class Module(evaluate.Metric):
+class Module(Gathering):
+    inputs = _INPUTS
     metrics: tuple[str, ...]
     """The first is the primary one."""
 
@@ -53,23 +52,8 @@ class Module(evaluate.Metric):
         """Takes them out of the keywords."""
         return {name: keywords.pop(name) for name in PAIR_COLUMNS if self._is_for_pairs and name in keywords}
 
-    def __init__(self, *arguments: Any, **settings: Any) -> None:
-        super().__init__(*arguments, **settings)
-        if self.config_name not in ("default", GROUPS):
-            raise InputError(f"There is no config {self.config_name!r}. Choose {GROUPS!r}, or none.")
-        # Without a cache file, jobs that share a home folder cannot collide.
-        self.keep_in_memory = self.num_process == 1
-
-    def _info(self) -> evaluate.MetricInfo:
-        # `evaluate.combine` passes on exactly the declared columns of a batch, so `groups` is declared only on request.
-        names = ["predictions", "references", *([GROUPS] if self.config_name == GROUPS else [])]
-        return evaluate.MetricInfo(
-            description=type(self).__doc__ or "",
-            citation="",
-            inputs_description=_INPUTS,
-            features=_features(names),
-            format="arrow",
-        )
+    def _feature(self, name: str) -> Any:
+        return datasets.Value("large_string" if name in TEXT_COLUMNS else "float64")
 
     def add_batch(
         self,
@@ -91,18 +75,7 @@ class Module(evaluate.Metric):
             "references": numbers(references, "references", binary=METRICS[self.metrics[0]].labels == "binary"),
             **further_columns(groups, baselines, position),
         }
-        _check_lengths(columns, len(columns["predictions"]))
-        if self.config_name == GROUPS and groups is None:
-            raise InputError(f"The config {GROUPS!r} needs the groups of every batch. Pass groups.")
-        if self.writer is None:
-            self.selected_feature_format = _features(list(columns))
-            self._init_writer()
-        elif list(columns) != list(self.selected_feature_format):
-            raise InputError(
-                f"This batch has {listing(columns)}, and the earlier ones {listing(self.selected_feature_format)}. "
-                "Give every batch the same columns."
-            )
-        self.writer.write_table(pa.table(columns), writer_batch_size=max(1, len(columns["predictions"])))
+        self._write(columns)
 
     def add(self, *, prediction: Any = None, reference: Any = None, **item: Any) -> None:
         """Add one item, with its `groups` and `baselines` as single values."""
@@ -138,30 +111,15 @@ class Module(evaluate.Metric):
                 predictions=predictions, references=references, groups=groups, baselines=baselines, **position
             )
         elif self.writer is None and self.num_process == 1:
-            raise InputError("There is nothing to measure. Pass predictions and references, or call add_batch first.")
+            raise InputError(NOTHING_ADDED)
         elif late := further_columns(groups, baselines, position):
             if self.num_process > 1 or late.keys() & self.selected_feature_format.keys():
                 raise InputError(f"Pass {listing(late)} with each batch, and not to compute.")
-            _check_lengths(late, len(self))
-        columns = super().compute()
-        return None if columns is None else measure(columns | late, self.metrics, checked)
-
-    def _compute(self, **_: Any) -> Record:
-        """Only gathers, so that `evaluate` has released its files before anything can fail."""
-        table = self.data.data.table
-        return {
+            check_lengths(late, len(self))
+        if (table := self._gathered()) is None:
+            return None
+        columns = {
             name: table[name].combine_chunks() if name in TEXT_COLUMNS else np.array(table[name])
             for name in table.column_names
         }
-
-
-def _features(names: list[str]) -> datasets.Features:
-    return datasets.Features(
-        {name: datasets.Value("large_string" if name in TEXT_COLUMNS else "float64") for name in names}
-    )
-
-
-def _check_lengths(columns: Mapping[str, Any], expected: int) -> None:
-    for name, values in columns.items():
-        if len(values) != expected:
-            raise InputError(f"There are {expected:,} predictions and {len(values):,} {name}. Give one value an item.")
+        return measure(columns | late, self.metrics, checked)

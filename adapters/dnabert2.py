@@ -1,0 +1,29 @@
+"""DNABERT-2 (Zhou et al. 2024), as ported by MultiMolecule. Its tokens are byte pairs."""
+
+from typing import Any
+
+from nullrow import CheckpointAdapter
+
+
+class DnaBert2(CheckpointAdapter):
+    name = "dnabert2"
+    checkpoint = "multimolecule/dnabert2"
+    ids = ("multimolecule/dnabert2*", "zhihan1996/DNABERT-2*")
+    model_types = ("dnabert2",)
+    packages = ("multimolecule",)
+
+    def _is_original(self, name: str, config: dict[str, Any] | None) -> bool:
+        if config is None:
+            return name.lower().startswith("zhihan1996/")
+        return "alibi_starting_size" in config and "bert_layers." in str(config.get("auto_map"))
+
+    def claims(self, name: str, config: dict[str, Any] | None) -> bool:
+        return super().claims(name, config) or (config is not None and self._is_original(name, config))
+
+    def lacks(self, name: str, config: dict[str, Any] | None, options: Any) -> list[str]:
+        if self._is_original(name, config):
+            return [
+                "transformers 4 for the code in its repo, and nullrow runs on 5. Pass --model dnabert2 for "
+                f"{self.checkpoint}, a port of the published weights"
+            ]
+        return super().lacks(name, config, options)

@@ -1,0 +1,11 @@
+"""UTR-LM (Chu et al. 2024), as ported by MultiMolecule."""
+
+from nullrow import CheckpointAdapter
+
+
+class UtrLm(CheckpointAdapter):
+    name = "utrlm"
+    checkpoint = "multimolecule/utrlm-te_el"
+    ids = ("multimolecule/utrlm*",)
+    model_types = ("utrlm",)
+    packages = ("multimolecule",)

@@ -1,0 +1,104 @@
+"""Multiple alignments, from Stockholm or aligned FASTA. Biopython's reader refuses repeated names, which Rfam has."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from nullrow.errors import InputError
+
+GAPS = ".-_~"
+
+
+@dataclass
+class Alignment:
+    name: str
+    names: list[str] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)
+    """In upper case, with `-` for every gap."""
+    consensus_structure: str = ""
+    structures: dict[str, str] = field(default_factory=dict)
+    """Of single members, by name."""
+
+
+def is_stockholm(text: str) -> bool:
+    return text.lstrip()[:11].upper() == "# STOCKHOLM"
+
+
+def read_alignments(text: str, file: str, default_name: str) -> list[Alignment]:
+    if is_stockholm(text):
+        found = list(_stockholm(text, file, default_name))
+    elif text.lstrip().startswith(">"):
+        found = [_fasta(text, default_name)]
+    else:
+        raise InputError(f"{file} starts with neither '# STOCKHOLM' nor '>'. Give Stockholm or aligned FASTA.")
+    return [_checked(alignment, file) for alignment in found]
+
+
+def _fasta(text: str, name: str) -> Alignment:
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+    alignment = Alignment(name)
+    for title, row in SimpleFastaParser(io.StringIO("\n".join(text.strip().splitlines()))):
+        alignment.names.append(next(iter(title.split()), f"sequence_{len(alignment.names) + 1}"))
+        alignment.rows.append("".join(row.split()))
+    return alignment
+
+
+def _stockholm(text: str, file: str, default_name: str) -> Iterator[Alignment]:
+    alignment: Alignment | None = None
+    rows: dict[tuple[str, int], str] = {}
+    in_block: Counter[str] = Counter()
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.split()
+        if not words:
+            in_block.clear()
+        elif is_stockholm(line):
+            if alignment is not None:
+                raise InputError(f"{file}, line {number}: an alignment starts before the last one's '//'. Add it.")
+            alignment, rows = Alignment(default_name), {}
+            in_block.clear()
+        elif alignment is None:
+            if not line.lstrip().startswith("#"):
+                raise InputError(f"{file}, line {number}: text follows '//'. Start each alignment with '# STOCKHOLM'.")
+        elif words[0] == "//":
+            alignment.names, alignment.rows = [name for name, _ in rows], list(rows.values())
+            yield alignment
+            alignment = None
+        elif words[0].startswith("#"):
+            _annotate(alignment, words)
+        elif len(words) == 2:
+            # A name that is repeated inside one block is another sequence, not the rest of the first.
+            key = words[0], in_block[words[0]]
+            rows[key] = rows.get(key, "") + words[1]
+            in_block[words[0]] += 1
+        else:
+            raise InputError(f"{file}, line {number}: {line.strip()[:40]!r} is not a name and a sequence. Correct it.")
+    if alignment is not None:
+        raise InputError(f"{file} does not end with '//', so it may be cut short. Get a fresh copy, or add that line.")
+
+
+def _annotate(alignment: Alignment, words: list[str]) -> None:
+    match words:
+        case ["#=GF", "ID", name, *_]:
+            alignment.name = name
+        case ["#=GC", "SS_cons", marks]:
+            alignment.consensus_structure += marks
+        case ["#=GR", name, "SS", marks]:
+            alignment.structures[name] = alignment.structures.get(name, "") + marks
+
+
+def _checked(alignment: Alignment, file: str) -> Alignment:
+    place = f"{file}, alignment {alignment.name}"
+    if not any(alignment.rows):
+        raise InputError(f"{place} holds no sequences. Remove it.")
+    width = Counter(map(len, alignment.rows)).most_common(1)[0][0]
+    to_dashes = str.maketrans(GAPS, "-" * len(GAPS))
+    for name, row in zip(alignment.names, alignment.rows, strict=True):
+        if len(row) != width:
+            raise InputError(f"{place}: {name} has {len(row):,} columns, and others {width:,}. Align the sequences.")
+        for letter in set(row) - set(GAPS) - {"*"}:
+            if not (letter.isascii() and letter.isalpha()):
+                raise InputError(f"{place}: {name} holds {letter!r}, which is no letter and no gap. Correct it.")
+    alignment.rows = [row.upper().translate(to_dashes) for row in alignment.rows]
+    return alignment

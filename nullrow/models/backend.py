@@ -1,0 +1,80 @@
+"""What scoring needs of a model, whether `transformers` runs it or a user's own class does. No torch here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nullrow.models.checkpoint import ModelOptions
+from nullrow.models.tokens import Reader
+from nullrow.sequences.letters import Molecule
+
+
+class Backend(ABC):
+    name: str
+    options: ModelOptions
+    device_type: str = "cpu"
+    n_layers: int = 0
+    """0 where it is not known before the first pass."""
+    batch_size: int | None = None
+    """Where the model knows better than a count of tokens."""
+    is_cached: bool = True
+    """Whether `identity` covers the weights, so that outputs can be kept."""
+
+    @abstractmethod
+    def reader(self, molecule: Molecule) -> Reader: ...
+
+    @abstractmethod
+    def molecule(self) -> Molecule:
+        """For tasks that have both a gene's protein and its DNA."""
+
+    @property
+    @abstractmethod
+    def zero_shot_strategy(self) -> str: ...
+
+    @abstractmethod
+    def window(self, strategy: str) -> int:
+        """The most tokens in one pass, special ones included."""
+
+    @abstractmethod
+    def identity(self, strategy: str) -> dict[str, Any]:
+        """Everything but the tokens that an output depends on."""
+
+    @abstractmethod
+    def module(self, strategy: str) -> Any:
+        """Loads the weights, once. A model that cannot serve the strategy is refused."""
+
+    @abstractmethod
+    def hidden_states(self, tokens: np.ndarray) -> Sequence[Any]:
+        """For rows of one length: an array or a tensor of (row, token, dimension) for each layer."""
+
+    @abstractmethod
+    def log_likelihoods(self, tokens: np.ndarray, spans: Sequence[tuple[int, int]]) -> np.ndarray:
+        """Of each row's tokens from a start to a stop, given those before."""
+
+    @abstractmethod
+    def untrained(self, seed: int) -> "Backend | None":
+        """The same architecture with seeded random weights, where there are weights to redraw."""
+
+    def masked_logits(self, tokens: np.ndarray, places: Sequence[int]) -> np.ndarray:
+        """For each row, at its place. Only a backend whose `module` serves the masked strategy has them."""
+        raise NotImplementedError
+
+    def release_memory(self) -> None:  # noqa: B027
+        pass
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    """float32 or float64, on the CPU."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.element_size() < 4 else values
+    array = np.asarray(values)
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    said = str(error).lower()
+    named = type(error).__name__ == "OutOfMemoryError"
+    return isinstance(error, MemoryError) or named or "out of memory" in said or "can't allocate" in said

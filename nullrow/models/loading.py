@@ -1,0 +1,116 @@
+"""From what the user gave as a model to its backend: an adapter's name or file, an object, a folder or a Hub id."""
+
+import hashlib
+import inspect
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nullrow.errors import InputError, listing, own_code, suggest
+from nullrow.models.backend import Backend
+from nullrow.models.checkpoint import Checkpoint, ModelOptions, find_checkpoint
+from nullrow.models.families import CheckpointAdapter
+from nullrow.models.plain import METHODS, Plain
+from nullrow.plugins import load_script, plugin_files
+
+
+def is_adapter(candidate: Any) -> bool:
+    kind = candidate if isinstance(candidate, type) else type(candidate)
+    return issubclass(kind, CheckpointAdapter) or any(callable(getattr(candidate, name, None)) for name in METHODS)
+
+
+def _instance(adapter: Any) -> Any:
+    if not isinstance(adapter, type):
+        return adapter
+    with own_code(f"`{adapter.__name__}()`"):
+        return adapter()
+
+
+def _from_file(path: Path, wanted: str = "") -> Any:
+    with own_code(f"Importing {path}"):
+        script = load_script(path)
+    own = [each for each in vars(script).values() if isinstance(each, type) and each.__module__ == script.__name__]
+    own = [each for each in own if is_adapter(each) and not inspect.isabstract(each)]
+    named = {each.__name__: each for each in own}
+    leaves = [name for name, each in named.items() if not any(each in other.__mro__[1:] for other in own)]
+    if not named:
+        raise InputError(f"{path} defines no class with a method `embed` or `score`. Add one: docs/adapters.md.")
+    if wanted and wanted not in named:
+        raise InputError(f"{path} has no adapter {wanted!r}. {suggest(wanted, named)}")
+    if not wanted and len(leaves) > 1:
+        raise InputError(f"{path} holds the adapters {listing(leaves)}. Choose one, as in {path}:{leaves[0]}.")
+    return _instance(named[wanted or leaves[0]])
+
+
+@cache
+def built_in_adapters() -> dict[str, Any]:
+    return {name: _from_file(path) for name, path in plugin_files("adapters").items()}
+
+
+def _code_hash(adapter: Any) -> str:
+    """Of the files that define its class and the bases."""
+    digest = hashlib.sha256()
+    for kind in type(adapter).__mro__[:-1]:
+        try:
+            digest.update(Path(inspect.getfile(kind)).read_bytes())
+        except (OSError, TypeError):
+            with suppress(OSError, TypeError):
+                digest.update(inspect.getsource(kind).encode())
+    return "sha256:" + digest.hexdigest()
+
+
+def _adapter_for(given: Any) -> tuple[Any, str]:
+    """None for a plain checkpoint; and the model's name."""
+    if not isinstance(given, str | os.PathLike):
+        if not is_adapter(given):
+            raise InputError(
+                f"A model is a Hub id, a folder, an adapter's name or file, or an object with a method `embed` or "
+                f"`score`; not a {type(given).__name__}. Save a `transformers` model to a folder, and name that."
+            )
+        adapter = _instance(given)
+        return adapter, str(getattr(adapter, "name", "") or type(adapter).__name__)
+    text = os.fspath(given)
+    file, _, wanted = text.rpartition(":") if ".py:" in text else (text, "", "")
+    if text and Path(text).expanduser().is_dir():
+        return None, text
+    if file.endswith(".py"):
+        if not (path := Path(file).expanduser()).is_file():
+            raise InputError(f"There is no adapter file {file}. Check the path.")
+        if (folder := str(path.resolve().parent)) not in sys.path:
+            sys.path.append(folder)  # As for a script, the modules beside it can be imported.
+        adapter = _from_file(path, wanted)
+        return adapter, str(getattr(adapter, "name", "") or path.stem)
+    return built_in_adapters().get(text), text
+
+
+def load_backend(given: Any, options: ModelOptions) -> Backend:
+    adapter, name = _adapter_for(given)
+    if adapter is not None and not isinstance(adapter, CheckpointAdapter):
+        return Plain(adapter, name, _code_hash(adapter), options)
+    checkpoint, family = _checkpoint(name if adapter is None else adapter.checkpoint, adapter, options)
+    # Only now, so that a wrong id is refused before torch takes its seconds.
+    from nullrow.models.network import Network
+
+    family.import_packages()
+    return Network(checkpoint, options, family, _code_hash(family) if family.name or adapter else None, name=name)
+
+
+def _checkpoint(source: str, chosen: Any, options: ModelOptions) -> tuple[Checkpoint, CheckpointAdapter]:
+    families = [each for each in built_in_adapters().values() if isinstance(each, CheckpointAdapter)]
+    is_folder, revision = Path(source).expanduser().is_dir(), options.revision
+    if not is_folder and (by_id := chosen or next((each for each in families if each.claims(source, None)), None)):
+        by_id.variant(source, None).require(source, None, options)
+        revision = revision or (by_id.revision if chosen or by_id.claims(source, None) else None)
+    try:
+        checkpoint = find_checkpoint(source, revision)
+    except InputError as error:
+        if "/" in source or is_folder or chosen or not (near := suggest(source, built_in_adapters())).endswith("?"):
+            raise
+        raise InputError(f"{error} {near}") from error
+    claiming = (each for each in families if each.claims(source, checkpoint.config))
+    family = (chosen or next(claiming, CheckpointAdapter())).variant(source, checkpoint.config)
+    family.require(source, checkpoint.config, options)
+    return checkpoint, family

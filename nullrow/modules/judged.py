@@ -1,0 +1,92 @@
+"""The modules whose predictions are no single scores."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import datasets
+import pyarrow as pa
+
+from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, check_options
+from nullrow.errors import InputError, listing, suggest
+from nullrow.modules.gathering import GROUPS, Gathering
+from nullrow.verbs import measure_judged
+from nullrow.verbs.measure import further_columns
+from nullrow.verbs.rungs import chosen_rungs
+
+
+class Judged(Gathering):
+    defaults: ClassVar[dict[str, Any]]
+    """Of the options, besides the seed and the resamples."""
+
+    def _feature(self, name: str) -> Any:
+        return datasets.Value("large_string")
+
+    def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _checked(self, options: Record) -> Record:
+        raise NotImplementedError
+
+    def _measure(self, table: pa.Table, options: Record) -> Record:
+        raise NotImplementedError
+
+    def add_batch(self, *, groups: Any = None, **given: Any) -> None:
+        """Add items. A batch that is refused changes nothing."""
+        if set(given) != set(self.declared) or any(values is None for values in given.values()):
+            raise InputError(f"A batch holds {listing(self.declared)}, and may hold groups. Pass options to compute.")
+        self._write(self._columns(given) | further_columns(groups, None, {}))
+
+    def add(self, **item: Any) -> None:
+        """Add one item. Its keywords may be singular."""
+        self.add_batch(**{name.removesuffix("s") + "s": [value] for name, value in item.items()})
+
+    def compute(self, **keywords: Any) -> Record | None:
+        """Measure the given items and those added before. Processes other than the first get None."""
+        batch = {name: keywords.pop(name) for name in (*self.declared, GROUPS) if name in keywords}
+        options = {"seed": 0, "resamples": DEFAULT_RESAMPLES, **self.defaults}
+        for name in keywords.keys() - options.keys():
+            raise InputError(f"There is no option {name!r}. {suggest(name, [*options, *self.declared, GROUPS])}")
+        options = self._checked(options | keywords)
+        check_options(seed=options["seed"], n_resamples=options["resamples"])
+        if any(values is not None for values in batch.values()):
+            self.add_batch(**batch)
+        table = self._gathered()
+        if table is not None and not len(table):
+            raise InputError("There is no item. Give at least one, to compute or to add_batch.")
+        return None if table is None else self._measure(table, options)
+
+
+class StructureModule(Judged):
+    declared = ("predictions", "references", "sequences")
+    defaults: ClassVar[dict[str, Any]] = {"rungs": ()}
+    inputs = """
+Args:
+    predictions: for each family, an array whose [i, k, layer] is the cosine distance between the wild type's embedding
+        of nucleotide k and that of the mutant with base i swapped for its complement. None is a skipped family.
+    references: each family's structure, in dot-bracket or WUSS.
+    sequences: each family's sequence.
+    groups: optional, for families that are relatives. Intervals resample whole groups.
+    rungs: which to run, such as [1, 2]; by default all three.
+    seed, resamples: fix the nulls and the intervals (0 and 1,000).
+Returns:
+    The calibrated view's numbers under their metrics' names, with grade, families, population, rows and controls (of
+    both views), coverage, findings, differences, verdict, notes and version. A family is named by its place, from 0.
+"""
+
+    def _feature(self, name: str) -> Any:
+        # `evaluate` hands over Arrow tables only where no column is a list.
+        return datasets.Value("large_binary") if name == "predictions" else super()._feature(name)
+
+    def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        sequences = measure_judged.texts(given["sequences"], "sequences")
+        return {
+            "predictions": measure_judged.flat_distances(given["predictions"], sequences),
+            "references": measure_judged.texts(given["references"], "references"),
+            "sequences": sequences,
+        }
+
+    def _checked(self, options: Record) -> Record:
+        return options | {"rungs": chosen_rungs(options["rungs"])}
+
+    def _measure(self, table: pa.Table, options: Record) -> Record:
+        return measure_judged.structures(table, **options)

@@ -1,0 +1,1 @@
+"""RNA secondary structure: its notations, and whether embeddings encode it."""

@@ -1,0 +1,66 @@
+"""A panel of RNA families, from annotated sequences."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from nullrow.analysis.study import text_array
+from nullrow.errors import InputError, listing
+from nullrow.rna.formats import Annotated, read_structures
+from nullrow.rna.structures import Untestable, impossible_pairs, partners_of
+from nullrow.sequences.similarity import Collection
+from nullrow.sequences.splits import named_components
+from nullrow.tasks.building import Built
+from nullrow.tasks.sources import SourceFile
+
+_RELATED = 0.8
+
+
+def panel(families: Sequence[Annotated], notes: list[str], **columns: Any) -> Built:
+    names, sequences, structures, _ = map(list, zip(*families, strict=True))
+    table = {"item_id": names, "sequence": sequences, "structure": structures, **columns}
+    return Built(table, "family", [*notes, *pairing_warning(families)])
+
+
+def pairing_warning(families: Sequence[Annotated]) -> list[str]:
+    found = []
+    for name, sequence, structure, _ in families:
+        try:
+            wrong = impossible_pairs(sequence, partners_of(structure)) if len(sequence) == len(structure) else []
+        except Untestable:
+            continue  # The report gives the reason, as coverage.
+        if wrong:
+            first, second = wrong[0]
+            example = f"{sequence[first]}{first + 1}-{sequence[second]}{second + 1}"
+            found.append((-len(wrong), f"{name} ({len(wrong)}, such as {example})"))
+    if not found:
+        return []
+    return [
+        f"Warning: the annotations of {len(found):,} of {len(families):,} families pair bases that are neither "
+        f"Watson-Crick nor G-U: {listing((text for _, text in sorted(found)), 3)}. They count as stems at rungs 1 and "
+        "2, and are left out of rung 3."
+    ]
+
+
+def own_panel(files: Sequence[SourceFile]) -> Built:
+    if not files:
+        raise InputError("No file of structures was found. Name a dot-bracket, Stockholm, bpseq or ct file.")
+    read = sorted(family for file in files for family in read_structures(file.path))
+    distinct = list({family.sequence: family for family in reversed(read)}.values())[::-1]
+    uses, seen, families = Counter(family.name for family in distinct), Counter[str](), []
+    for family in distinct:
+        seen[family.name] += 1
+        families.append(family._replace(name=f"{family.name}#{seen[family.name]}") if uses[family.name] > 1 else family)
+    notes = []
+    if copies := len(read) - len(families):
+        notes.append(f"{copies:,} repeated sequences were left out; each keeps the structure of its first name.")
+    if members := [f"{family.origin} for {family.name}" for family in families if family.origin]:
+        notes.append(f"The member that fits its structure best stands for an alignment: {listing(members, 3)}.")
+    names = text_array([family.name for family in families])
+    clusters = Collection(text_array([family.sequence for family in families])).clusters(_RELATED)
+    if (n_groups := len(set(clusters))) < len(families):
+        notes.append(
+            f"Warning: the {len(families):,} sequences form {n_groups:,} groups of at least {_RELATED:.0%} identity. "
+            "Intervals resample those, but the grade's bound takes families for independent: keep one of each group."
+        )
+    return panel(families, notes, group=named_components([clusters], names))

@@ -1,0 +1,96 @@
+"""Bare distances or residues, measured for a metric module by the same path as `run`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nullrow.analysis.results import analyse
+from nullrow.analysis.study import WHOLE, Items, Part, Protocol, Record, Study, content_keys, single_groups, text_array
+from nullrow.errors import InputError
+from nullrow.models.backend import as_numpy
+from nullrow.models.tokens import Unscorable
+from nullrow.rna.formats import Annotated
+from nullrow.rna.rungs import CALIBRATED, VIEWS
+from nullrow.rna.structures import Family, as_rna
+from nullrow.stats.hashing import text_keys
+from nullrow.tasks.panels import pairing_warning
+from nullrow.verbs.measure import MODEL, module_result
+from nullrow.verbs.rungs import climbed, families_of, metrics_of, require_testable, structure_controls
+
+
+def texts(values: Any, name: str, *, optional: bool = False) -> pa.Array:
+    if isinstance(values, str) or not hasattr(values, "__iter__"):
+        raise InputError(f"{name} must be a list, with one text for each item.")
+    values = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+    for row, value in enumerate(values):
+        if not (isinstance(value, str) or (optional and value is None)):
+            raise InputError(f"{name}[{row}] is {str(value)[:40]!r}, not text. Give one text for each item.")
+    return pa.array(values, pa.large_string())
+
+
+def flat_distances(predictions: Any, sequences: pa.Array) -> pa.Array:
+    if not hasattr(predictions, "__len__") or len(predictions) != len(sequences):
+        raise InputError(f"There are {len(sequences):,} sequences. Give a list with an array of distances for each.")
+    flat = []
+    for row, (given, sequence) in enumerate(zip(predictions, sequences.to_pylist(), strict=True)):
+        try:
+            values, n = None if given is None else as_numpy(given), len(sequence)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"predictions[{row}] is not an array of numbers. Give the distances.") from error
+        if values is not None and (values.ndim not in (2, 3) or values.shape[:2] != (n, n) or not values.size):
+            raise InputError(
+                f"predictions[{row}] has the shape {values.shape}, and its sequence {n:,} nt. Give ({n}, {n}, layers), "
+                "with a token's distance repeated for each of its nucleotides."
+            )
+        # Float32 cosines can fall a hair outside their range.
+        if values is not None and not ((values > -1e-5) & (values < 2 + 1e-5)).all():
+            raise InputError(f"predictions[{row}] holds values that are not from 0 to 2. Give cosine distances.")
+        flat.append(None if values is None else values.clip(0).astype(np.float64).tobytes())
+    return pa.array(flat, pa.large_binary())
+
+
+def _items(table: pa.Table, *content: str) -> tuple[Items, str]:
+    """Named by their places, and keyed by what they hold, so that their order changes no number."""
+    grouped = "groups" in table.column_names
+    keys = content_keys(
+        [text_keys(text_array(table[name]).fill_null("")) for name in (*content, *["groups"] * grouped)]
+    )
+    groups = single_groups(table["groups"]) if grouped else None
+    return Items(
+        text_array(np.arange(len(table))), keys, np.ones(len(table)), groups=groups
+    ), "group" if grouped else ""
+
+
+def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) -> Record:
+    sequences, annotations = table["sequences"].to_pylist(), table["references"].to_pylist()
+    panel, metrics = families_of(sequences, annotations), metrics_of(rungs)
+
+    def distances(row: int, family: Family) -> np.ndarray:
+        if not table["predictions"][row].is_valid:
+            raise Unscorable("no distances were given")
+        return np.frombuffer(table["predictions"][row].as_buffer()).reshape(
+            len(family.sequence), len(family.sequence), -1
+        )
+
+    controls = structure_controls(panel, rungs, seed)
+    require_testable(controls[CALIBRATED][-1], rungs, "rungs=[1, 2]")
+    model, (items, unit) = climbed(MODEL, panel, distances, rungs, seed), _items(table, "sequences", "references")
+    settings: Record = {"seed": seed, "n_resamples": resamples, "resampling_unit": unit or "family"}
+    results = analyse(
+        [
+            Study(
+                [Part(WHOLE, items, [model[view], *controls[view]])],
+                Protocol(metrics, metrics[0], is_graded=view == CALIBRATED, **settings),
+                view=view,
+            )
+            for view in VIEWS
+        ]
+    )
+    families = [each | {"family": int(each["family"])} for each in results["families"] if each["scorer"] == MODEL]
+    named = [Annotated(f"family {at}", as_rna(each), annotations[at]) for at, each in enumerate(sequences)]
+    return module_result(results, None) | {
+        "grade": results["verdicts"][0]["grade"],
+        "families": sorted(families, key=lambda each: each["family"]),
+        "notes": pairing_warning(named),
+    }

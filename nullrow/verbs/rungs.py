@@ -1,0 +1,158 @@
+"""RNA structure as a study for each view: every scorer's distances climb the same rungs."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nullrow.analysis.study import Part, Record, Scorer, Study
+from nullrow.controls import letters_only
+from nullrow.errors import InputError, listing
+from nullrow.models.checkpoint import ModelOptions
+from nullrow.models.tokens import Unscorable
+from nullrow.progress import share_bar
+from nullrow.report.maps import stored_map
+from nullrow.rna.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, climb
+from nullrow.rna.structures import Family, Untestable
+from nullrow.tasks.spec import Task
+from nullrow.verbs.assembly import Settings
+from nullrow.verbs.entrants import Entrant
+from nullrow.verbs.judging import Judge
+
+DESCRIPTION = "by how its embeddings move when a base is swapped for its complement"
+_OF_PARTNERS = ("partner_specificity", "partner_precision", "chance_precision", "partner_preference")
+_LONGEST_MAP = 200
+Panel = Sequence[Family | str]
+"""Each family, or why it cannot be tested."""
+
+
+def chosen_rungs(given: Any) -> list[int]:
+    """
+    >>> chosen_rungs(["3,2"]), chosen_rungs(())
+    ([1, 2, 3], [1, 2, 3])
+    """
+    words = re.findall(r"[^,\s]+", ",".join(map(str, [given] if isinstance(given, str | int) else given or RUNGS)))
+    for word in (word for word in words or [""] if word not in map(str, RUNGS)):
+        raise InputError(f"There is no rung {word!r}. Choose among 1, 2 and 3, as in --rungs 1,2.")
+    # Rung 2 tests the families that passed rung 1.
+    return sorted({*map(int, words), *([1] if "2" in words else [])})
+
+
+def metrics_of(rungs: Sequence[int]) -> list[str]:
+    return [*(f"rung{rung}_families" for rung in reversed(rungs)), *(_OF_PARTNERS if 3 in rungs else ())]
+
+
+def families_of(sequences: Sequence[str], structures: Sequence[str]) -> Panel:
+    panel: list[Family | str] = []
+    for sequence, structure in zip(sequences, structures, strict=True):
+        try:
+            panel.append(Family.of(sequence, structure))
+        except Untestable as why:
+            panel.append(str(why))
+    return panel
+
+
+def climbed(
+    name: str, panel: Panel, distances: Callable[[int, Family], np.ndarray], rungs: Sequence[int], seed: int
+) -> dict[str, Scorer]:
+    """By view. One family's distances are in memory at a time."""
+    outcomes: list[dict[str, Outcome]] = []
+    for number, family in enumerate(panel):
+        try:
+            if isinstance(family, str):
+                raise Unscorable(family)
+            outcomes.append(climb(family, distances(number, family), rungs, seed=seed))
+        except Unscorable as why:
+            outcomes.append({view: Outcome(skipped=str(why)) for view in VIEWS})
+    scorers = {}
+    for view in VIEWS:
+        table = pd.DataFrame([each[view].numbers for each in outcomes], index=range(len(panel)), dtype=float)
+        numbers = {column: table[column].to_numpy() for column in table}
+        for column in [f"rung{rung}_passed" for rung in rungs] + ["rung3_pairs"] * (3 in rungs):
+            numbers[column] = np.nan_to_num(numbers.get(column, np.zeros(len(panel))))
+        reasons = pd.Categorical([each[view].skipped for each in outcomes])
+        scores = np.where(reasons.isna(), numbers[f"rung{max(rungs)}_passed"], np.nan)
+        scorers[view] = Scorer(name, scores, reasons=reasons, description=DESCRIPTION, outcomes=numbers)
+    return scorers
+
+
+def structure_controls(panel: Panel, rungs: Sequence[int], seed: int) -> dict[str, list[Scorer]]:
+    """By view."""
+
+    def distances(_: int, family: Family) -> np.ndarray:
+        return letters_only.composition_distances(family.sequence, seed=seed)
+
+    controls = {}
+    for view, scorer in climbed("composition", panel, distances, rungs, seed).items():
+        # Every family that rung 1 tests could pass rung 2 by luck.
+        tested = {rung: scorer.outcomes.get(f"rung{3 if rung == 3 else 1}_null", scorer.scores) for rung in rungs}
+        lucky = {f"rung{rung}_passed": LEVEL * np.isfinite(null) for rung, null in tested.items()}
+        chance = Scorer(
+            "chance",
+            np.where(scorer.scored, LEVEL, np.nan),
+            "control",
+            scorer.reasons,
+            f"the {LEVEL:.0%} of the testable families that a rung may pass by luck",
+            is_chance=True,
+            outcomes=lucky,
+        )
+        controls[view] = [chance, replace(scorer, role="control", description=letters_only.DESCRIPTION)]
+    return controls
+
+
+def require_testable(control: Scorer, rungs: Sequence[int], how: str) -> None:
+    if not control.scored.any():
+        assert control.reasons is not None
+        fix = (
+            f"Add families with longer stems, or pass {how}." if control.outcomes.get("rung1_null") is not None else ""
+        )
+        raise InputError(
+            f"No family can be tested at rung {max(rungs)}: {listing(control.reasons.categories, 3)}. "
+            f"{fix or 'Correct the structures, or add families.'}"
+        )
+
+
+class Rungs(Judge):
+    def __init__(self, task: Task, settings: Settings, options: ModelOptions, rungs: list[int]) -> None:
+        super().__init__(task, settings, options, VIEWS)
+        problem, self.rungs, self._items = self.problem, rungs, self.items()
+        self._protocol = self.protocol(metrics_of(rungs))
+        self._structures = problem.withheld["structure"].take(problem.test).to_pylist()
+        self._panel = families_of(problem.sequences.take(problem.test).to_pylist(), self._structures)
+        self._controls = structure_controls(self._panel, rungs, settings.seed)
+        require_testable(self._controls[self.views[0]][-1], rungs, "--rungs 1,2")
+        self.exhibits: Record = {"maps": []}
+
+    def studies(self, entrants: list[Entrant]) -> list[Study]:
+        by_entrant = [(each, self._scorers(each)) for each in entrants]
+        studies = []
+        for view in self.views:
+            scorers = [each.declared(by_view[view]) for each, by_view in by_entrant]
+            models, untrained = ([each for each in scorers if each.role == role] for role in ("model", "control"))
+            part = Part(self.problem.name, self._items, [*models, *self._controls[view], *untrained])
+            studies.append(Study([part], replace(self._protocol, is_graded=view == CALIBRATED), view=view))
+        return studies
+
+    def _scorers(self, entrant: Entrant) -> dict[str, Scorer]:
+        of_sequence = entrant.model.mutation_distances()
+        work = sum(len(family.sequence) ** 2 for family in self._panel if isinstance(family, Family))
+        shown: list[tuple[tuple[bool, float], int, int, np.ndarray]] = []
+
+        def distances(number: int, family: Family) -> np.ndarray:
+            found = of_sequence(family.sequence.replace("U", "T"), progress, len(family.sequence) ** 2 / work)
+            at_partners = found[family.paired, family.partners[family.paired]].mean(axis=0)
+            contrast = at_partners - found.mean(axis=(0, 1))
+            merit = len(found) <= _LONGEST_MAP, float(contrast.max())
+            if not shown or merit > shown[0][0]:
+                shown[:] = [(merit, number, int(contrast.argmax()), found[:, :, contrast.argmax()].copy())]
+            return found
+
+        with share_bar(f"Swapping bases for {entrant.name}") as progress:
+            scorers = climbed(entrant.name, self._panel, distances, self.rungs, self.settings.seed)
+        for _, number, layer, matrix in shown if entrant.control_for is None else ():
+            about = {"scorer": entrant.name, "family": self._items.ids[number].as_py(), "layer": layer}
+            self.exhibits["maps"].append(about | {"structure": self._structures[number], **stored_map(matrix)})
+        return scorers
