@@ -3,8 +3,8 @@ import ast
 from tests.conftest import ROOT
 
 LAYERS = (
-    "version errors progress plugins hub stats files sequences rna analysis tasks controls genomes models plans report "
-    "verbs modules cli"
+    "version errors progress plugins hub stats files sequences rna motifs analysis tasks controls genomes models plans "
+    "report verbs modules cli"
 )
 
 

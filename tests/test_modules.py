@@ -46,7 +46,7 @@ def labels_for(name):
 
 
 def test_every_module_is_tested():
-    assert {*KEYS, "pair_auroc", "structure_audit"} == set(plugin_folders("metrics"))
+    assert {*KEYS, "pair_auroc", "structure_audit", "motif_recovery"} == set(plugin_folders("metrics"))
 
 
 @pytest.mark.parametrize("name", plugin_folders("metrics"))

@@ -219,7 +219,7 @@ def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
 def _ceiling(panel: Panel, study: Study) -> Iterator[Record]:
     for metric in map(METRICS.__getitem__, study.protocol.metrics):
         estimate = _entry(panel, study.chance, metric)
-        exempt = metric.is_error or metric.is_count or metric.depends_on_row_order or metric.name == "top_recall"
+        exempt = metric.is_error or metric.outcome or metric.depends_on_row_order or metric.name == "top_recall"
         if estimate and not exempt and estimate.value >= 0.9:
             yield finding(
                 "control_near_ceiling",

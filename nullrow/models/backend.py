@@ -57,8 +57,8 @@ class Backend(ABC):
     def untrained(self, seed: int) -> "Backend | None":
         """The same architecture with seeded random weights, where there are weights to redraw."""
 
-    def masked_logits(self, tokens: np.ndarray, places: Sequence[int]) -> np.ndarray:
-        """For each row, at its place. Only a backend whose `module` serves the masked strategy has them."""
+    def masked_logits(self, tokens: np.ndarray, rows: Sequence[int], places: Sequence[int]) -> np.ndarray:
+        """At each pair of a row and a place. Only a backend whose `module` serves the masked strategy has them."""
         raise NotImplementedError
 
     def release_memory(self) -> None:  # noqa: B027

@@ -31,7 +31,7 @@ def _masked_forward(mask: int, backend: Backend, jobs: Sequence[Job]) -> np.ndar
     tokens, rows, places = np.stack([job.tokens for job in jobs]), np.arange(len(jobs)), [job.start for job in jobs]
     wild = tokens[rows, places]
     tokens[rows, places] = mask
-    logits = backend.masked_logits(tokens, places)
+    logits = backend.masked_logits(tokens, rows.tolist(), places)
     # The softmax's denominator cancels in the ratio.
     with np.errstate(invalid="ignore"):
         return np.concatenate([logits[row, list(job.outputs)] - logits[row, wild[row]] for row, job in enumerate(jobs)])

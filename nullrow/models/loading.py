@@ -83,6 +83,10 @@ def _adapter_for(given: Any) -> tuple[Any, str]:
             sys.path.append(folder)  # As for a script, the modules beside it can be imported.
         adapter = _from_file(path, wanted)
         return adapter, str(getattr(adapter, "name", "") or path.stem)
+    if text == "profile":
+        raise InputError(
+            "profile is fitted on a family's alignment, so it runs only as `nullrow run motif --model profile`."
+        )
     return built_in_adapters().get(text), text
 
 

@@ -227,8 +227,8 @@ class Network(Backend):
             )
         return states
 
-    def masked_logits(self, tokens: np.ndarray, places: Sequence[int]) -> np.ndarray:
-        return self.forward("masked", tokens).logits[list(range(len(tokens))), list(places)].cpu().double().numpy()
+    def masked_logits(self, tokens: np.ndarray, rows: Sequence[int], places: Sequence[int]) -> np.ndarray:
+        return self.forward("masked", tokens).logits[list(rows), list(places)].cpu().double().numpy()
 
     def log_likelihoods(self, tokens: np.ndarray, spans: Sequence[tuple[int, int]]) -> np.ndarray:
         totals = []

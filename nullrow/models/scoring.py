@@ -14,6 +14,7 @@ from nullrow.models import likelihood
 from nullrow.models.backend import Backend
 from nullrow.models.checks import refuse_unsound
 from nullrow.models.embedding import embed, layers_of
+from nullrow.models.filling import fill_masks
 from nullrow.models.likelihood import Scored
 from nullrow.models.mutation import mutation_distances
 from nullrow.models.pairs import PairScoring, nearest_training_genomes
@@ -21,6 +22,7 @@ from nullrow.models.plain import NO_LIMIT, Plain
 from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
 from nullrow.models.tokens import Reader
+from nullrow.motifs.designs import Fill
 from nullrow.tasks.problem import Problem
 
 _DESCRIPTIONS = {
@@ -49,6 +51,11 @@ class LanguageModel:
         self._runner, self._settings = Runner(self.backend, "probe"), {"strategy": "embeddings"}
         refuse_unsound(self.backend, reader, "rna")
         return partial(mutation_distances, self._runner, reader)
+
+    def mask_filler(self) -> Fill:
+        reader = self.backend.reader("protein")
+        self._runner = Runner(self.backend, "masked")
+        return partial(fill_masks, self._runner, reader)
 
     def score(self, problem: Problem, name: str) -> Scorer:
         backend, spec = self.backend, problem.spec

@@ -9,6 +9,7 @@ import pyarrow as pa
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, check_options
 from nullrow.errors import InputError, listing, suggest
 from nullrow.modules.gathering import GROUPS, Gathering
+from nullrow.sequences.letters import AMINO_ACIDS
 from nullrow.verbs import measure_judged
 from nullrow.verbs.measure import further_columns
 from nullrow.verbs.rungs import chosen_rungs
@@ -90,3 +91,32 @@ Returns:
 
     def _measure(self, table: pa.Table, options: Record) -> Record:
         return measure_judged.structures(table, **options)
+
+
+class MotifModule(Judged):
+    defaults: ClassVar[dict[str, Any]] = {"alphabet": AMINO_ACIDS, "training_sequences": None}
+    inputs = """
+Args:
+    predictions: for each masked position, the guessed letter. Several letters are a tie; None is unscored.
+    references: the true letter of each position.
+    groups: optional, such as each position's sequence. Intervals resample whole groups.
+    alphabet: the possible letters; by default the 20 amino acids.
+    training_sequences: optional; they give the control `background`.
+    seed, resamples: fix the random control and the intervals (0 and 1,000).
+Returns:
+    motif_recovery, with population, rows, controls, coverage, findings, differences, verdict, resampling_unit and
+    version.
+"""
+
+    def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: measure_judged.letters(given[name], name, single=name == "references") for name in self.declared}
+
+    def _checked(self, options: Record) -> Record:
+        alphabet, training = options["alphabet"], options["training_sequences"]
+        if not (isinstance(alphabet, str) and alphabet.isalpha() and len(set(alphabet.upper())) == len(alphabet) > 1):
+            raise InputError(f"The alphabet {alphabet!r} must be text with each of its letters once, like 'ACGT'.")
+        training = None if training is None else measure_judged.texts(training, "training_sequences")
+        return options | {"alphabet": alphabet.upper(), "training_sequences": training}
+
+    def _measure(self, table: pa.Table, options: Record) -> Record:
+        return measure_judged.motifs(table, **options)

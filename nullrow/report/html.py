@@ -8,8 +8,9 @@ from typing import Any
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Study
 from nullrow.errors import listing
-from nullrow.report import paper, rungs, sentences, sheets
+from nullrow.report import designs, paper, rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
+from nullrow.stats.metrics import METRICS
 
 _MOST_MODELS = 6
 _MOST_FINDINGS = 250
@@ -55,7 +56,10 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         families=[rungs.families(results, name) for name in dict.fromkeys(each["scorer"] for each in data["families"])]
         if has_rungs
         else [],
-        views=sheets.by_view(results, most_models=_MOST_MODELS, intervals=True) if results.views[1:] else None,
+        views=sheets.by_view(results, most_models=_MOST_MODELS, intervals=True)
+        if results.views[1:] and not METRICS[results.primary].outcome
+        else None,
+        designs=designs.sheet(results),
         parts=_units(results, "Part", [*results.parts, *results.means] if len(results.parts) > 1 else []),
         subgroups=_units(results, "Subgroup", results.subgroups(unit)),
         differences=[_differences(results, each) for each in units],

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Record
+from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing, printable
 from nullrow.report import rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
@@ -47,7 +47,7 @@ def _tables(results: Results) -> Iterator[tuple[Sheet, str]]:
             row.append(f"{scored[row[0]]['scored']:,} of {scored[row[0]]['eligible']:,}" if row[0] in scored else "")
             row[0] += " (control)" if index in sheet.controls else ""
         name = sentences.task_name(results) + (f":{unit}" if len(results.headline_units) > 1 else "")
-        name += f", view {results.view}" if results.views[1:] else ""
+        name += f", view {results.view}" if results.view != WHOLE else ""
         caption = [
             f"Results on {name}.",
             *sentences.suite(results)[:1],
@@ -126,7 +126,7 @@ def _data(results: Results) -> Iterator[str]:
         yield f"The data are from {task['citation'].rstrip('.')}."
     if receipt["command"] != "audit" and not task["official"]:
         yield "The source files were not all checked against a pinned hash."
-    if results.views[1:]:
+    if results.views[1:] and results.view != WHOLE:
         yield f"These figures are for the view {results.view}."
     yield from task["notes"]
     yield from sentences.genome_similarity(results)

@@ -18,7 +18,7 @@ from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
 from nullrow.files.reading import file_sha256, read_text
 from nullrow.files.writing import staging
-from nullrow.report import html, paper, receipt, terminal
+from nullrow.report import designs, html, paper, receipt, terminal
 
 FORMAT = 1
 REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
@@ -86,6 +86,8 @@ class Report(Mapping[str, Any]):
             "table.tex": self.to_latex(),
             "methods.txt": self.methods(),
         }
+        if self._data.get("designs"):
+            texts[designs.FILE] = designs.fasta(self._data["designs"])
         names = [ITEMS_FILE, *texts, REPORT_FILE]
         stored = copy.deepcopy(self._data["receipt"])
         for record in stored["inputs"]:
@@ -102,8 +104,11 @@ class Report(Mapping[str, Any]):
             self._data["receipt"] = stored
             (scratch / REPORT_FILE).write_text(self.to_json() + "\n", "utf-8")
             # The JSON goes last: it holds the others' hashes, so a mixture left by a kill never opens as whole.
+            outdated = designs.FILE not in texts and designs.FILE in _files_of_report(folder)
             for name in names:
                 (scratch / name).replace(folder / name)
+            if outdated:
+                (folder / designs.FILE).unlink(missing_ok=True)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -113,6 +118,13 @@ class Report(Mapping[str, Any]):
         if receipt.column_hashes([items]) != data["receipt"]["outputs"]["columns"]:
             raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
         return cls(data, from_table(items, data))
+
+
+def _files_of_report(folder: Path) -> list[str]:
+    try:
+        return list(read_report(folder)["receipt"]["outputs"]["files"])
+    except (InputError, KeyError, TypeError):
+        return []
 
 
 def _write_items(studies: list[Study], path: Path) -> None:

@@ -19,6 +19,7 @@ POSITION = (
 )
 _JUDGING = {
     "structures": rungs.DEFINITION,
+    "designs": "An item is one generated sequence.",
     "residues": "An item is one masked position, and residues that tie as the best guess share it.",
 }
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
@@ -131,6 +132,8 @@ def closeness(record: Record, *, named: bool) -> str:
     if record["shared_group"] is not None:
         facts.append(f"{record['shared_group']:,} test items share a group with training")
     sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
+    if not record["n_validation"]:
+        sizes = f"{record['n_train']:,} training rows and {record['n_test']:,} test items"
     return (
         f"{record['unit'] + ': ' if named else ''}{sizes}; "
         f"{'; '.join(facts) or 'without sequences or groups, leakage cannot be checked'}."

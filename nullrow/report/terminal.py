@@ -11,7 +11,7 @@ from rich.text import Text
 
 from nullrow.analysis.lookup import Results
 from nullrow.errors import printable
-from nullrow.report import rungs, sentences, sheets
+from nullrow.report import designs, rungs, sentences, sheets
 from nullrow.report.sheets import Sheet
 from nullrow.stats.metrics import METRICS
 
@@ -110,6 +110,8 @@ def _scores(results: Results, unit: str) -> list[RenderableType]:
 def _views(results: Results) -> list[RenderableType]:
     if rungs.rungs_of(results):
         return [SheetView(rungs.by_view(results)), *map(line, rungs.summary(results))]
+    if sheet := designs.sheet(results):
+        return [SheetView(sheet), line(sheet.note, "yellow")]
     if not results.views[1:]:
         return []
     return [SheetView(sheets.by_view(results, most_models=_FEW_MODELS, intervals=len(results.contenders) < 3))]

@@ -246,7 +246,7 @@ def _any_specific(ranking: Ranking) -> str | None:
 class Metric:
     function: Callable[..., np.ndarray]
     title: str
-    labels: Literal["binary", "continuous", "structures", "residues"]
+    labels: Literal["binary", "continuous", "structures", "residues", "designs"]
     checks: tuple[Check, ...] = ()
     details: Callable[[Resamples, Ranking], Details] | None = None
     bounds: tuple[float, float] = (0, 1)
@@ -374,5 +374,8 @@ METRICS = {
         _of_partners(outcomes.chance_precision, "Chance precision"),
         _of_partners(outcomes.partner_preference, "Partner preference"),
         Metric(outcomes.motif_recovery, "Motif recovery", "residues", outcome="recovered"),
+        Metric(outcomes.novelty, "Novelty", "designs", outcome="novel"),
+        Metric(outcomes.motif_retention, "Motif retention", "designs", outcome="retained"),
+        Metric(outcomes.nearest_identity, "Nearest identity", "designs", outcome="identity"),
     )
 }

@@ -62,3 +62,18 @@ def partner_preference(data: Resamples, ranking: Ranking) -> np.ndarray:
 def motif_recovery(data: Resamples, ranking: Ranking) -> np.ndarray:
     """The share of masked positions that are filled with the true residue, expected over tie-breaks. From 0 to 1."""
     return data.sum(_outcome(ranking, "recovered")) / data.total
+
+
+def novelty(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The share of designs that are no training sequence. From 0 to 1."""
+    return data.sum(_outcome(ranking, "novel")) / data.total
+
+
+def motif_retention(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """The share of conserved columns in which a design has the commonest training residue. From 0 to 1."""
+    return data.sum(_outcome(ranking, "retained")) / data.total
+
+
+def nearest_identity(data: Resamples, ranking: Ranking) -> np.ndarray:
+    """A design's identity to the nearest training sequence of its family. From 0 to 1."""
+    return data.sum(_outcome(ranking, "identity")) / data.total

@@ -4,18 +4,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import WHOLE, Items, Part, Protocol, Record, Study, content_keys, single_groups, text_array
+from nullrow.controls import residues
 from nullrow.errors import InputError
 from nullrow.models.backend import as_numpy
 from nullrow.models.tokens import Unscorable
 from nullrow.rna.formats import Annotated
 from nullrow.rna.rungs import CALIBRATED, VIEWS
 from nullrow.rna.structures import Family, as_rna
+from nullrow.sequences.letters import letter_counts
 from nullrow.stats.hashing import text_keys
 from nullrow.tasks.panels import pairing_warning
 from nullrow.verbs.measure import MODEL, module_result
+from nullrow.verbs.motifs import guessing, guessing_controls
 from nullrow.verbs.rungs import climbed, families_of, metrics_of, require_testable, structure_controls
 
 
@@ -94,3 +98,35 @@ def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) 
         "families": sorted(families, key=lambda each: each["family"]),
         "notes": pairing_warning(named),
     }
+
+
+def letters(values: Any, name: str, *, single: bool) -> pa.Array:
+    column = pc.ascii_upper(texts(values, name, optional=not single))
+    wrong = pc.invert(pc.match_substring_regex(column, "^[A-Z]$" if single else "^[A-Z]+$"))
+    if (row := pc.index(wrong, True).as_py()) >= 0:
+        raise InputError(f"{name}[{row}] is {column[row].as_py()[:40]!r}. Give one letter for each masked position.")
+    return column
+
+
+def motifs(table: pa.Table, *, alphabet: str, training_sequences: pa.Array | None, seed: int, resamples: int) -> Record:
+    guessed, true = (letter_counts(text_array(table[name]).fill_null(""), alphabet) for name in table.column_names[:2])
+    if (row := int(true[:, -1].argmax())) or true[0, -1]:
+        raise InputError(f"references[{row}] is {table['references'][row]}, which {alphabet} lacks. Pass alphabet.")
+    if (whole := (guessed[:, :-1] > 1).any(axis=1)).any():
+        raise InputError(
+            f"predictions[{int(whole.argmax())}] repeats a letter. Give one item for each masked position."
+        )
+    # A guess from outside the alphabet is a wrong one, so it keeps its column.
+    preferences = np.where(guessed.any(axis=1, keepdims=True), guessed > 0, np.nan)
+    (items, unit), truth, others = _items(table, "predictions", "references"), true.argmax(axis=1), {}
+    if training_sequences is not None:
+        counts = letter_counts(pc.ascii_upper(training_sequences), alphabet)[:, :-1]
+        others["background"] = residues.background(counts, len(truth))
+    scorers = [
+        guessing(MODEL, preferences, truth),
+        *guessing_controls(items.keys, truth, len(alphabet), seed, **others),
+    ]
+    protocol = Protocol(
+        ["motif_recovery"], "motif_recovery", seed=seed, n_resamples=resamples, resampling_unit=unit or "item"
+    )
+    return module_result(analyse([Study([Part(WHOLE, items, scorers)], protocol)]), None)

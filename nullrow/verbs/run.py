@@ -15,6 +15,7 @@ from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
 from nullrow.verbs.entrants import enter, untrained_controls
 from nullrow.verbs.job import Job, PathLike, paths
+from nullrow.verbs.motifs import PROFILE, Motifs
 from nullrow.verbs.rungs import Rungs, chosen_rungs
 from nullrow.verbs.score_files import ScoreFiles
 
@@ -72,7 +73,13 @@ def run(
     compared = ScoreFiles.read(job, opened, [], published=published, non_commercial=non_commercial, sources=sources)
     if rungs and opened.spec.kind != "structures":
         raise InputError(f"{opened.spec.name} has no rungs. Drop --rungs.")
-    judge = Rungs(opened, job.settings, options, chosen_rungs(rungs)) if opened.spec.kind == "structures" else None
+    judge: Rungs | Motifs | None = None
+    if opened.spec.kind == "structures":
+        judge = Rungs(opened, job.settings, options, chosen_rungs(rungs))
+    elif opened.spec.kind == "families":
+        # Beside a language model, the profile is a control.
+        judge = Motifs(opened, job.settings, options, profile_competes=given == [PROFILE])
+        given = [each for each in given if each != PROFILE]
     entrants = enter(given, options, opened)
     if opened.spec.molecule == "rna" if untrained is None else untrained:
         entrants += untrained_controls(entrants, seed, job.not_run)

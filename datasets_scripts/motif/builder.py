@@ -1,0 +1,106 @@
+"""Generated families with planted motifs, or a user's alignments."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nullrow.analysis.study import text_array
+from nullrow.errors import InputError, listing
+from nullrow.files.alignments import Alignment, read_alignments
+from nullrow.files.reading import read_text
+from nullrow.files.tables import stem
+from nullrow.motifs.profiles import CONSERVED_SHARE, GAP, Profile, draws, sampled
+from nullrow.sequences import splits
+from nullrow.sequences.letters import AMINO_ACIDS, guess_molecule
+from nullrow.sequences.similarity import Collection
+from nullrow.tasks.building import Built, Given, Recipe
+from nullrow.tasks.sources import Finder, SourceFile
+
+ROLES = ("alignment",)
+SUFFIXES = (".sto", ".stk", ".stockholm", ".afa", ".fasta", ".fa")
+N_FAMILIES, N_SEQUENCES, N_TRAINING, LENGTH, N_PLANTED, KEPT = 5, 160, 120, 24, 5, 0.92
+PERCENT_IN_PROTEINS = np.array([8, 1, 5, 7, 4, 7, 2, 6, 6, 10, 2, 4, 5, 4, 6, 7, 5, 7, 1, 3])
+RELATED, TEST_SHARE, FEWEST_TRAINING = 0.7, 0.25, 5
+
+
+def recipe(finder: Finder) -> Recipe:
+    return Recipe({"synthetic": []}, own={"alignment": SUFFIXES})
+
+
+def build(config: str, files: dict[str, SourceFile]) -> Built:
+    if config == "alignment":
+        return _real(list(files.values()))
+    rows = [row for number in range(N_FAMILIES) for row in _generated(f"family_{number + 1}")]
+    return _built(rows, "sequence", [])
+
+
+def build_own(given: Given) -> Built:
+    return _real(given.files("alignment", required=True, suffixes=SUFFIXES))
+
+
+def _built(rows: list[dict[str, Any]], unit: str, notes: list[str]) -> Built:
+    return Built({column: [row[column] for row in rows] for column in rows[0]}, unit, notes)
+
+
+def _rows(alignment: Alignment, split: Sequence[str], **columns: Sequence[Any]) -> list[dict[str, Any]]:
+    training = [row for row, side in zip(alignment.rows, split, strict=True) if side == splits.TRAIN]
+    shared = {"family": alignment.name, "conserved": Profile(alignment.name, training).conserved}
+    return [
+        {"item_id": f"{alignment.name}/{name}", "aligned": alignment.rows[at], "split": split[at], **shared}
+        | {column: values[at] for column, values in columns.items()}
+        for at, name in enumerate(alignment.names)
+    ]
+
+
+def _generated(name: str) -> list[dict[str, Any]]:
+    places = np.argsort(draws(f"{name} places", LENGTH, seed=0))[:N_PLANTED]
+    planted = (draws(f"{name} motif", N_PLANTED, seed=0) * len(AMINO_ACIDS)).astype(int)
+    weights = np.tile(PERCENT_IN_PROTEINS / 100, (LENGTH, 1))
+    weights[places] = np.where(np.eye(len(AMINO_ACIDS))[planted], KEPT, (1 - KEPT) / (len(AMINO_ACIDS) - 1))
+    motif = np.full(LENGTH, GAP)
+    motif[places] = [AMINO_ACIDS[at] for at in planted]
+    rows = [sampled(weights, draws(f"{name} sequence {at}", LENGTH, seed=0)) for at in range(N_SEQUENCES)]
+    split = [splits.TRAIN if at < N_TRAINING else splits.TEST for at in range(N_SEQUENCES)]
+    names = [f"sequence_{at + 1}" for at in range(N_SEQUENCES)]
+    return _rows(Alignment(name, names, rows), split, planted=["".join(motif)] * N_SEQUENCES)
+
+
+def _numbered(names: list[str]) -> list[str]:
+    uses, seen, result = Counter(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        result.append(f"{name}#{seen[name]}" if uses[name] > 1 else name)
+    return result
+
+
+def _real(files: list[SourceFile]) -> Built:
+    found = [each for file in files for each in read_alignments(read_text(file.path), str(file.path), stem(file.path))]
+    rows, left_out = [], []
+    for name, alignment in zip(_numbered([each.name for each in found]), found, strict=True):
+        members = sorted(pair for pair in zip(alignment.names, alignment.rows, strict=True) if pair[1].strip(GAP))
+        family = Alignment(name, _numbered([member for member, _ in members]), [row for _, row in members])
+        own = _split(family) if members else "it holds only gaps"
+        left_out += [f"{name} ({own})"] if isinstance(own, str) else []
+        rows += [] if isinstance(own, str) else own
+    if not rows:
+        raise InputError(
+            f"No alignment can be used: {listing(left_out, 3) or 'none was found'}. Give a protein family."
+        )
+    notes = [f"A pretrained model has probably seen public families. Relatives of {RELATED:.0%} identity share a side."]
+    return _built(rows, "group of relatives", notes + ([f"Left out: {listing(left_out, 20)}."] if left_out else []))
+
+
+def _split(family: Alignment) -> list[dict[str, Any]] | str:
+    """Its rows, or why it has none."""
+    sequences = text_array([row.replace(GAP, "") for row in family.rows])
+    if guess_molecule(sequences) != "protein":
+        return "it holds nucleotides"
+    names = text_array([f"{family.name}/{name}" for name in family.names])
+    groups = splits.named_components([Collection(sequences).clusters(RELATED)], names)
+    split = splits.assign(groups, {splits.TEST: TEST_SHARE}, seed=0).tolist()
+    if splits.TEST not in split or split.count(splits.TRAIN) < FEWEST_TRAINING:
+        return f"too few of its {len(split):,} sequences are under {RELATED:.0%} identical for a split"
+    rows = _rows(family, split, group=groups.to_pylist())
+    return rows if rows[0]["conserved"] else f"no column has one residue in {CONSERVED_SHARE:.0%} of its training rows"
