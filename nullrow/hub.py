@@ -1,11 +1,15 @@
-"""Fetching from the Hugging Face Hub, with its failures put into words."""
+"""Reading from and writing to the Hugging Face Hub, with its failures put into words."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from nullrow.errors import InputError, first_line
 from nullrow.progress import Bar, note
 
+NOT_STATED = "not stated"
 _TIMEOUT_SECONDS = 20
 
 
@@ -54,3 +58,54 @@ def _cached(repo_id: str, kind: str, revision: str | None, marker: str, problem:
         note(f"The Hub is out of reach; using the cached copy of {repo_id}.")
         return Path(path).parents[marker.count("/")]
     raise InputError(f"{problem}, and it is not in the cache. Check the network, or name a folder that holds it.")
+
+
+@contextmanager
+def writing(what: str) -> Iterator[None]:
+    """Puts a failed upload into words. A commit is whole or absent, so nothing is left half done."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # As in `snapshot`.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        fix = "Check the network and try again."
+        if status in (401, 403) or type(error).__name__ == "LocalTokenNotFoundError":
+            fix = "Run `hf auth login` with a token that may write to that namespace."
+        raise InputError(f"Cannot reach {what} on the Hub ({first_line(error)[:160]}). {fix}") from error
+
+
+def remote_files(repo_id: str, kind: str) -> dict[str, str] | None:
+    """Each file's git hash, or its SHA-256 where it is stored apart. None if there is no such repo."""
+    from huggingface_hub import HfApi, errors
+
+    try:
+        entries = list(HfApi().list_repo_tree(repo_id, repo_type=kind, recursive=True))
+    except errors.RepositoryNotFoundError:
+        return None
+    return {each.path: each.lfs.sha256 if each.lfs else each.blob_id for each in entries if hasattr(each, "blob_id")}  # type: ignore[union-attr]
+
+
+def is_same(path: Path, remote_hash: str | None) -> bool:
+    if remote_hash is None:
+        return False
+    digest = hashlib.sha256() if len(remote_hash) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: digest).hexdigest() == remote_hash
+
+
+def commit(repo_id: str, kind: str, added: dict[str, Path], removed: Sequence[str], message: str) -> None:
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    operations: list[Any] = [CommitOperationAdd(name, path) for name, path in added.items()]
+    operations += [CommitOperationDelete(name) for name in removed]
+    HfApi().create_commit(repo_id, operations, commit_message=message, repo_type=kind)
+
+
+def stated_licence(info: Any) -> str:
+    """From a model's card, as `model_info` gives it."""
+    card = info.card_data.to_dict() if getattr(info, "card_data", None) else {}
+    tags = [tag.removeprefix("license:") for tag in getattr(info, "tags", None) or () if tag.startswith("license:")]
+    named = card.get("license") or tags or NOT_STATED
+    text = ", ".join(map(str, named)) if isinstance(named, list) else str(named)
+    return f"{text}: {card['license_name']}"[:100] if card.get("license_name") else text[:100]

@@ -1,8 +1,13 @@
 """Progress and notes, always on standard error."""
 
+import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -13,6 +18,38 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+class OutOfTime(BaseException):
+    """Raised between two batches, with everything so far in the cache. No handler of a model's errors may take it."""
+
+
+@dataclass
+class Watch:
+    """Follows the work in this thread, and can have it stop early."""
+
+    report: Callable[[str, float], None] = lambda stage, share: None
+    deadline: float = math.inf
+    """By `time.monotonic`."""
+    stage: str = ""
+    share: float = 0
+
+
+_WATCH: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+@contextmanager
+def watched(watch: Watch) -> Iterator[None]:
+    token = _WATCH.set(watch)
+    try:
+        yield
+    finally:
+        _WATCH.reset(token)
+
+
+def stop_if_late() -> None:
+    if (watch := _WATCH.get()) and time.monotonic() > watch.deadline:
+        raise OutOfTime
+
+
 class Bar(tqdm):
     """Stays hidden for quick work. In a log file it writes a whole line now and then."""
 
@@ -20,6 +57,13 @@ class Bar(tqdm):
         self._live = sys.stderr.isatty()
         timing = {"delay": 0.5, "mininterval": 0.2} if self._live else {"delay": 5, "mininterval": 15, "miniters": 0}
         super().__init__(*arguments, **options | timing | {"file": sys.stderr, "leave": False})
+
+    def update(self, n: float | None = 1) -> Any:
+        shown = super().update(n)
+        if (watch := _WATCH.get()) and self.total:
+            watch.stage, watch.share = self.desc, min(1.0, self.n / self.total)
+            watch.report(watch.stage, watch.share)
+        return shown
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
         if self._live:

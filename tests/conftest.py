@@ -72,3 +72,11 @@ def checkpoints(tmp_path_factory):
     from tests import tiny
 
     return tiny.Checkpoints(tmp_path_factory.mktemp("checkpoints"))
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    from tests.hub import standing_in
+
+    with standing_in(monkeypatch, tmp_path / "hf") as hub:
+        yield hub

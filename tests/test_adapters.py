@@ -249,6 +249,7 @@ def adapter(write, rows="rows[1:-1]", more="", name="mine.py"):
         ("rows", ["(49, 5)", "47 letters", "special tokens"]),
         ("[rows[1:-1], rows[1:-1:6]]", ["layer 1", "several letters"]),
         ("rows[:-2]", ["shifted", "i+1"]),
+        ("rows[-2:0:-1]", ["out of order"]),
         ("rows[1:-1] + np.random.random(5)", ["two answers", "eval()"]),
         ("np.ones((len(sequence), 3))", ["same embedding"]),
         ("rows[1:-1] * np.nan", ["not finite"]),
@@ -271,6 +272,27 @@ def test_an_adapter_is_cached_only_with_a_revision_and_by_its_code(write, fresh_
     whole = passes(plain)
     assert whole > 600 and [passes(plain), passes(named), passes(named)] == [whole, whole, 0]
     assert passes(adapter(write, "2 * rows[1:-1]", "revision = 'v1'", "named.py")) == whole
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("def untrained(self, seed): return self", "new adapter"),
+        ("def embed_many(self, texts): return map(self.embed, sorted(texts))", "batch's order"),
+        ("max_length = '512'", "whole number"),
+    ],
+)
+def test_further_faults_of_an_adapter(cli, write, more, words):
+    cli("run", "rna_structure:own", "--from", HAIRPINS, "--model", adapter(write, more=more)).refused(words)
+    assert cli("check-model", adapter(write, more=more)).status != 0
+
+
+def test_new_weights_under_an_old_revision_miss_the_cache():
+    from examples.my_model import Neighbours
+
+    named = type("Named", (Neighbours,), {"revision": "1", "name": "chance"})
+    first, second = (nullrow.run("rna_structure:own", named(seed), sources=HAIRPINS) for seed in (5, 6))
+    assert first["families"] != second["families"] and first["verdicts"][0]["scorer"] == "chance (given)"
 
 
 def test_an_adapter_probes_and_scores_other_tasks(nucleotide_tasks, cli, write):

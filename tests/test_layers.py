@@ -4,7 +4,7 @@ from tests.conftest import ROOT
 
 LAYERS = (
     "version errors progress plugins hub stats files sequences rna motifs analysis tasks controls genomes models plans "
-    "report verbs modules cli"
+    "report verbs boards service publishing modules cli"
 )
 
 

@@ -99,6 +99,10 @@ def test_relatives_share_a_side_and_columns_come_from_training_only(write):
     rows = family()
     table = rows_of("motif:alignment", write("f.fasta", fasta(rows))).sort_values("item_id")
     assert table.split.tolist()[::2] == table.split.tolist()[1::2] and set(table.split) == {"train", "test"}
+    assert (
+        rows_of("motif:alignment", write("other.fa", fasta(rows))).sort_values("item_id").split.tolist()
+        == table.split.tolist()
+    )
     changed = [row[:3] + "A" + row[4:] if side == "test" else row for row, side in zip(rows, table.split, strict=True)]
     report = nullrow.run("motif:alignment", "profile", sources=write("f.fasta", fasta(changed)))
     items = report.to_frame("items").query("view == 'all'")

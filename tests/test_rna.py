@@ -232,6 +232,13 @@ def test_the_module_refuses_what_it_would_misread(audit_of):
     with pytest.raises(InputError, match="not from 0 to 2"):
         audit_of({"stems": np.nan})
     skipped = audit_of({}, predictions=[None] * 12)
+    assert (
+        skipped["grade"] is None
+        and "similarities"
+        in audit_of({}, predictions=[np.ones((len(each.sequence),) * 2) for each in read_structures(HAIRPINS)])[
+            "notes"
+        ][0]
+    )
     assert (skipped["rung3_families"], skipped["coverage"]["unscored"]) == (0, {"no distances were given": 12})
 
 
@@ -246,6 +253,8 @@ def test_rungs_choose_the_primary_metric_and_skipped_families_have_reasons(cli, 
         "the structure's brackets are not balanced",
         "longer than the model's window of 64 tokens",
     }
+    cli("run", "rna_structure", "--from", path).refused("rna_structure:own")
+    assert "Not run: rna_structure:own" in cli("run", "rna_structure", "--from", path.parent).out
     cli("run", "rna_structure", "--rungs", "4").refused("no rung '4'")
     cli("run", "amyloid", "--rungs", "1").refused("has no rungs")
     cli("run", "rna_structure:own").refused("--from", ".bpseq")

@@ -12,3 +12,5 @@ size: 16,066 variants
 licence: MIT, as part of MAVE-NN
 citation: Seuma et al. 2021; distributed with MAVE-NN (Tareen et al. 2022).
 redistributable: true
+credits:
+  - {what: the scan, licence: MIT, citation: "Seuma et al. 2021; MAVE-NN (Tareen et al. 2022)", files: ["amyloid_data*"]}

@@ -108,7 +108,7 @@ def _build(files: dict[str, SourceFile], build: str) -> Built:
         probe_fold="fold",
         sequences_from=f"Add --from with a folder that holds your {build}.fa, or build with --with fasta=FILE.",
     )
-    return Built(columns, "locus", notes, pairs=layout)
+    return Built(columns, "locus", notes, pairs=layout, redistributable=False if "fasta" in files else None)
 
 
 def _pairs(table: Table, name: str) -> tuple[dict[str, Any], list[str]]:

@@ -12,3 +12,10 @@ licence: MIT; the genome is joined from your own copy
 citation: the CRISPRi screens that each row names, as collected by the Engreitz lab.
 redistributable: true
 default_config: k562
+credits:
+  - {what: the K562 screens, licence: MIT, citation: "ENCODE-rE2G; EngreitzLab/CRISPR_comparison", files: ["EPCrisprBenchmark*"]}
+  - what: screens in other cell types, and gene bounds
+    licence: as in EngreitzLab/ABC-GWAS-Paper and broadinstitute/ABC-Enhancer-Gene-Prediction
+    citation: Nasser et al. 2021; Fulco et al. 2019
+    files: ["experimentalData*", "CollapsedGeneBounds*"]
+  - {what: the human genome, licence: not redistributed, citation: Genome Reference Consortium, files: ["hg19*", "hg38*"], withhold: sequences}

@@ -11,3 +11,6 @@ size: 16 splits of 7 data sets
 licence: CC BY 4.0
 citation: FLIP2 (Zenodo record 18433203), and the study behind each data set; Rhomax is from Inoue et al. 2021.
 redistributable: true
+credits:
+  - {what: the splits, licence: CC BY 4.0, citation: "FLIP2, Zenodo record 18433203, and each set's study", files: ["*.csv"]}
+  - {what: Rhomax's wild types, licence: "as in dina-lab3D/OpsiGen", citation: "Inoue et al. 2021; OpsiGen", files: ["*opsigen*"]}

@@ -15,3 +15,8 @@ licence: none declared
 citation: Chong et al. 2019.
 redistributable: false
 default_config: all
+ids_may_be_shared: true
+credits:
+  - {what: the assay, licence: none declared, citation: Chong et al. 2019, files: ["*snv_data_clean*"], withhold: labels}
+  - {what: the pinned split, licence: "as in rewire-bio/rewire-benchmarks", citation: Rewire's benchmarks, files: ["*split-v2*"]}
+  - {what: exons' genes, licence: "Ensembl's, without restriction", citation: Ensembl, files: ["exon_to_gene*"]}

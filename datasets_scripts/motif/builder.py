@@ -98,8 +98,10 @@ def _split(family: Alignment) -> list[dict[str, Any]] | str:
     if guess_molecule(sequences) != "protein":
         return "it holds nucleotides"
     names = text_array([f"{family.name}/{name}" for name in family.names])
-    groups = splits.named_components([Collection(sequences).clusters(RELATED)], names)
-    split = splits.assign(groups, {splits.TEST: TEST_SHARE}, seed=0).tolist()
+    clusters = Collection(sequences).clusters(RELATED)
+    # The split follows the sequences alone, so no name can move it.
+    groups, by_content = (splits.named_components([clusters], each) for each in (names, sequences))
+    split = splits.assign(by_content, {splits.TEST: TEST_SHARE}, seed=0).tolist()
     if splits.TEST not in split or split.count(splits.TRAIN) < FEWEST_TRAINING:
         return f"too few of its {len(split):,} sequences are under {RELATED:.0%} identical for a split"
     rows = _rows(family, split, group=groups.to_pylist())

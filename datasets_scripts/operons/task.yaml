@@ -10,3 +10,6 @@ size: 2,693 pairs of neighbouring genes
 licence: MIT (units and counts); the genomes are NCBI's
 citation: Grünberger et al., Nanopore direct RNA sequencing; genomes from NCBI RefSeq.
 redistributable: true
+credits:
+  - {what: the genomes, licence: "NCBI's, without restriction", citation: NCBI RefSeq, files: ["*GCF_*", "Hfxvol.fna"]}
+  - {what: units and read counts, licence: MIT, citation: Grünberger et al., files: ["*tu_tables/*", "*counts_tables/*"]}

@@ -13,3 +13,5 @@ size: 217 assays, 2,465,767 variants
 licence: MIT; each assay under its study's terms
 citation: Notin et al. 2023, and the study behind each assay.
 redistributable: true
+credits:
+  - {what: the assays, licence: "MIT; each assay under its study's terms", citation: "Notin et al. 2023, and each assay's study", files: ["*DMS_*"]}

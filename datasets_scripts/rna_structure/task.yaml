@@ -13,3 +13,5 @@ licence: MIT, as part of rna-structure-audit; Rfam is CC0
 citation: Tower 2026, doi:10.5281/zenodo.21362717; the families are Rfam's.
 redistributable: true
 default_config: panel
+credits:
+  - {what: the panel, licence: "MIT; Rfam's sequences are CC0", citation: "Tower 2026; Rfam", files: ["rna_structure_audit*"]}

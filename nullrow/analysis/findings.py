@@ -115,8 +115,7 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
             yield finding(
                 "reversed_direction",
                 f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole "
-                "interval below); "
-                "no sign was flipped.",
+                "interval below); its scores were not turned around to mend that.",
                 unit=panel.unit,
                 scorer=model.name,
                 metric=metric.name,

@@ -6,6 +6,7 @@ import numpy as np
 
 from nullrow.analysis.panels import Key, Panel
 from nullrow.analysis.study import Part, Record, Scorer, Study
+from nullrow.analysis.verdicts import FEWEST_UNITS
 from nullrow.rna.rungs import LEVEL, RUNGS
 
 LEAST_SPECIFICITY, LEAST_PRECISION = 0.05, 0.5
@@ -24,7 +25,7 @@ def chance_bound(n_families: int) -> int:
 
 
 def grade(panel: Panel, scorer: Scorer) -> Record:
-    """A to D; None where a rung that was not run could change it."""
+    """A to D; or None, with the reason."""
     bound = chance_bound(panel.n_items)
 
     def value(metric: str) -> float | None:
@@ -39,7 +40,12 @@ def grade(panel: Panel, scorer: Scorer) -> Record:
         if count is None or (round(count) > bound and holds):
             letter = None if count is None else candidate
             break
-    return {"scorer": scorer.name, "unit": panel.unit, "grade": letter, "families": panel.n_items, "bound": bound}
+    reason = None if letter else "a rung that was not run could change it"
+    entries = (panel.entries.get(Key(scorer.name, f"rung{rung}_families", "full")) for rung in RUNGS)
+    if (tested := max(each.estimate.details["tested"] for each in entries if each)) < max(FEWEST_UNITS, bound + 1):
+        letter, reason = None, f"it needs {max(FEWEST_UNITS, bound + 1)} tested families, and has {tested}"
+    about = {"scorer": scorer.name, "unit": panel.unit, "families": panel.n_items, "bound": bound}
+    return about | {"grade": letter, "ungraded": reason}
 
 
 def grades(panels: list[Panel], study: Study) -> list[Record]:

@@ -16,19 +16,20 @@ from nullrow.stats.resampling import usable_cores
 _ITEMS_AT_ONCE = 2_000_000
 
 
-def analyse(studies: Sequence[Study]) -> Record:
+def analyse(studies: Sequence[Study], *, only_full: bool = False) -> Record:
     """Every computed key of a report, from one study a view. The same studies always give the same result.
 
     The first view fills the top level. The others add to `rows` and `differences`, and keep the rest under `views`.
+    `only_full` is for leaderboards: no entry can change that population.
     """
-    first, *others = map(_analyse_view, studies)
+    first, *others = (_analyse_view(study, only_full) for study in studies)
     for key in ("rows", "differences"):
         first[key] += [record for results in others for record in results.pop(key)]
     return first | {"views": {results["study"]["view"]: results for results in others}}
 
 
-def _analyse_view(study: Study) -> Record:
-    populations = populations_of(study)
+def _analyse_view(study: Study, only_full: bool) -> Record:
+    populations = ("full",) if only_full else populations_of(study)
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
     panels: list[Panel] = []
     closeness: list[Record] = []
@@ -63,7 +64,9 @@ def _analyse_view(study: Study) -> Record:
     verdicts = {model.name: [verdict(panel, model, study) for panel in panels] for model in study.contenders}
     coverage = _coverage(study, panels)
     graded = grades.grades(every_panel, study)
-    letters = {each["scorer"]: {"grade": each["grade"]} for each in graded if each["unit"] == WHOLE}
+    letters = {
+        each["scorer"]: {key: each[key] for key in ("grade", "ungraded")} for each in graded if each["unit"] == WHOLE
+    }
     return {
         "headline": {
             "view": study.view,

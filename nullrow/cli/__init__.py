@@ -4,8 +4,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from nullrow.cli import sharing
 from nullrow.cli.commands import app
 from nullrow.errors import InputError, printable
+
+for command in (sharing.publish, sharing.leaderboard, sharing.space):
+    app.command()(command)
 
 _GREEDY = ("--score", "--control", "--group", "--by", "--lower-is-better")
 

@@ -220,7 +220,10 @@ def pick(
 @app.command()
 def build(
     source: Annotated[
-        str, typer.Argument(metavar="TASK_OR_TABLE", help="A built-in task, or your own table with --label.")
+        str,
+        typer.Argument(
+            metavar="TASK_OR_TABLE", help="A built-in task, a published one to join, or your table with --label."
+        ),
     ],
     out: Annotated[
         Path | None,

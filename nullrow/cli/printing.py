@@ -17,7 +17,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _show(view: Any) -> None:
+def show(view: Any) -> None:
     from nullrow.report import terminal
 
     if sys.stdout.isatty():
@@ -37,7 +37,7 @@ def report(verb: str, options: dict[str, Any], *, positional: Sequence[str] = ()
     if as_json:
         print(result.to_json())
     elif form == "text":
-        _show(result)
+        show(result)
     else:
         print(getattr(result, form if form == "methods" else f"to_{form}")())
     if "out" in options:
@@ -57,17 +57,17 @@ def tasks(name: str | None, *, as_json: bool) -> None:
         records = [spec.model_dump(exclude={"configs", "suite"}) for spec in specs if name in (None, spec.name)]
         print(json.dumps(records, indent=1))
     elif name:
-        _show(Markdown((folders[name] / "README.md").read_text("utf-8")))
+        show(Markdown((folders[name] / "README.md").read_text("utf-8")))
     else:
         lines = []
         for spec in specs:
-            join = "" if spec.redistributable else "; the built task is not to be redistributed"
+            join = "" if spec.redistributable else "; it is joined from your own copy, and never uploaded"
             lines += [
                 (spec.name, f"{spec.title}. {spec.size}; {spec.molecule or 'pairs'}; {spec.primary_metric}."),
                 ("", f"Licence: {spec.licence}{join}."),
             ]
         hint = "`nullrow tasks TASK` shows a task's configs and sources; `nullrow run TASK --model MODEL` runs it."
-        _show(terminal.spaced([[terminal.tagged(lines, "bold")], [terminal.line(hint, "dim")]]))
+        show(terminal.spaced([[terminal.tagged(lines, "bold")], [terminal.line(hint, "dim")]]))
 
 
 def build(options: dict[str, Any]) -> None:
@@ -97,7 +97,7 @@ def build(options: dict[str, Any]) -> None:
         if out
         else "Built in the cache. Pass --out DIR for a folder of your own."
     )
-    _show(terminal.spaced([[terminal.SheetView(sheet)], list(map(terminal.line, notes))]))
+    show(terminal.spaced([[terminal.SheetView(sheet)], list(map(terminal.line, notes))]))
 
 
 def verification(folder: Path, *, as_json: bool) -> bool:
@@ -116,7 +116,7 @@ def verification(folder: Path, *, as_json: bool) -> bool:
         for tag, texts in (("failed", failures), ("checked", result.checked), ("not checked", result.not_checked))
         for text in texts
     ]
-    _show(terminal.spaced([[verdict], [terminal.tagged(lines, "bold")]]))
+    show(terminal.spaced([[verdict], [terminal.tagged(lines, "bold")]]))
     return bool(result)
 
 
@@ -136,5 +136,5 @@ def model_check(options: dict[str, Any]) -> bool:
     words, colour = ("ready", "green") if result["ready"] else ("NOT READY", "red")
     sheets = [Sheet("", ["Check", "Outcome", "Detail"], checks, (2,)), Sheet("", ["Task", "Runs", "How"], tasks, (2,))]
     heading = terminal.line(f"{result['model']}: {words}", f"bold {colour}")
-    _show(terminal.spaced([[heading], *([terminal.SheetView(sheet, align="left")] for sheet in sheets)]))
+    show(terminal.spaced([[heading], *([terminal.SheetView(sheet, align="left")] for sheet in sheets)]))
     return result["ready"]

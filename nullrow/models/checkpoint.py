@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,8 @@ class Checkpoint:
     revision: str
     """The Hub commit, or `sha256:` and a hash of a folder's files."""
     config: dict[str, Any]
+    loading: dict[str, Any] = field(default_factory=dict)
+    """Further keywords for `from_pretrained`."""
 
 
 def find_checkpoint(name: str, revision: str | None) -> Checkpoint:

@@ -10,7 +10,7 @@ import numpy as np
 from nullrow.errors import InputError, first_line, listing
 from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.mutation import distances_from, letter_rows, letter_states
-from nullrow.models.plain import NO_LIMIT
+from nullrow.models.plain import NO_LIMIT, Plain
 from nullrow.models.tokens import Reader, Unscorable
 from nullrow.sequences.letters import Molecule, alphabet
 
@@ -39,13 +39,13 @@ class Trials:
     molecule: Molecule
     strategy: str = "probe"
 
-    def _outputs(self, rows: list[np.ndarray]) -> np.ndarray:
-        """Everything that scoring would read of the first row."""
+    def _outputs(self, rows: list[np.ndarray], row: int = 0) -> np.ndarray:
+        """Everything that scoring would read of one row."""
         tokens = np.stack(rows)
         if self.strategy == "probe":
-            values = np.concatenate([as_numpy(state)[0].ravel() for state in self.backend.hidden_states(tokens)])
+            values = np.concatenate([as_numpy(state)[row].ravel() for state in self.backend.hidden_states(tokens)])
         else:
-            values = self.backend.log_likelihoods(tokens, [(1, tokens.shape[1])] * len(rows))[:1]
+            values = self.backend.log_likelihoods(tokens, [(1, tokens.shape[1])] * len(rows))[row, None]
         if not np.isfinite(values).all():
             raise InputError(f"{self.backend.name} gives outputs that are not finite. Try --dtype float32.")
         return values
@@ -69,21 +69,25 @@ class Trials:
         tokens = self._tokens()
         other, inside = tokens.copy(), slice(len(self.reader.prefix), len(tokens) - len(self.reader.suffix))
         other[inside] = tokens[inside][::-1]
-        problem = "answers differently beside another sequence, by {}. Pass --batch-size 1."
-        agreement = self._agree(self._outputs([tokens]), self._outputs([tokens, other]), problem)
+        problem = "answers differently beside another sequence, by {}. Keep a batch's order, or pass --batch-size 1."
+        if self.backend.options.batch_size == 1:
+            return "none is used, as a batch has one sequence"
+        beside = np.stack([self._outputs([tokens, other]), self._outputs([other, tokens], 1)])
+        agreement = self._agree(self._outputs([tokens]), beside, problem)
         return f"none is used, as a batch has one length; alone and in a batch agree {agreement}"
 
     def alignment(self) -> str:
         """A substitution must move its own letter's row. Counting rows would miss a shift."""
         window = self.backend.window("probe") - len(self.reader.prefix) - len(self.reader.suffix)
         sequence, letters = _sequence(self.molecule, min(_LENGTH, window)), alphabet(self.molecule)
-        tokens, shifts = self.reader.read(sequence), Counter[int]()
+        tokens, shifts, unmoved = self.reader.read(sequence), Counter[int](), 0
         wild, places = letter_states(self.backend, self.reader, tokens), [at for at in _PLACES if at < len(sequence)]
         for at in places:
             mutant = self.reader.read(sequence[:at] + letters[letters.index(sequence[at]) - 1] + sequence[at + 1 :])
             states = self.backend.hidden_states(self.reader.wrapped(mutant)[None])
             moved = distances_from(wild, states, letter_rows(self.reader, mutant)[None])[0]
             if moved.any():
+                unmoved += not (moved[at] > 0.05 * moved.max(axis=0)).any()
                 first = moved[:, moved.any(axis=0).argmax()]
                 shifts[int(first.argmax()) - at if first[at] < first.max() / 2 else 0] += 1
         if not shifts:
@@ -94,6 +98,11 @@ class Trials:
             raise InputError(
                 f"The rows of {self.backend.name} are shifted: a substitution at letter i moves row i{shift:+d}. "
                 "Drop the rows of special tokens, and no others."
+            )
+        if 2 * unmoved > len(places) and len(tokens.ids) == len(sequence):
+            raise InputError(
+                f"The rows of {self.backend.name} are out of order: in no layer does a substitution move its own row. "
+                "Give the rows in the letters' order."
             )
         size = len(sequence) / len(tokens.ids)
         unit = "one row a letter" if size == 1 else f"{size:.1f} letters a token, mapped by each sequence's spans"
@@ -108,14 +117,16 @@ class Trials:
         inside = tokens[len(self.reader.prefix) : len(tokens) - len(self.reader.suffix)]
         filled = np.r_[self.reader.prefix, np.resize(inside, size - len(tokens) + len(inside)), self.reader.suffix]
         self._outputs([filled])
+        if isinstance(self.backend, Plain):
+            return f"{window - 1:,} letters; {size - 1:,} ran"
         return f"a window of {window:,} tokens; {size:,} ran"
 
 
-def refuse_unsound(backend: Backend, reader: Reader, molecule: Molecule) -> None:
-    """Before positions are compared: noise or a shift would pass for structure, or hide it."""
+def refuse_unsound(backend: Backend, reader: Reader, molecule: Molecule, *, by_position: bool) -> None:
+    """Noise, a shuffled batch or shifted rows would give numbers and no error."""
     trials = Trials(backend, reader, molecule)
     backend.module("probe")
-    for trial in (trials.determinism, trials.alignment):
+    for trial in (trials.determinism, trials.padding, *[trials.alignment] * by_position):
         if (check := _tried("", trial)).outcome == "failed":
             raise InputError(check.detail)
 
@@ -152,16 +163,18 @@ def examine(backend: Backend) -> tuple[list[Check], Abilities]:
 def _checks(backend: Backend, abilities: Abilities) -> Iterator[Check]:
     served = [name for name, why in abilities.strategies.items() if why is None]
     molecules = [name for name in get_args(Molecule) if abilities.molecules[name] is None]
+    redrawing = _tried("weights", lambda: str(backend.untrained(0)))
     words = {"probe": "embeddings", "masked": "masked scores", "causal": "whole-sequence scores"}
-    if served:
+    if redrawing.outcome == "failed":
+        yield redrawing
+    elif served:
         yield Check("weights", "ok", f"loaded for {' and '.join(words[name] for name in served)}")
     else:
         yield Check("weights", "failed", str(abilities.strategies["probe"]))
     if molecules:
         reader = backend.reader(molecules[-1])
-        yield Check(
-            "alphabet", "ok", f"{listing(molecules)}; it gets {reader.spelling.letters(alphabet(molecules[-1]))}"
-        )
+        spelled = (f"{each} as {backend.reader(each).spelling.letters(alphabet(each))}" for each in molecules)
+        yield Check("alphabet", "ok", listing(spelled))
     else:
         yield Check("alphabet", "failed", str(abilities.molecules["dna"]))
     trials = Trials(backend, reader, molecules[-1], served[-1]) if served and molecules else None

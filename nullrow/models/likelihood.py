@@ -22,7 +22,7 @@ Scored = tuple[np.ndarray, np.ndarray]
 def mask_token(backend: Backend, reader: Reader) -> int:
     if getattr(reader.tokenizer, "mask_token_id", None) is None:
         raise InputError(
-            f"{backend.name} has no mask token, so it is no masked language model. Choose another model or --strategy."
+            f"{backend.name} has no mask token, so it is no masked language model. Give a checkpoint that has one."
         )
     return reader.tokenizer.mask_token_id
 
@@ -155,7 +155,8 @@ def causal_ratios(runner: Runner, reader: Reader, variants: Substitutions) -> Sc
     references = pa.array(variants.references, pa.large_string())
     scores, reasons = log_likelihoods(runner, reader, pa.concat_arrays([references, variants.sequences()]))
     own = slice(len(references), None)
-    ratios, why = scores[own] - scores[variants.reference], reasons[own]
+    with np.errstate(invalid="ignore"):
+        ratios, why = scores[own] - scores[variants.reference], reasons[own]
     for number in np.flatnonzero(reasons[: len(references)].astype(bool)):
         why[variants.reference == number] = f"the wild type {reasons[number]}"
     if not len(_start_tokens(reader)):

@@ -64,6 +64,8 @@ def _code_hash(adapter: Any) -> str:
 
 def _adapter_for(given: Any) -> tuple[Any, str]:
     """None for a plain checkpoint; and the model's name."""
+    if isinstance(given, Checkpoint):
+        return None, given.name
     if not isinstance(given, str | os.PathLike):
         if not is_adapter(given):
             raise InputError(
@@ -94,7 +96,10 @@ def load_backend(given: Any, options: ModelOptions) -> Backend:
     adapter, name = _adapter_for(given)
     if adapter is not None and not isinstance(adapter, CheckpointAdapter):
         return Plain(adapter, name, _code_hash(adapter), options)
-    checkpoint, family = _checkpoint(name if adapter is None else adapter.checkpoint, adapter, options)
+    checkpoint = given if isinstance(given, Checkpoint) else _checkpoint(name, adapter, options)
+    claiming = (each for each in _families() if each.claims(checkpoint.name, checkpoint.config))
+    family = (adapter or next(claiming, CheckpointAdapter())).variant(checkpoint.name, checkpoint.config)
+    family.require(checkpoint.name, checkpoint.config, options)
     # Only now, so that a wrong id is refused before torch takes its seconds.
     from nullrow.models.network import Network
 
@@ -102,19 +107,19 @@ def load_backend(given: Any, options: ModelOptions) -> Backend:
     return Network(checkpoint, options, family, _code_hash(family) if family.name or adapter else None, name=name)
 
 
-def _checkpoint(source: str, chosen: Any, options: ModelOptions) -> tuple[Checkpoint, CheckpointAdapter]:
-    families = [each for each in built_in_adapters().values() if isinstance(each, CheckpointAdapter)]
-    is_folder, revision = Path(source).expanduser().is_dir(), options.revision
-    if not is_folder and (by_id := chosen or next((each for each in families if each.claims(source, None)), None)):
+def _families() -> list[CheckpointAdapter]:
+    return [each for each in built_in_adapters().values() if isinstance(each, CheckpointAdapter)]
+
+
+def _checkpoint(name: str, chosen: CheckpointAdapter | None, options: ModelOptions) -> Checkpoint:
+    source, revision = chosen.checkpoint if chosen else name, options.revision
+    is_folder = Path(source).expanduser().is_dir()
+    if not is_folder and (by_id := chosen or next((each for each in _families() if each.claims(source, None)), None)):
         by_id.variant(source, None).require(source, None, options)
-        revision = revision or (by_id.revision if chosen or by_id.claims(source, None) else None)
+        revision = revision or by_id.revision
     try:
-        checkpoint = find_checkpoint(source, revision)
+        return find_checkpoint(source, revision)
     except InputError as error:
         if "/" in source or is_folder or chosen or not (near := suggest(source, built_in_adapters())).endswith("?"):
             raise
         raise InputError(f"{error} {near}") from error
-    claiming = (each for each in families if each.claims(source, checkpoint.config))
-    family = (chosen or next(claiming, CheckpointAdapter())).variant(source, checkpoint.config)
-    family.require(source, checkpoint.config, options)
-    return checkpoint, family

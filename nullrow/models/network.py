@@ -176,7 +176,7 @@ class Network(Backend):
                 return auto.from_config(self.config, dtype=torch.float32, **self._trust).to(dtype)
         note(f"Loading {self.name} on {self.device}")
         module, info = auto.from_pretrained(
-            self.checkpoint.folder, dtype=dtype, output_loading_info=True, **self._trust
+            self.checkpoint.folder, dtype=dtype, output_loading_info=True, **self._trust, **self.checkpoint.loading
         )
         # transformers fills missing weights with random numbers, and only logs it.
         absent = set(info["missing_keys"]) - set(self.family.unused_weights)

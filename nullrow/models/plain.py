@@ -1,5 +1,6 @@
 """A user's own class as a backend. It gets one sequence at a time, and must answer with a row for each letter."""
 
+import hashlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -33,8 +34,15 @@ class Plain(Backend):
             self._revision = getattr(adapter, "revision", None)
         # Its weights can change while its code stays the same.
         self.is_cached = self._revision is not None
-        self.batch_size = getattr(adapter, "batch_size", None)
+        self.batch_size, self._limit = (self._whole_number(each) for each in ("batch_size", "max_length"))
+        self._fingerprints: dict[str, str] = {}
         self.device_type = "cpu" if options.device == "auto" else options.device.partition(":")[0]
+
+    def _whole_number(self, name: str) -> int | None:
+        value = getattr(self.adapter, name, None)
+        if value is not None and not (isinstance(value, int | np.integer) and value > 0):
+            raise InputError(f"The {name} of {self.name} is {value!r}. Set it to a whole number above 0.")
+        return None if value is None else int(value)
 
     @contextmanager
     def _calling(self, what: str) -> Iterator[None]:
@@ -60,7 +68,7 @@ class Plain(Backend):
         return "causal"
 
     def window(self, strategy: str) -> int:
-        limit = getattr(self.adapter, "max_length", None)
+        limit = self._limit
         if self.options.window and (strategy == "causal" or self.options.window > (limit or NO_LIMIT)):
             raise InputError(f"{self.name} sets its own limit on length. Drop --window.")
         # The score of a piece need not add up to the whole's.
@@ -68,13 +76,26 @@ class Plain(Backend):
 
     def identity(self, strategy: str) -> dict[str, Any]:
         identity = {"revision": str(self._revision or "not stated"), "adapter": self._code, "strategy": strategy}
+        identity |= {"fingerprint": self._fingerprint(strategy)} if self.is_cached else {}
         return identity | {"device": self.device_type} | ({} if self._seed is None else {"seed": self._seed})
+
+    def _fingerprint(self, strategy: str) -> str:
+        """Of its answer to one sequence, in case its weights changed and its revision did not."""
+        if strategy not in self._fingerprints:
+            self.module(strategy)
+            tokens = np.frombuffer(b"\0GGCGCAGCAAAGCAGCGCCA"[: self.window(strategy)], np.uint8)[None]
+            answer = self.hidden_states(tokens) if strategy == "probe" else self.log_likelihoods(tokens, [])
+            self._fingerprints[strategy] = hashlib.sha256(np.array(answer, np.float32).tobytes()).hexdigest()[:16]
+        return self._fingerprints[strategy]
 
     def untrained(self, seed: int) -> "Plain | None":
         if not hasattr(self.adapter, "untrained"):
             return None
         with self._calling("untrained"):
-            return Plain(self.adapter.untrained(seed), self.name, self._code, self.options, seed=seed)
+            redrawn = self.adapter.untrained(seed)
+        if redrawn is self.adapter or not any(hasattr(redrawn, method) for method in METHODS):
+            raise InputError(f"`untrained` of {self.name} must return a new adapter, and leave this one as it is.")
+        return Plain(redrawn, self.name, self._code, self.options, seed=seed)
 
     def module(self, strategy: str) -> Any:
         needed = {"causal": ["score"], "probe": [name for name in METHODS if name != "score"]}.get(strategy)

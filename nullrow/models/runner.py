@@ -11,7 +11,7 @@ import numpy as np
 from nullrow.errors import InputError, first_line
 from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.store import KEY, Store
-from nullrow.progress import note
+from nullrow.progress import note, stop_if_late
 
 _TOKENS_A_BATCH = {"cpu": 2048}
 _TOKENS_ON_ACCELERATOR = 32768
@@ -73,6 +73,7 @@ class Runner:
                     store.add(keys[done], values)
                     results.append((done, values))
                     progress.update(a_token * length * len(batch))
+                    stop_if_late()
         finally:
             store.flush()
         table = np.empty((len(keys), *results[0][1].shape[1:]), results[0][1].dtype)

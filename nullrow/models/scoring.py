@@ -23,6 +23,7 @@ from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
 from nullrow.models.tokens import Reader
 from nullrow.motifs.designs import Fill
+from nullrow.sequences.letters import Molecule
 from nullrow.tasks.problem import Problem
 
 _DESCRIPTIONS = {
@@ -49,7 +50,7 @@ class LanguageModel:
         """Takes an RNA, a progress bar and the sequence's worth on it."""
         reader = self.backend.reader("rna")
         self._runner, self._settings = Runner(self.backend, "probe"), {"strategy": "embeddings"}
-        refuse_unsound(self.backend, reader, "rna")
+        refuse_unsound(self.backend, reader, "rna", by_position=True)
         return partial(mutation_distances, self._runner, reader)
 
     def mask_filler(self) -> Fill:
@@ -83,14 +84,17 @@ class LanguageModel:
             )
         runner = self._runner = self._runner or Runner(backend, strategy)
         reader = backend.reader(spec.molecule)
+        self._try_own_code(strategy, reader, spec.molecule)
         scores, reasons = (self._probe if strategy == "probe" else _zero_shot)(runner, reader, problem)
         broken = ~np.isfinite(scores) & ~reasons.astype(bool)
         scores[broken], reasons[broken] = np.nan, "the model's output is not finite"
+        words = _OWN_SCORE if strategy == "causal" and isinstance(backend, Plain) else _DESCRIPTIONS[strategy]
+        words += ", negated because a high label means damage" * (spec.higher_label_is_damage and strategy != "probe")
         return Scorer(
             name,
             scores,
             reasons=pd.Categorical(reasons),
-            description=_OWN_SCORE if strategy == "causal" and isinstance(backend, Plain) else _DESCRIPTIONS[strategy],
+            description=words,
             on_label_scale=strategy == "probe",
         )
 
@@ -104,12 +108,17 @@ class LanguageModel:
             )
         molecule = options.molecule or backend.molecule()
         self._runner, self._settings = Runner(backend, "probe"), {"strategy": strategy, "molecule": molecule}
+        self._try_own_code("probe", backend.reader(molecule), molecule)
         scoring = PairScoring(self._runner, backend.reader(molecule), molecule, problem, self._record_choice)
         if strategy == "cosine":
             return scoring.by_cosine(name, standardise=options.standardise)
         scorer = scoring.by_probe(name)
         self.genome_similarity = nearest_training_genomes(problem)
         return scorer
+
+    def _try_own_code(self, strategy: str, reader: Reader, molecule: Molecule) -> None:
+        if strategy == "probe" and isinstance(self.backend, Plain):
+            refuse_unsound(self.backend, reader, molecule, by_position=False)
 
     def _record_choice(self, name: str, choice: Choice, n_kept: int) -> None:
         layers = layers_of(self.backend.n_layers)

@@ -24,21 +24,25 @@ def fragment(results: Results, study: Study) -> str:
     return _render(results, study, whole_page=False)
 
 
-def _render(results: Results, study: Study, *, whole_page: bool) -> str:
+def template(name: str) -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from nullrow.report.plots import draw
-
     environment = Environment(
-        loader=PackageLoader("nullrow.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("nullrow.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return environment.get_template(name)
+
+
+def _render(results: Results, study: Study, *, whole_page: bool) -> str:
+    from nullrow.report.plots import draw
+
     data, units = results.data, results.headline_units
     unit, has_rungs = units[0] if len(units) == 1 else None, bool(rungs.rungs_of(results))
     # The hashes of the outputs include this page's.
     receipt = {key: value for key, value in data["receipt"].items() if key not in ("outputs", "report_sha256")}
     receipt["inputs"] = [{key: record[key] for key in ("path", "sha256")} for record in receipt["inputs"]]
-    return environment.get_template("report.html").render(
+    return template("report.html").render(
         whole_page=whole_page,
         name=sentences.task_name(results),
         heading=sentences.heading(results),

@@ -17,6 +17,11 @@ FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def spreadsheet_safe(text: str) -> str:
+    """A spreadsheet would run some texts as formulas."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
 class Picks:
     """Exactly K items, with the ties at the cut and the candidates that could not be ranked."""
 
@@ -40,8 +45,7 @@ class Picks:
         """To a `.csv` or `.tsv` file; or to a folder, as `picks.csv` and `picks.json`."""
         table, record = output_files(Path(place).expanduser())
         frame = self.to_frame()
-        # A spreadsheet would run such an id as a formula.
-        frame["item_id"] = [f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in self.ids]
+        frame["item_id"] = list(map(spreadsheet_safe, self.ids))
         with atomic_file(table) as path:
             frame.to_csv(path, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
         if record:

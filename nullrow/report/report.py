@@ -114,10 +114,15 @@ class Report(Mapping[str, Any]):
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Open what `save` or `--out` wrote."""
         folder = report_folder(folder)
-        data, items = read_report(folder), read_items(folder)
-        if receipt.column_hashes([items]) != data["receipt"]["outputs"]["columns"]:
-            raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
-        return cls(data, from_table(items, data))
+        data = read_report(folder)
+        return cls(data, from_table(checked_items(folder, data), data))
+
+
+def checked_items(folder: Path, report: Record) -> pa.Table:
+    items = read_items(folder)
+    if receipt.column_hashes([items]) != report["receipt"]["outputs"]["columns"]:
+        raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
+    return items
 
 
 def _files_of_report(folder: Path) -> list[str]:

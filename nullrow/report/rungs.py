@@ -39,7 +39,7 @@ def grade_words(verdict: Record) -> str:
     if "grade" not in verdict:
         return ""
     letter = verdict["grade"]
-    return f" Grade {letter}: {_GRADES[letter]}." if letter else " No grade: a rung that was not run could change it."
+    return f" Grade {letter}: {_GRADES[letter]}." if letter else f" No grade: {verdict['ungraded']}."
 
 
 def summary(results: Results) -> Iterator[str]:

@@ -45,7 +45,7 @@ def cell(record: Record | None, *, interval: bool = True, signed: bool = False) 
     like = max(map(abs, values)) if METRICS[record["metric"]].is_error else 1
     value, *ends = (number(each, like=like, signed=signed) for each in values)
     if METRICS[record["metric"]].is_count:
-        value, *ends = (format(each, "+.1f" if signed else ".1f").removesuffix(".0") for each in values)
+        value, *ends = (format(round(each, 1 + (abs(each) < 1)), "+g" if signed else "g") for each in values)
     return f"{value} [{', '.join(ends)}]" if interval and ends else value
 
 

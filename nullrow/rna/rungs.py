@@ -35,6 +35,8 @@ class Outcome:
 def climb(family: Family, distances: np.ndarray, rungs: Collection[int], *, seed: int) -> dict[str, Outcome]:
     """By view. The draws depend on the family's content, so that every scorer meets the same nulls."""
     outcomes = {view: Outcome() for view in VIEWS}
+    if not distances.any():
+        return {view: Outcome(skipped="no swap moves any embedding") for view in VIEWS}
     streams = seed_sequence(seed, f"nulls {family.sequence} {dot_bracket(family.partners)}").spawn(len(RUNGS))
     draws = dict(zip(RUNGS, map(np.random.default_rng, streams), strict=True))
     if {1, 2} & set(rungs):

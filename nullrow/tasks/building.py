@@ -7,7 +7,7 @@ One that can take a user's own files also defines their `ROLES`, and `build_own(
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ _UNSTATED = {
     "citation": "",
     "redistributable": False,
     "default_config": None,
+    "ids_may_be_shared": False,
+    "credits": [],
 }
 
 
@@ -81,6 +83,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         files = {str(path): SourceFile.of(path) for path in paths}
         built = replace(builder.build(own[0], files), redistributable=False)
         return _as_task(spec.model_copy(update=_UNSTATED), own[0], built, list(files.values()))
+    passed_over = dict(_unused_files(spec.name, recipe, finder))
     shared = set.intersection(*(set(recipe.configs[name]) for name in chosen))
     supplied = [
         name
@@ -106,7 +109,19 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         lambda name: tasks[name].load(name),
         [name for name in chosen if name not in present],
         lambda name: tasks[name].genes(name),
+        (plugin / "README.md").read_text("utf-8"),
+        passed_over,
     )
+
+
+def _unused_files(task: str, recipe: Recipe, finder: Finder) -> Iterator[tuple[str, str]]:
+    """A user who names files for another config must not take the usual one's numbers for theirs."""
+    for config, suffixes in recipe.own.items():
+        ours = {file.path for source in finder.known if (file := finder.supplied(source))}
+        if theirs := [path for path in files_ending(finder.places, suffixes) if path not in ours]:
+            if named := [path for path in theirs if path in finder.places]:
+                raise InputError(f"{named[0]} is none of this config's sources. To run on it, name {task}:{config}.")
+            yield f"{task}:{config}", "It would read the files under --from, which these results do not."
 
 
 def _code_hash(plugin: Path) -> str:

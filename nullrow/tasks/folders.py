@@ -1,5 +1,7 @@
 """A task as a folder, which is also a Hub dataset repo: `task.yaml`, a card and `data/CONFIG/SPLIT.parquet`."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
 
-from nullrow.analysis.study import text_array
+from nullrow.analysis.study import Record, text_array
 from nullrow.errors import InputError, first_line
 from nullrow.files.documents import parse_document
 from nullrow.files.reading import file_sha256, read_text
@@ -20,6 +22,7 @@ from nullrow.tasks.spec import FORMAT, JUDGED, ConfigSpec, Spec, Task, choose_co
 
 SPEC_FILE = "task.yaml"
 GENES: Final = "genes"
+USAGE, _CONTENTS = "## Use", "## In this folder"
 _NEEDED = {
     "table": (),
     "sequences": ("sequence",),
@@ -43,9 +46,21 @@ def write_task(task: Task, folder: Path, card_text: str) -> Spec:
         spec = task.spec.model_copy(
             update={"configs": configs, "default_config": default if default in configs else None}
         )
-        (scratch / SPEC_FILE).write_text(_yaml(spec.model_dump(exclude_none=True)), "utf-8")
-        (scratch / "README.md").write_text(_card(spec, card_text), "utf-8")
+        write_description(spec, scratch, card_text)
     return spec
+
+
+def write_description(spec: Spec, folder: Path, card_text: str, tables: Sequence[Record] = ()) -> None:
+    """`tables` are further configs for `load_dataset`."""
+    (folder / SPEC_FILE).write_text(_yaml(spec.model_dump(exclude_none=True)), "utf-8")
+    (folder / "README.md").write_text(_card(spec, card_text, tables), "utf-8")
+
+
+def read_card(folder: Path) -> str:
+    """What `write_description` was given."""
+    text = read_text(folder / "README.md") if (folder / "README.md").is_file() else ""
+    body = text.split("\n---\n", 1)[-1] if text.startswith("---\n") else text
+    return re.split(f"\n(?:{_CONTENTS}|{USAGE})\n", body)[0].strip()
 
 
 def _write_config(task: Task, name: str, folder: Path) -> ConfigSpec:
@@ -70,7 +85,7 @@ def _yaml(content: object) -> str:
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _card(spec: Spec, text: str) -> str:
+def _card(spec: Spec, text: str, tables: Sequence[Record]) -> str:
     # `datasets` allows no slash in a config's name.
     configs = [
         {
@@ -79,8 +94,9 @@ def _card(spec: Spec, text: str) -> str:
             **({"default": True} if name == spec.default_config else {}),
         }
         for name, config in spec.configs.items()
+        if config.join != "needed"
     ]
-    header = {"pretty_name": spec.title or spec.name, "tags": ["biology", "nullrow"], "configs": configs}
+    header = {"pretty_name": spec.title or spec.name, "tags": ["biology", "nullrow"], "configs": [*configs, *tables]}
     sizes = [
         f"| `{name}` | {' | '.join(f'{config.rows.get(split, 0):,}' for split in SPLITS)} | {config.resampling_unit} |"
         for name, config in spec.configs.items()
@@ -90,7 +106,7 @@ def _card(spec: Spec, text: str) -> str:
     # `load_dataset` caches a folder by its card, so the card must change with the data.
     stamp = " ".join(digest[:12] for config in spec.configs.values() for digest in config.sha256.values())
     header["nullrow_data"] = stamp
-    return f"---\n{_yaml(header)}---\n\n{text.strip()}\n\n## In this folder\n\n{table}\n\n{terms}\n"
+    return f"---\n{_yaml(header)}---\n\n{text.strip()}\n\n{_CONTENTS}\n\n{table}\n\n{terms}\n"
 
 
 def read_spec(path: Path) -> Spec:
@@ -127,6 +143,7 @@ def read_task(folder: Path, wanted: str | None = None, *, checked: bool = False)
         chosen,
         lambda name: _read_config(folder, name, None if checked else chosen),
         genes=lambda name: _read_genes(folder, name),
+        card="" if checked else read_card(folder),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nullrow import hub
-from nullrow.errors import InputError, suggest
+from nullrow.errors import InputError, listing, suggest
 from nullrow.plugins import plugin_folders
 from nullrow.tasks.building import built_in_task
 from nullrow.tasks.folders import SPEC_FILE, data_file, read_spec, read_task
@@ -28,23 +28,46 @@ def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, wit
     if name in built_in and isinstance(task, str):
         return built_in_task(built_in[name], config or None, Finder(sources, with_sequences=with_sequences))
     if name and folder.is_dir():
-        return read_task(folder, config or None)
+        return _joined(folder, config or None, Finder(sources, with_sequences=with_sequences))
     if folder.is_file():
         raise InputError(
             f"{name} is a file, not a task. Use `nullrow audit` on it, or make it a task with `nullrow build`."
         )
     if name.count("/") != 1 or name.startswith((".", "/", "~")):
         raise InputError(f"There is no task or folder {name!r}. {suggest(name, built_in)}")
-    return _from_hub(name, config or None)
+    return _joined(_from_hub(name, config or None), config or None, Finder(sources, with_sequences=with_sequences))
 
 
-def _from_hub(repo_id: str, wanted: str | None) -> Task:
+def _from_hub(repo_id: str, wanted: str | None) -> Path:
     folder, commit = hub.snapshot(repo_id, "dataset", lambda files: [SPEC_FILE], marker=SPEC_FILE)
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"The dataset {repo_id} has no {SPEC_FILE}, so it is not a nullrow task. Check the id.")
     spec = read_spec(folder / SPEC_FILE)
     chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config)
-    patterns = [data_file(name, "*") for name in chosen]
-    return read_task(
-        hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit, marker=SPEC_FILE)[0], wanted
-    )
+    patterns = [SPEC_FILE, "README.md", *(data_file(name, "*") for name in chosen)]
+    return hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit, marker=SPEC_FILE)[0]
+
+
+def _joined(folder: Path, wanted: str | None, finder: Finder) -> Task:
+    """What a published task lacks is built by our own builder of that name. None of the folder's code runs."""
+    spec = read_spec(folder / SPEC_FILE) if (folder / SPEC_FILE).is_file() else None
+    chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config) if spec else []
+    joins = {spec.configs[name].join for name in chosen} if spec else set()
+    if spec is None or not (
+        "needed" in joins or ("for_sequences" in joins and finder.places and finder.with_sequences)
+    ):
+        return read_task(folder, wanted)
+    plugin = built_in_folders().get(spec.name)
+    if plugin is None or read_spec(plugin / SPEC_FILE).version != spec.version:
+        raise InputError(
+            f"This task must be joined by the builder of {spec.name}, version {spec.version}, which this "
+            f"nullrow lacks. "
+            "Install the nullrow that published it."
+        )
+    task = built_in_task(plugin, ",".join(chosen), finder)
+    for name, built in task.spec.configs.items():
+        used = {source.name: source.sha256 for source in built.sources}
+        if other := [each.name for each in spec.configs[name].sources if used.get(each.name) != each.sha256]:
+            note = f"The published task was built with another {listing(other)} than yours, so its numbers can differ."
+            task.spec.configs[name] = built.model_copy(update={"official": False, "notes": [*built.notes, note]})
+    return task

@@ -7,12 +7,16 @@ from typing import Any
 from nullrow.analysis.study import text_array
 from nullrow.errors import InputError, listing
 from nullrow.rna.formats import Annotated, read_structures
-from nullrow.rna.structures import Untestable, impossible_pairs, partners_of
+from nullrow.rna.structures import Family, Untestable, impossible_pairs, partners_of
 from nullrow.sequences.similarity import Collection
 from nullrow.sequences.splits import named_components
 from nullrow.tasks.building import Built
 from nullrow.tasks.sources import SourceFile
 
+UNRELATED = (
+    "The grade takes the sequences for unrelated. Members of one RNA family share their luck even where they look "
+    "unlike, so give one of each."
+)
 _RELATED = 0.8
 
 
@@ -42,18 +46,28 @@ def pairing_warning(families: Sequence[Annotated]) -> list[str]:
     ]
 
 
+def _is_faulty(record: Annotated) -> bool:
+    try:
+        Family.of(record.sequence, record.structure)
+    except Untestable:
+        return True
+    return False
+
+
 def own_panel(files: Sequence[SourceFile]) -> Built:
     if not files:
         raise InputError("No file of structures was found. Name a dot-bracket, Stockholm, bpseq or ct file.")
-    read = sorted(family for file in files for family in read_structures(file.path))
+    read = sorted(
+        (each for file in files for each in read_structures(file.path)), key=lambda each: (_is_faulty(each), each)
+    )
     distinct = list({family.sequence: family for family in reversed(read)}.values())[::-1]
     uses, seen, families = Counter(family.name for family in distinct), Counter[str](), []
     for family in distinct:
         seen[family.name] += 1
         families.append(family._replace(name=f"{family.name}#{seen[family.name]}") if uses[family.name] > 1 else family)
-    notes = []
+    notes = [UNRELATED]
     if copies := len(read) - len(families):
-        notes.append(f"{copies:,} repeated sequences were left out; each keeps the structure of its first name.")
+        notes.append(f"Repeats of a sequence were left out ({copies:,}); it keeps the first sound structure, by name.")
     if members := [f"{family.origin} for {family.name}" for family in families if family.origin]:
         notes.append(f"The member that fits its structure best stands for an alignment: {listing(members, 3)}.")
     names = text_array([family.name for family in families])
@@ -61,6 +75,6 @@ def own_panel(files: Sequence[SourceFile]) -> Built:
     if (n_groups := len(set(clusters))) < len(families):
         notes.append(
             f"Warning: the {len(families):,} sequences form {n_groups:,} groups of at least {_RELATED:.0%} identity. "
-            "Intervals resample those, but the grade's bound takes families for independent: keep one of each group."
+            "Intervals resample those, but the grade counts each sequence."
         )
     return panel(families, notes, group=named_components([clusters], names))

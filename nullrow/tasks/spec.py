@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
@@ -62,6 +63,8 @@ class ConfigSpec(Strict):
     notes: list[str] = Field(default_factory=list)
     redistributable: bool | None = None
     """In place of the task's."""
+    join: Literal["needed", "for_sequences"] | None = None
+    """In a published task: its rows, or its sequences, come from the built-in builder and the user's own copy."""
     sources: list[SourceRecord] = Field(default_factory=list)
     rows: dict[Split, int] = Field(default_factory=dict)
     sha256: dict[Split | Literal["genes"], str] = Field(default_factory=dict)
@@ -80,6 +83,19 @@ class PublishedSpec(Strict):
     repo: str
     licence: str
     restricted_licence: str
+
+
+class Credit(Strict):
+    what: str
+    licence: str
+    citation: str
+    files: list[str]
+    """Patterns for the names of its source files."""
+    withhold: Literal["labels", "sequences"] | None = None
+    """What is never uploaded of a config that was built from it."""
+
+    def covers(self, source: str) -> bool:
+        return any(fnmatch(source.lower(), pattern.lower()) for pattern in self.files)
 
 
 class Spec(Strict):
@@ -101,6 +117,9 @@ class Spec(Strict):
     licence: str = "not stated"
     citation: str = ""
     redistributable: bool = False
+    ids_may_be_shared: bool = False
+    """Where the data may not be: whether its ids and splits may. A pair's id can give its label away."""
+    credits: list[Credit] = Field(default_factory=list)
     default_config: str | None = None
     """None runs every config."""
     configs: dict[ConfigName, ConfigSpec] = Field(default_factory=dict)
@@ -130,6 +149,9 @@ class Task:
     """Configs that were asked for, but whose source files were not supplied."""
     genes: Callable[[str], pa.Table | None] = lambda _: None
     """For pairs: the genes that a config's items point to."""
+    card: str = ""
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """Configs that the user may have meant, and why."""
 
     @property
     def official(self) -> bool:

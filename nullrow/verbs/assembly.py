@@ -32,7 +32,7 @@ from nullrow.files.cells import flags
 from nullrow.progress import tracked
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.problem import Problem
-from nullrow.tasks.spec import Task
+from nullrow.tasks.spec import JUDGED, Task
 
 Score = Callable[[Problem], list[Scorer]]
 """Gives the models, and any controls of the user's, with one score for each of the problem's rows."""
@@ -274,4 +274,5 @@ def control_name(kind: str, model: str, contenders: Sequence[str]) -> str:
 def free_name(name: str, task: Task | None = None) -> str:
     """A user's name for a scorer, marked where one of our controls has it."""
     taken = ("constant", "random", "missingness", *(task.spec.controls if task else ()))
+    taken += ("chance", "untrained", "noise", "copy") if task and task.spec.kind in JUDGED else ()
     return f"{name} (given)" if name in taken else name

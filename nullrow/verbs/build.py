@@ -42,6 +42,8 @@ def build(
         raise InputError(
             f"--with is for a built-in builder, and {source!r} is none. {suggest(source, built_in_folders())}"
         )
+    if "label" not in own and out is not None and _is_stored_task(source):
+        return _build_named(source, out, sources)
     if not split_sheet(source)[0].exists():
         raise InputError(f"There is no file or built-in task {source!r}. {suggest(source, built_in_folders())}")
     if "label" not in own or out is None:
@@ -49,13 +51,18 @@ def build(
     return _build_own(source, out, **own)
 
 
+def _is_stored_task(source: str) -> bool:
+    """A task's folder, or a Hub id."""
+    name = source if Path(source).exists() else source.rpartition(":")[0] or source
+    return Path(name).is_dir() or bool(re.fullmatch(r"\w[\w.-]*/[\w-]+", name) and not Path(name).exists())
+
+
 def _build_named(task: str, out: PathLike | None, sources: Sequence[PathLike]) -> Task:
     """Without `out`, the task is built into the cache."""
-    folder = None if out is None else _free_folder(out)
+    folder = None if out is None else free_folder(out)
     opened = open_task(task, paths(sources))
     if folder:
-        card = (built_in_folders()[opened.spec.name] / "README.md").read_text("utf-8")
-        opened.spec = write_task(opened, folder, card)
+        opened.spec = write_task(opened, folder, opened.card)
     return opened
 
 
@@ -64,7 +71,7 @@ def _build_from_inputs(task: str, out: PathLike | None, inputs: Sequence[str], a
         raise InputError(
             "A task from your own files has no config, and needs a folder. Give its name alone, and --out."
         )
-    folder = _free_folder(out)
+    folder = free_folder(out)
     about = {"name": _name_of(folder), "redistributable": "licence" in about} | about
     built = own_task(built_in_folders()[task], inputs, **about)
     built.spec = write_task(
@@ -104,7 +111,7 @@ def _build_own(
     citation: str = "",
     higher_is_damage: bool = False,
 ) -> Task:
-    folder = _free_folder(out)
+    folder = free_folder(out)
     check_options(capacity=capacity, seed=seed)
     wild = wild_type_from(wild_type) if wild_type else None
     if mutant and not (wild or sequence):
@@ -157,7 +164,7 @@ def _build_own(
     return task
 
 
-def _free_folder(out: PathLike) -> Path:
+def free_folder(out: PathLike) -> Path:
     folder = Path(out).expanduser()
     check_writable(folder)
     if folder.is_dir() and any(folder.iterdir()):

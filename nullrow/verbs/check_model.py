@@ -33,6 +33,8 @@ def _fit(spec: Spec, abilities: Abilities) -> tuple[bool, str]:
     fitted = "composition" in spec.controls
     if spec.kind == "families":
         return ("masked" in served), "by filling masks" if "masked" in served else "it is no masked language model"
+    if fitted and spec.kind == "variants" and abilities.zero_shot in served:
+        return True, f"zero-shot, {abilities.zero_shot}" + "; or by a probe" * ("probe" in served)
     if spec.kind in ("pairs", "structures") or fitted:
         how = "by its embeddings" if spec.kind in ("pairs", "structures") else "by a probe"
         return ("probe" in served), how if "probe" in served else "it gives no embeddings"

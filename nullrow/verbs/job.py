@@ -97,7 +97,7 @@ class Job:
             "task": _about(task, study),
             **results,
             "unknown_ids": list(unknown_ids),
-            "not_run": self.not_run,
+            "not_run": [*self.not_run, *({"name": name, "reason": why} for name, why in task.passed_over.items())],
             "genome_similarity": list(genome_similarity),
             **(exhibits or {}),
         }
@@ -127,7 +127,12 @@ def _require_scores(study: Study) -> None:
     for index, model in enumerate(study.scorers):
         if model.role == "model" and not any(p.scorers[index].scored[p.items.eligible].any() for p in study.parts):
             why = "" if model.reasons is None else f" ({listing(model.reasons.dropna().unique(), 2)})"
-            raise InputError(f"{model.name} has no score for any labelled test item{why}. Give scores for those items.")
+            fix = (
+                "Choose a model that can read them."
+                if study.protocol.primary.outcome
+                else "Give scores for those items."
+            )
+            raise InputError(f"{model.name} has no score for any labelled test item{why}. {fix}")
 
 
 def _about(task: Task, study: Study) -> Record:
@@ -143,4 +148,6 @@ def _about(task: Task, study: Study) -> Record:
         "missing": task.missing,
         "notes": list(notes),
         "citation": spec.citation,
+        "licence": spec.licence,
+        "redistributable": spec.redistributable,
     }

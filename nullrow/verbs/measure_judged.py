@@ -1,5 +1,6 @@
 """Bare distances or residues, measured for a metric module by the same path as `run`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from nullrow.rna.rungs import CALIBRATED, VIEWS
 from nullrow.rna.structures import Family, as_rna
 from nullrow.sequences.letters import letter_counts
 from nullrow.stats.hashing import text_keys
-from nullrow.tasks.panels import pairing_warning
+from nullrow.tasks.panels import UNRELATED, pairing_warning
 from nullrow.verbs.measure import MODEL, module_result
 from nullrow.verbs.motifs import guessing, guessing_controls
 from nullrow.verbs.rungs import climbed, families_of, metrics_of, require_testable, structure_controls
@@ -66,6 +67,14 @@ def _items(table: pa.Table, *content: str) -> tuple[Items, str]:
     ), "group" if grouped else ""
 
 
+def _oddities(table: pa.Table) -> Iterator[str]:
+    if repeats := len(table) - len({as_rna(each) for each in table["sequences"].to_pylist()}):
+        yield f"Warning: {repeats:,} of the families repeat another's sequence, and each is counted. Give it once."
+    medians = [np.median(np.frombuffer(each.as_buffer())) for each in table["predictions"] if each.is_valid]
+    if medians and np.median(medians) > 0.9:
+        yield "Warning: most values are near 1, as similarities would be. Give distances: one minus the cosine."
+
+
 def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) -> Record:
     sequences, annotations = table["sequences"].to_pylist(), table["references"].to_pylist()
     panel, metrics = families_of(sequences, annotations), metrics_of(rungs)
@@ -96,7 +105,7 @@ def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) 
     return module_result(results, None) | {
         "grade": results["verdicts"][0]["grade"],
         "families": sorted(families, key=lambda each: each["family"]),
-        "notes": pairing_warning(named),
+        "notes": [*_oddities(table), *pairing_warning(named), UNRELATED],
     }
 
 

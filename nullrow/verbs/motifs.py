@@ -52,6 +52,8 @@ class Motifs(Judge):
 
     def __init__(self, task: Task, settings: Settings, options: ModelOptions, *, profile_competes: bool) -> None:
         super().__init__(task, settings, options, (WHOLE, DESIGNS))
+        if WHOLE not in self.views:
+            raise InputError(f"The designs alone decide nothing. Pass --views {WHOLE},{DESIGNS}, or drop it.")
         problem, self._profile_competes = self.problem, profile_competes
         self._protocol = self.protocol(["motif_recovery"])
         aligned, family = problem.withheld["aligned"].to_pylist(), problem.text("family").to_pylist()

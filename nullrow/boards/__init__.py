@@ -1,0 +1,1 @@
+"""Leaderboards: stored results, and the tables that are computed from their items."""

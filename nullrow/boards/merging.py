@@ -1,0 +1,112 @@
+"""Results on the very same items, joined into one study. No stored number is read: only per-item scores."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from nullrow.analysis.panels import canonical
+from nullrow.analysis.storage import to_tables
+from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, Scorer, Study
+from nullrow.boards.entries import Entry, is_non_commercial
+from nullrow.errors import InputError
+from nullrow.report import receipt
+
+
+@dataclass
+class Contestant:
+    name: str
+    """Distinct on its board."""
+    model: str
+    """In its own report."""
+    entry: Entry
+    study: Study
+    facts: Record
+
+    def scorers(self, part: int) -> list[Scorer]:
+        """The model, then the controls that are its alone."""
+        scorers = self.study.parts[part].scorers
+        own = [each for each in scorers if each.control_for == self.model]
+        return [
+            replace(next(each for each in scorers if each.name == self.model), name=self.name),
+            *(replace(each, name=f"{each.name.partition('(')[0]}({self.name})", control_for=self.name) for each in own),
+        ]
+
+
+@dataclass
+class Board:
+    id: str
+    task: Record
+    non_commercial: bool
+    contestants: list[Contestant] = field(default_factory=list)
+
+    def study(self, contestants: Sequence[Contestant]) -> Study:
+        """The shared controls are the same whoever takes part."""
+        base, parts = self.contestants[0].study, []
+        for at, part in enumerate(base.parts):
+            own = [each.scorers(at) for each in contestants]
+            shared = [each for each in part.scorers if each.role == "control" and each.control_for is None]
+            parts.append(
+                replace(part, scorers=[*(each[0] for each in own), *shared, *(c for each in own for c in each[1:])])
+            )
+        return replace(base, parts=parts)
+
+
+def _comparable(study: Study) -> Study:
+    """In one order, and with only what a leaderboard shows."""
+    protocol, parts = study.protocol, []
+    for stored in sorted(study.parts, key=lambda part: part.name):
+        part = canonical(stored)[0]
+        scorers = [replace(each, adds_to=None) for each in part.scorers]
+        parts.append(replace(part, items=replace(part.items, breakdowns={}), scorers=scorers, training=None))
+    # The grade needs every rung.
+    metrics = protocol.metrics if protocol.is_graded else [protocol.primary_metric, protocol.deciding.name]
+    metrics = [*metrics, "auroc"] if protocol.primary.needs_position else metrics
+    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES)
+    return replace(study, parts=parts, protocol=protocol, means={})
+
+
+def _board_id(task: Record, study: Study) -> str:
+    """Differs with the task's version, its items, labels or groups, its controls, and whatever else fixes a number."""
+    bare = replace(study, parts=[replace(part, scorers=[]) for part in study.parts])
+    hashes = receipt.column_hashes(to_tables([bare]))
+    items = [hashes.get(name) for name in ("item_id", "part", "label", "binary_label", "groups", "stratum")]
+    controls = [each.name for each in study.scorers if each.role == "control" and each.control_for is None]
+    protocol = study.protocol
+    capacity = protocol.capacity if protocol.primary.has_capacity else None
+    about = [task["name"], task["version"], task["configs"], study.view, protocol.metrics, capacity, protocol.seed]
+    return hashlib.sha256(repr([about, items, controls]).encode()).hexdigest()[:12]
+
+
+def _scores_hash(contestant: Contestant) -> str:
+    parts = (contestant.scorers(at)[0].scores for at in range(len(contestant.study.parts)))
+    return hashlib.sha256(np.nan_to_num(np.concatenate(list(parts)), nan=-np.inf).tobytes()).hexdigest()
+
+
+def boards_of(entries: Iterable[Entry], left_out: list[str]) -> list[Board]:
+    """Non-commercial models get a board of their own, with the same id. Damaged entries are named in `left_out`."""
+    boards: dict[tuple[str, bool], Board] = {}
+    seen = set()
+    for entry in sorted(entries, key=lambda each: each.id):
+        try:
+            study, task = _comparable(entry.study()), entry.report["task"]
+        except InputError as error:
+            left_out.append(str(error))
+            continue
+        name = _board_id(task, study)
+        for model in entry.models:
+            contestant = Contestant(model, model, entry, study, entry.facts(model))
+            apart = is_non_commercial(contestant.facts["licence"])
+            if (key := (name, model, contestant.facts["revision"], _scores_hash(contestant))) not in seen:
+                seen.add(key)
+                boards.setdefault((name, apart), Board(name, task, apart)).contestants.append(contestant)
+    for board in boards.values():
+        controls = {each.name for each in board.contestants[0].study.scorers if each.role == "control"}
+        uses = Counter(each.model for other in boards.values() if other.id == board.id for each in other.contestants)
+        for each in (each for each in board.contestants if uses[each.model] > 1 or each.model in controls):
+            each.name = f"{each.model} [{each.entry.id[:6]}]"
+    return sorted(
+        boards.values(), key=lambda each: (each.non_commercial, each.task["name"], each.task["configs"], each.id)
+    )

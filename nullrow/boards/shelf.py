@@ -1,0 +1,65 @@
+"""The boards of some stores, computed again only where their entries have changed."""
+
+import threading
+from collections.abc import Sequence
+
+from nullrow.analysis.study import Record
+from nullrow.boards import tables
+from nullrow.boards.merging import Board, boards_of
+from nullrow.boards.stores import FolderStore
+from nullrow.errors import InputError, listing, suggest
+
+
+class Shelf:
+    def __init__(self, stores: Sequence[FolderStore]) -> None:
+        self._stores, self._lock = stores, threading.RLock()
+        self._boards: tuple[list[str], list[Board]] = [], []
+        self._tables: dict[tuple[str, bool], tuple[list[str], list[Record]]] = {}
+        self._damaged: list[str] = []
+
+    def boards(self) -> list[Board]:
+        with self._lock:
+            entries = [entry for store in self._stores for entry in store.entries()]
+            if (folders := [str(entry.folder) for entry in entries]) != self._boards[0]:
+                self._damaged = []
+                self._boards = folders, boards_of(entries, self._damaged)
+            return self._boards[1]
+
+    @property
+    def left_out(self) -> list[str]:
+        """Why some folders are on no board."""
+        return [*(why for store in self._stores for why in store.unreadable.values()), *self._damaged]
+
+    def tables(self) -> list[Record]:
+        with self._lock:
+            for board in (boards := self.boards()):
+                members = [f"{each.entry.id} {each.name}" for each in board.contestants]
+                if self._tables.get((board.id, board.non_commercial), [None])[0] != members:
+                    self._tables[board.id, board.non_commercial] = members, tables.tables(board)
+            return [table for board in boards for table in self._tables[board.id, board.non_commercial][1]]
+
+    def names(self) -> list[str]:
+        return sorted({each.name for board in self.boards() for each in board.contestants})
+
+    def compare(self, first: str, second: str) -> list[Record]:
+        """On every set of items that both have a result on. A non-commercial model can be compared with any other."""
+        for name in (name for name in (first, second) if name not in self.names()):
+            raise InputError(f"No leaderboard has {str(name)[:120]!r}. {suggest(str(name), self.names())}")
+        if first == second:
+            raise InputError("A comparison needs two models. Choose another as the second.")
+        places = [
+            [(board, each) for board in self.boards() for each in board.contestants if each.name == name]
+            for name in (first, second)
+        ]
+        records = [
+            record
+            for board, ours in places[0]
+            for other, theirs in places[1]
+            if board.id == other.id
+            for record in tables.compare(board, ours, theirs)
+        ]
+        if not records:
+            raise InputError(
+                f"{listing([first, second])} have no results on the same items. Run both on one task and version."
+            )
+        return records

@@ -1,0 +1,189 @@
+"""A board's rows, and the paired comparison of two of its models."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.results import analyse
+from nullrow.analysis.study import Record
+from nullrow.boards.merging import Board, Contestant
+from nullrow.report.sheets import Sheet, cell, metric_title
+from nullrow.stats.metrics import METRICS
+
+FORMAT = 1
+RULE = (
+    "Ranks are on the population full, where an unscored item ranks last; that can reward abstaining, so read a "
+    "partial "
+    "entry beside its missingness row. A verdict is the model's own, on both common and full. Intervals are "
+    "95%, paired, "
+    "and not adjusted for the number of models."
+)
+_NUMBERS = ("value", "low", "high", "undefined")
+
+
+def tables(board: Board) -> list[Record]:
+    """One, or one for each part where no rule averages them."""
+    results = Results(analyse([board.study(board.contestants)], only_full=True))
+    alone = {each.name: Results(analyse([board.study([each])])) for each in board.contestants}
+    task, protocol = board.task, results.protocol
+    about = {
+        "task": task["name"],
+        "version": task["version"],
+        "configs": task["configs"],
+        "official": all(each.entry.report["task"]["official"] for each in board.contestants),
+        "view": results.view,
+        "metric": results.primary,
+        "metric_title": metric_title(results, results.primary),
+        "population": "full",
+        "seed": protocol["seed"],
+        "non_commercial": board.non_commercial,
+    }
+    return [
+        {"board": board.id, **about, "unit": unit, "items": results.units[unit]["n"]}
+        | {"rows": list(_rows(board, results, alone, unit))}
+        for unit in results.headline_units
+    ]
+
+
+def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) -> Iterator[Record]:
+    """The controls that every model faces come first, so that no sorting or scrolling hides them."""
+
+    def scored(name: str) -> Record:
+        row = results.row(name, results.primary, unit) or dict.fromkeys(_NUMBERS)
+        return {"scorer": name, "role": results.scorers[name]["role"], **{key: row[key] for key in _NUMBERS}}
+
+    def controls(owner: str | None) -> list[Record]:
+        names = [
+            name for name, each in results.scorers.items() if each["role"] == "control" and each["control_for"] == owner
+        ]
+        return [scored(name) for name in names if results.row(name, results.primary, unit)]
+
+    yield from controls(None)
+    contestants = {each.name: each for each in board.contestants}
+    ranks = {each["scorer"]: each for each in results.data["ranking"] if each["unit"] == unit}
+    for name, ranked in ranks.items():
+        coverage = next(each for each in results.units[unit]["coverage"] if each["scorer"] == name)
+        verdict = alone[name].verdict(name, unit) or {}
+        own = alone[name].row(name, results.primary, unit, "own") or scored(name)
+        close = [
+            other
+            for other in ranks
+            if other != name and ranks[other]["rank"] and not _apart(results, name, other, unit)
+        ]
+        yield {
+            **scored(name),
+            "rank": ranked["rank"],
+            "not_separated_from": sorted({ranks[other]["rank"] for other in close}) if ranked["rank"] else [],
+            "scored": coverage["scored"],
+            "eligible": coverage["eligible"],
+            "value_on_own": own["value"],
+            "verdict": verdict.get("verdict"),
+            "grade": verdict.get("grade"),
+            "model": contestants[name].model,
+            **contestants[name].facts,
+            "result": contestants[name].entry.id,
+        }
+        yield from controls(name)
+
+
+def _apart(results: Results, first: str, second: str, unit: str) -> bool:
+    metric = METRICS[results.primary].decided_by or results.primary
+    return _excludes_zero(results.difference(first, second, metric, unit))
+
+
+def _excludes_zero(difference: Record | None) -> bool:
+    return bool(difference and difference["low"] is not None and (difference["low"] > 0 or difference["high"] < 0))
+
+
+def title(table: Record) -> str:
+    configs = table["configs"]
+    part = table["unit"] if table["unit"] in configs else configs[0] if len(configs) == 1 else f"{len(configs)} parts"
+    facts = [
+        f"version {table['version']}",
+        f"{table['items']:,} items",
+        *(["unofficial data"] * (not table["official"])),
+    ]
+    facts += [f"view {table['view']}"] * (table["view"] != "all") + [f"seed {table['seed']}"] * bool(table["seed"])
+    facts += ["non-commercial models"] * table["non_commercial"]
+    return f"{table['task']}{'' if part == 'default' else f':{part}'} ({', '.join(facts)}; board {table['board'][:6]})"
+
+
+def _spans(ranks: list[int]) -> str:
+    """
+    >>> _spans([1, 3, 4, 5])
+    '1, 3–5'
+    """
+    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(ranks), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+def sheet(table: Record) -> Sheet:
+    headers = [
+        "Rank",
+        "Scorer",
+        table["metric_title"],
+        "Not separated from",
+        "Scored",
+        "Verdict",
+        "Setting",
+        "Revision",
+        "Licence",
+    ]
+    rows = []
+    for row in table["rows"]:
+        rest = [""] * 6
+        if row["role"] == "model":
+            partial = row["scored"] < row["eligible"] and not METRICS[table["metric"]].is_count
+            own = cell({"metric": table["metric"], "value": row["value_on_own"], "low": None, "high": None})
+            rest = [
+                _spans(row["not_separated_from"]),
+                f"{row['scored']:,} of {row['eligible']:,}" + f"; {own} on those" * partial,
+                f"{row['verdict']}" + (f", grade {row['grade']}" if row["grade"] else ""),
+                row["setting"],
+                (row["revision"] or "").removeprefix("sha256:")[: 7 if len(row["revision"] or "") >= 40 else 24],
+                row["licence"],
+            ]
+        rank = "control" if row["role"] == "control" else str(row["rank"] or "unranked")
+        rows.append([rank, row["scorer"], cell(row | {"metric": table["metric"]}), *rest])
+    controls = {at for at, row in enumerate(table["rows"]) if row["role"] == "control"}
+    return Sheet(title(table), headers, rows, (0, 1, *range(3, len(headers))), controls)
+
+
+def compare(board: Board, first: Contestant, second: Contestant) -> list[Record]:
+    """The first minus the second, on the items that both scored and on all."""
+    results, names = Results(analyse([board.study([first, second])])), (first.name, second.name)
+    records = []
+    for unit in results.headline_units:
+        for population in (each for each in results.populations if each != "own"):
+            ours, theirs = (results.row(name, results.primary, unit, population) or {} for name in names)
+            difference = results.difference(*names, results.primary, unit, population) or {}
+            about = {
+                "board": board.id,
+                "task": board.task["name"],
+                "n": ours["n"],
+                "separated": _excludes_zero(difference),
+            }
+            records.append(about | difference | {"minuend_value": ours["value"], "subtrahend_value": theirs["value"]})
+    return records
+
+
+def comparison_sheet(records: list[Record]) -> Sheet:
+    def plain(record: Record, key: str) -> str:
+        return cell(record | {"value": record[key]}, interval=False)
+
+    first, second = records[0]["minuend"], records[0]["subtrahend"]
+    rows = [
+        [
+            each["task"] + ("" if each["unit"] == "all" else f", {each['unit']}"),
+            each["population"],
+            f"{each['n']:,}",
+            plain(each, "minuend_value"),
+            plain(each, "subtrahend_value"),
+            cell(each, signed=True),
+            "separated" if each["separated"] else "not separated",
+        ]
+        for each in records
+    ]
+    headers = ["Task", "Population", "Items", first, second, "First minus second", ""]
+    metrics = ", ".join(dict.fromkeys(each["metric"] for each in records))
+    return Sheet("Paired comparison", headers, rows, (0, 1, 6), note=f"In {metrics}, on the same items and resamples.")
