@@ -83,7 +83,7 @@ def model_tab(desk: Desk) -> Any:
         [model, task],
         outputs("model"),
         api_name="submit",
-        show_progress="minimal",
+        show_progress="hidden",
     )
 
 
@@ -119,7 +119,7 @@ def upload_tab(desk: Desk) -> Any:
         licence = gr.Textbox("", label="The model's licence", max_length=60)
         button = gr.Button("Score the file", variant="primary")
     inputs = [file, task, keep, name, setting, licence]
-    done = button.click(upload, inputs, outputs("upload"), api_name="upload", show_progress="minimal")
+    done = button.click(upload, inputs, outputs("upload"), api_name="upload", show_progress="hidden")
     return done.then(lambda: None, None, file, api_visibility="private")
 
 
@@ -145,7 +145,7 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
         return [gr.Dropdown(choices=shelf.names()) for _ in range(2)]
 
     # Uploads that were never submitted are deleted too.
-    with gr.Blocks(title="nullrow", analytics_enabled=False, delete_cache=(600, 3600)) as page:
+    with gr.Blocks(title="nullrow", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
         gr.Markdown(INTRODUCTION)
         if settings.needs_sign_in:
             gr.LoginButton()
@@ -154,7 +154,7 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
         with gr.Tab("Upload predictions"):
             upload_tab(desk)
         with gr.Tab("Leaderboards") as tab:
-            boards = [gr.HTML(elem_id="leaderboards"), gr.JSON(visible=False)]
+            boards = [gr.HTML(elem_id="leaderboards", apply_default_css=False), gr.JSON(visible=False)]
             with gr.Row(equal_height=True):
                 models = [
                     gr.Dropdown([], label=label, allow_custom_value=True) for label in ("First model", "Second model")
@@ -163,7 +163,7 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
             button.click(
                 compare,
                 models,
-                [gr.HTML(elem_id="comparison"), gr.JSON(visible=False)],
+                [gr.HTML(elem_id="comparison", apply_default_css=False), gr.JSON(visible=False)],
                 api_name="compare",
                 concurrency_limit=2,
             )

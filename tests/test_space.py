@@ -239,7 +239,7 @@ def browser_on(url):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS.split())
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(url) else route.abort())
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(90_000)
         page.goto(url)
         yield page
 
@@ -257,7 +257,7 @@ def test_a_model_submitted_in_the_browser_is_on_the_leaderboard_after_a_restart(
     with serving(*start, NULLROW_RESULTS=tmp_path / "store") as url, browser_on(url) as page:
         page.get_by_label("Model id").fill(hostile)
         page.get_by_role("button", name="Submit", exact=True).click()
-        assert hostile in page.locator(".toast-text").inner_text()
+        assert hostile in page.get_by_test_id("toast-text").inner_text()
         page.get_by_label("Model id").fill(ESM)
         page.get_by_role("button", name="Submit", exact=True).click()
         report = page.frame_locator("#model-report iframe").locator("body").inner_text()

@@ -1,5 +1,6 @@
 """A board's rows, and the paired comparison of two of its models."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -137,14 +138,15 @@ def sheet(table: Record) -> Sheet:
             own = cell({"metric": table["metric"], "value": row["value_on_own"], "low": None, "high": None})
             rest = [
                 _spans(row["not_separated_from"]),
-                f"{row['scored']:,} of {row['eligible']:,}" + f"; {own} on those" * partial,
+                f"{row['scored']:,} of {row['eligible']:,}" + f" ({own} on those)" * partial,
                 f"{row['verdict']}" + (f", grade {row['grade']}" if row["grade"] else ""),
                 row["setting"],
                 (row["revision"] or "").removeprefix("sha256:")[: 7 if len(row["revision"] or "") >= 40 else 24],
                 row["licence"],
             ]
         rank = "control" if row["role"] == "control" else str(row["rank"] or "unranked")
-        rows.append([rank, row["scorer"], cell(row | {"metric": table["metric"]}), *rest])
+        name = row["scorer"] if row["role"] == "model" else re.sub(r"^(\w+)\(.*", r"its \1", row["scorer"])
+        rows.append([rank, name, cell(row | {"metric": table["metric"]}), *rest])
     controls = {at for at, row in enumerate(table["rows"]) if row["role"] == "control"}
     return Sheet(title(table), headers, rows, (0, 1, *range(3, len(headers))), controls)
 

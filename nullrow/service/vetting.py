@@ -77,7 +77,10 @@ def look_up(model: str) -> Candidate:
     if "config.json" not in names or not re.fullmatch("[0-9a-f]{40}", info.sha or ""):
         raise InputError(f"{model} has no config.json. Give a checkpoint that `transformers` saved.")
     files = [name for name in names if name in _SMALL or _WEIGHTS.fullmatch(name)]
-    return Candidate(info.id if _HUB_ID.fullmatch(info.id) else model, str(info.sha), hub.stated_licence(info), files)
+    # A repo that has moved keeps the id under which it was asked for.
+    return Candidate(
+        info.id if info.id.lower() == model.lower() else model, str(info.sha), hub.stated_licence(info), files
+    )
 
 
 def fetch(candidate: Candidate, folder: Path, most_bytes: float) -> Checkpoint:

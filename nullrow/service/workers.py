@@ -26,7 +26,9 @@ def _too_long(seconds: float) -> InputError:
 def _progress(outcome: Record) -> str:
     if "error" in outcome:
         raise InputError(outcome["error"])
-    return f"{outcome['stage']}: {outcome['share']:.0%}"
+    return f"{outcome['stage']}: {outcome['share']:.0%}" + "; controls and intervals follow" * (
+        outcome["share"] > 0.999
+    )
 
 
 def in_own_process(order: Record, seconds: float) -> Iterator[str]:
