@@ -48,33 +48,9 @@ def position_effect_rate(
     return float(np.mean(outcomes))
 
 
-def simulated_rate(n_positions: int, n_mutations: int, *, runs: int, n_items: int = 2000) -> tuple[float, float]:
-    """For variants with many mutations, whose labels are other position effects and noise. Also the damping."""
-    rng, outcomes = np.random.default_rng(0), []
-    for seed in range(runs // 10):
-        positions = rng.random((n_items, n_positions)).argsort(axis=1)[:, :n_mutations]
-        labels = summed_effects(rng, positions) + np.sqrt(n_mutations) * rng.normal(size=n_items) / 2
-        units = Units.of_groups(positions)
-        outcomes += clear_of_zero(units, labels, [summed_effects(rng, positions) for _ in range(10)], 400, seed)
-    return float(np.mean(outcomes)), units.damping
-
-
 if __name__ == "__main__":
     folders = [Path(sys.argv[1])]
     for name in ("amyloid", "proteingym:AMFR_HUMAN_Tsuboyama_2023_4G3O"):
         ours = position_effect_rate(name, folders, runs=1000, n_resamples=1000)
         naive = position_effect_rate(name, folders, runs=200, n_resamples=1000, by_item=True)
         print(f"{name}: {ours:.1%} of 1,000 runs by position; {naive:.0%} of 200 by item")
-    for n_positions, n_mutations in (
-        (200, 1),
-        (200, 2),
-        (200, 4),
-        (200, 8),
-        (200, 16),
-        (60, 4),
-        (60, 8),
-        (30, 8),
-        (16, 8),
-    ):
-        rate, damping = simulated_rate(n_positions, n_mutations, runs=1000)
-        print(f"{n_mutations} mutations over {n_positions} positions: {rate:.1%} of 1,000 runs (damping {damping:.2f})")

@@ -9,14 +9,12 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.audit_scale import timed
+from benchmarks.scale import apart, pairs, timed
 
 COLUMNS = {
     "auroc": "auroc",
@@ -28,12 +26,6 @@ COLUMNS = {
     "gain": "gain",
 }
 SCORERS = {"submission": "submission", "position model (row zero)": "position", "distance rule": "distance_rule"}
-WRITE = """
-import sys
-from benchmarks.pair_items import interactions
-for name, table in zip(("items", "submission"), interactions(int(sys.argv[2]), 14)):
-    table.to_parquet(f"{sys.argv[1]}/{name}.parquet")
-"""
 
 
 def side_by_side(rows: list[dict], peer_file: Path) -> pd.DataFrame:
@@ -53,14 +45,13 @@ def side_by_side(rows: list[dict], peer_file: Path) -> pd.DataFrame:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         folder, os.environ["NULLROW_CACHE"] = Path(name, "data", "ppi_exp"), f"{name}/cache"
-        folder.mkdir(parents=True)
         scores, ours, theirs = folder / "submission.parquet", Path(name, "ours.json"), Path(name, "theirs.json")
 
         def run_ours() -> tuple[float, float]:
             shutil.rmtree(Path(name, "cache"), ignore_errors=True)
             return timed(["nullrow", "score", "pairctrl:ppi_exp", scores, "--from", folder, "--json"], ours)
 
-        subprocess.run([sys.executable, "-c", WRITE, folder, "1780000"], check=True)
+        apart(pairs, Path(name), 1_780_000)
         run_ours()  # It may have to compile.
         options = [
             "--task",

@@ -102,10 +102,9 @@ def commit(repo_id: str, kind: str, added: dict[str, Path], removed: Sequence[st
     HfApi().create_commit(repo_id, operations, commit_message=message, repo_type=kind)
 
 
-def stated_licence(info: Any) -> str:
-    """From a model's card, as `model_info` gives it."""
-    card = info.card_data.to_dict() if getattr(info, "card_data", None) else {}
-    tags = [tag.removeprefix("license:") for tag in getattr(info, "tags", None) or () if tag.startswith("license:")]
-    named = card.get("license") or tags or NOT_STATED
+def stated_licence(card: Any) -> str:
+    """From the header of a model's card, or None."""
+    card = card.to_dict() if hasattr(card, "to_dict") else card or {}
+    named = card.get("license") or NOT_STATED
     text = ", ".join(map(str, named)) if isinstance(named, list) else str(named)
     return f"{text}: {card['license_name']}"[:100] if card.get("license_name") else text[:100]

@@ -21,6 +21,10 @@ class Repo:
     card: dict = field(default_factory=dict)
     commits: int = 0
 
+    def with_card(self):
+        self.files["README.md"] = f"---\n{json.dumps(self.card)}\n---\n".encode()
+        return self
+
     @property
     def sha(self):
         return hashlib.sha1(

@@ -89,6 +89,16 @@ def test_a_stored_number_is_never_trusted(assay, cli, tmp_path):
     assert len(after["left_out"]) == 2 and "twin" not in str(after["tables"])
 
 
+def test_a_corrected_direction_is_a_new_result(assay, hub, cli, tmp_path):
+    folder, table, scores = assay
+    given = {"good": {"item_id": table.mutant, "score": scores["good"]}}
+    nullrow.score(folder / "task", given, lower_is_better=True, resamples=0, out=tmp_path / "turned")
+    for place in (tmp_path / "turned", folder / "runs/0"):
+        assert cli("publish", "results", place, "--namespace", "lab", "--json").json[0]["files"]
+    rows = cli("leaderboard", "lab/nullrow_results", "--json").json["tables"][0]["rows"]
+    assert [row["value"] > 0 for row in rows if row["role"] == "model"] == [True, False]
+
+
 def test_versions_labels_and_seeds_never_mix(assay, cli, tmp_path):
     folder, table, scores = assay
     given = {"good": {"item_id": table.mutant, "score": scores["good"]}}
@@ -114,8 +124,12 @@ def test_results_are_published_once_and_non_commercial_ones_apart(assay, hub, cl
 
     folder = assay[0]
     for name, source, licence in (("open", checkpoints.masked, "mit"), ("closed", checkpoints.causal, "cc-by-nc-4.0")):
-        sha = hub.add_folder("model", f"lab/{name}", Path(source), license=licence).sha
+        sha = hub.add_folder("model", f"lab/{name}", Path(source), license=licence).with_card().sha
         nullrow.run(folder / "task", f"lab/{name}", out=tmp_path / "runs" / name)
+    assert [each["non_commercial"] for each in cli("leaderboard", tmp_path / "runs", "--json").json["tables"]] == [
+        False,
+        True,
+    ]
     publish = ["publish", "results", tmp_path / "runs", folder / "runs/2", "--namespace", "lab", "--json"]
     assert [cli(*publish).json[0]["outcome"] for _ in range(2)] == ["created", "unchanged"]
     files = hub.repos["dataset", "lab/nullrow_results"].files

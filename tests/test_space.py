@@ -201,7 +201,7 @@ def test_an_upload_is_kept_only_on_request(desk_with, task, write, tmp_path, fre
     last(desk.upload(path, task, None, keep=True, **about))
     row = one(Shelf([desk.store]).tables()[0]["rows"], role="model")
     assert (row["scorer"], row["setting"]) == ("upload: lab/good", "given scores, supervised")
-    with pytest.raises(InputError, match=r"^upload.csv has no column 'score'"):
+    with pytest.raises(InputError, match=r"^Your file has no column 'score'"):
         last(desk.upload(write("bad.csv", "item_id,x\nM1A,1\n"), task, None, keep=False, **about))
     with pytest.raises(InputError, match="the limit is"):
         last(desk.upload(write("large.csv", "x" * 20_000), task, None, keep=False, **about))

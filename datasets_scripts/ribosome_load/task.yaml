@@ -16,4 +16,4 @@ default_config: designed
 ids_may_be_shared: true
 credits:
   - {what: the designed library, licence: unknown, citation: "Sample et al. 2019; mRNABench", files: ["*mrl-sample-*"], withhold: labels}
-  - {what: its variants, licence: GPL-3.0, citation: Sample et al. 2019, files: ["*snv_phenotype_log_diff*"]}
+  - {what: its variants, licence: GPL-3.0, citation: Sample et al. 2019, files: ["*snv_phenotype_log_diff*"], withhold: labels}

@@ -18,7 +18,7 @@ from nullrow.files.documents import Strict, parse_document
 from nullrow.files.reading import read_text
 from nullrow.hub import NOT_STATED
 from nullrow.report import receipt
-from nullrow.report.report import REPORT_FILE, checked_items, read_report
+from nullrow.report.report import REPORT_FILE, checked_items, read_report, report_folder
 
 FORMAT = 1
 ENTRY_FILE = "entry.json"
@@ -56,7 +56,7 @@ class Entry:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        report, path = read_report(folder), folder / ENTRY_FILE
+        report, path = read_report(report_folder(folder)), folder / ENTRY_FILE
         if report["receipt"].get(receipt.SEAL) != receipt.seal(report):
             raise InputError(f"{folder / REPORT_FILE} was edited. Run `nullrow verify {folder}`.")
         if report["receipt"]["command"] == "audit":
@@ -76,6 +76,7 @@ class Entry:
         stored = self.report["receipt"]
         content = [self.report["task"]["name"], stored["outputs"]["columns"], stored["seed"], self.report["headline"]]
         content += [[self.facts(name)["revision"] for name in self.models], stored["settings"]["capacity"]]
+        content.append([(each["name"], each["lower_is_better"]) for each in self.report["study"]["scorers"]])
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -86,7 +87,7 @@ class Entry:
         run = next((each for each in self.report["receipt"]["models"] if each["scorer"] == model), None)
         description = Results(self.report).scorers[model]["description"]
         published = re.fullmatch(r"as published with the task \((.*)\)", description)
-        licence = self.about.licences.get(model) or (published[1] if published else NOT_STATED)
+        licence = self.about.licences.get(model) or (published[1] if published else (run or {}).get("licence"))
         if run:
             setting = "supervised" if run["strategy"] == "probe" else "zero-shot"
         elif model == "profile" and self.report["task"]["primary_metric"] == "motif_recovery":
@@ -97,7 +98,7 @@ class Entry:
             "setting": setting,
             "strategy": run and run["strategy"],
             "revision": run and run["revision"],
-            "licence": licence,
+            "licence": licence or NOT_STATED,
             "submitted_by": self.about.submitted_by,
         }
 

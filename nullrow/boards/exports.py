@@ -12,7 +12,7 @@ import yaml
 from nullrow.analysis.study import Record
 from nullrow.boards import tables
 from nullrow.errors import InputError
-from nullrow.files.writing import staging
+from nullrow.files.writing import atomic_files
 from nullrow.report import html
 from nullrow.report.picks import spreadsheet_safe
 from nullrow.report.sheets import Sheet, cell
@@ -92,9 +92,7 @@ def save(found: Sequence[Record], left_out: Sequence[str], folder: Path, further
                 f"{place}index.html": as_html(own, (), whole_page=True),
                 **({f"{place}LICENSE": TERMS + "\n"} if apart else {}),
             }
-    with staging(folder) as scratch:
-        for at, text in enumerate(texts.values()):
-            (scratch / str(at)).write_text(text, "utf-8")
-        for at, name in enumerate(texts):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / str(at)).replace(folder / name)
+    with atomic_files(folder) as scratch:
+        for name, text in texts.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_text(text, "utf-8")

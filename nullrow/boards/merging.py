@@ -64,7 +64,7 @@ def _comparable(study: Study) -> Study:
     # The grade needs every rung.
     metrics = protocol.metrics if protocol.is_graded else [protocol.primary_metric, protocol.deciding.name]
     metrics = [*metrics, "auroc"] if protocol.primary.needs_position else metrics
-    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES)
+    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES, widened=True)
     return replace(study, parts=parts, protocol=protocol, means={})
 
 
@@ -81,7 +81,8 @@ def _board_id(task: Record, study: Study) -> str:
 
 
 def _scores_hash(contestant: Contestant) -> str:
-    parts = (contestant.scorers(at)[0].scores for at in range(len(contestant.study.parts)))
+    scorers = [contestant.scorers(at)[0] for at in range(len(contestant.study.parts))]
+    parts = (-each.scores if each.lower_is_better else each.scores for each in scorers)
     return hashlib.sha256(np.nan_to_num(np.concatenate(list(parts)), nan=-np.inf).tobytes()).hexdigest()
 
 

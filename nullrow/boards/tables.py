@@ -8,6 +8,7 @@ from nullrow.analysis.lookup import Results
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import Record
 from nullrow.boards.merging import Board, Contestant
+from nullrow.errors import listing
 from nullrow.report.sheets import Sheet, cell, metric_title
 from nullrow.stats.metrics import METRICS
 
@@ -66,6 +67,7 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
         coverage = next(each for each in results.units[unit]["coverage"] if each["scorer"] == name)
         verdict = alone[name].verdict(name, unit) or {}
         own = alone[name].row(name, results.primary, unit, "own") or scored(name)
+        partial = f"missingness({name})" in results.scorers
         close = [
             other
             for other in ranks
@@ -78,6 +80,7 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
             "scored": coverage["scored"],
             "eligible": coverage["eligible"],
             "value_on_own": own["value"],
+            "value_of_missingness": scored(f"missingness({name})")["value"] if partial else None,
             "verdict": verdict.get("verdict"),
             "grade": verdict.get("grade"),
             "model": contestants[name].model,
@@ -98,7 +101,7 @@ def _excludes_zero(difference: Record | None) -> bool:
 
 def title(table: Record) -> str:
     configs = table["configs"]
-    part = table["unit"] if table["unit"] in configs else configs[0] if len(configs) == 1 else f"{len(configs)} parts"
+    part = table["unit"] if table["unit"] in configs else configs[0] if len(configs) == 1 else listing(configs, 3)
     facts = [
         f"version {table['version']}",
         f"{table['items']:,} items",
@@ -138,7 +141,8 @@ def sheet(table: Record) -> Sheet:
             own = cell({"metric": table["metric"], "value": row["value_on_own"], "low": None, "high": None})
             rest = [
                 _spans(row["not_separated_from"]),
-                f"{row['scored']:,} of {row['eligible']:,}" + f" ({own} on those)" * partial,
+                f"{row['scored']:,} of {row['eligible']:,}"
+                + f" ({own} on those)" * (partial and row["value_on_own"] is not None),
                 f"{row['verdict']}" + (f", grade {row['grade']}" if row["grade"] else ""),
                 row["setting"],
                 (row["revision"] or "").removeprefix("sha256:")[: 7 if len(row["revision"] or "") >= 40 else 24],
@@ -148,7 +152,19 @@ def sheet(table: Record) -> Sheet:
         name = row["scorer"] if row["role"] == "model" else re.sub(r"^(\w+)\(.*", r"its \1", row["scorer"])
         rows.append([rank, name, cell(row | {"metric": table["metric"]}), *rest])
     controls = {at for at, row in enumerate(table["rows"]) if row["role"] == "control"}
-    return Sheet(title(table), headers, rows, (0, 1, *range(3, len(headers))), controls)
+    return Sheet(title(table), headers, rows, (0, 1, *range(3, len(headers))), controls, " ".join(_remarks(table)))
+
+
+def _remarks(table: Record) -> Iterator[str]:
+    sign, models = METRICS[table["metric"]].sign, [row for row in table["rows"] if row["role"] == "model"]
+    whole = [sign * row["value"] for row in models if row["scored"] == row["eligible"] and row["value"] is not None]
+    for row in models:
+        if row["undefined"]:
+            yield f"{row['scorer']} is unranked: {row['undefined']}."
+        elif (alone := row["value_of_missingness"]) is not None and sign * alone > min(whole, default=float("inf")):
+            yield f"Which items {row['scorer']} skips would alone outrank a complete entry, so compare it on common."
+    if bare := [row["scorer"] for row in table["rows"] if row["value"] is not None and row["low"] is None]:
+        yield f"Too many resamples are undefined to give {listing(bare)} an interval."
 
 
 def compare(board: Board, first: Contestant, second: Contestant) -> list[Record]:
@@ -178,11 +194,13 @@ def comparison_sheet(records: list[Record]) -> Sheet:
         [
             each["task"] + ("" if each["unit"] == "all" else f", {each['unit']}"),
             each["population"],
-            f"{each['n']:,}",
+            "" if each["undefined"] else f"{each['n']:,}",
             plain(each, "minuend_value"),
             plain(each, "subtrahend_value"),
             cell(each, signed=True),
-            "separated" if each["separated"] else "not separated",
+            f"not compared: {each['undefined']}"
+            if each["undefined"]
+            else "not " * (not each["separated"]) + "separated",
         ]
         for each in records
     ]

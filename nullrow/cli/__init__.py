@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import errno
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,4 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(spread(sys.argv[1:] if arguments is None else arguments), prog_name="nullrow")
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        print(f"Error: {error.strerror}. Free some space, or move NULLROW_CACHE and TMPDIR.", file=sys.stderr)
         sys.exit(2)

@@ -1,5 +1,6 @@
 """The commands. Each hands its options, by name, to the verb that does the work."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ import typer
 
 from nullrow.cli import options as o
 from nullrow.cli import printing
+from nullrow.models import cluster
 from nullrow.version import __version__
 
 app = typer.Typer(
@@ -68,6 +70,10 @@ def run(
             "--untrained/--no-untrained", help="Add the model with random weights as a control. On by default for RNA."
         ),
     ] = None,
+    shard: Annotated[
+        bool,
+        o.model("--shard/--no-shard", help="Under `accelerate launch`, share the forward passes among the processes."),
+    ] = True,
     molecule: Annotated[
         Literal["protein", "dna"] | None,
         o.pairs("--molecule", help="What the model reads of a gene. By default its tokenizer decides."),
@@ -90,7 +96,9 @@ def run(
     format: o.Format = "text",
 ) -> None:
     """Score a model on a task, beside the task's controls."""
-    printing.report("run", locals())
+    options = dict(locals())
+    with cluster.joined(device) if options.pop("shard") and cluster.is_launched() else nullcontext():
+        printing.report("run", options)
 
 
 @app.command()

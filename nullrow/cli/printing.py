@@ -61,7 +61,7 @@ def tasks(name: str | None, *, as_json: bool) -> None:
     else:
         lines = []
         for spec in specs:
-            join = "" if spec.redistributable else "; it is joined from your own copy, and never uploaded"
+            join = "" if spec.redistributable else "; its rows are never uploaded"
             lines += [
                 (spec.name, f"{spec.title}. {spec.size}; {spec.molecule or 'pairs'}; {spec.primary_metric}."),
                 ("", f"Licence: {spec.licence}{join}."),

@@ -27,7 +27,8 @@ def publish(
     ] = None,
     sources: o.Sources = None,
     licence: Annotated[
-        str | None, o.data("--licence", metavar="TEXT", help="For results: the models' licence, in place of the Hub's.")
+        str | None,
+        o.data("--licence", metavar="TEXT", help="For results: the models' licence, in place of their cards'."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and upload nothing.")] = False,
     private: Annotated[bool, typer.Option("--private", help="Make new repos private.")] = False,
@@ -119,7 +120,10 @@ def leaderboard(
             [terminal.line(each.title, "bold"), terminal.SheetView(each, optional=0 if compare else 3)]
             for each in sheets
         ]
-        show(terminal.spaced([*views, [terminal.line(sheets[0].note or tables.RULE, "dim")]]))
+        for view, each in zip(views, sheets, strict=True):
+            view += [terminal.line(each.note, "dim")] * bool(each.note)
+        rule = f"{tables.RULE} A narrow screen drops the last columns; --json and --out have all."
+        show(terminal.spaced([*views, [terminal.line(rule, "dim")] * (not compare)]))
 
 
 def space(

@@ -4,10 +4,12 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nullrow.errors import InputError
+
+_READY = ".ready"
 
 
 def cache_folder(*parts: str) -> Path:
@@ -65,3 +67,46 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         (scratch / "new").mkdir()
         yield scratch / "new"
         (scratch / "new").replace(path)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):  # Windows and some network drives have no such lock.
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+
+
+def _move_in(folder: Path) -> None:
+    ready = folder / _READY
+    if ready.is_dir():
+        for path in sorted(path for path in ready.rglob("*") if path.is_file()):
+            target = folder / path.relative_to(ready)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
+        shutil.rmtree(ready)
+
+
+@contextmanager
+def atomic_files(folder: Path) -> Iterator[Path]:
+    """Files that replace their namesakes together. After a kill, `settle` finds the old ones or completes the new."""
+    with staging(folder) as scratch:
+        (scratch / _READY).mkdir()
+        yield scratch / _READY
+        for path in (path for path in scratch.rglob("*") if path.is_file()):
+            with path.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        with _locked(folder):
+            _move_in(folder)
+            (scratch / _READY).replace(folder / _READY)
+            _move_in(folder)
+
+
+def settle(folder: Path) -> None:
+    if (folder / _READY).is_dir():
+        with staging(folder), _locked(folder):
+            _move_in(folder)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nullrow.hub import NOT_STATED
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.tokens import Reader
 from nullrow.sequences.letters import Molecule
@@ -17,6 +18,7 @@ class Backend(ABC):
     device_type: str = "cpu"
     n_layers: int = 0
     """0 where it is not known before the first pass."""
+    licence: str = NOT_STATED
     batch_size: int | None = None
     """Where the model knows better than a count of tokens."""
     is_cached: bool = True

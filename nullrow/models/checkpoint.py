@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from nullrow import hub
 from nullrow.errors import InputError, first_line
 from nullrow.files.reading import file_sha256
@@ -46,6 +48,7 @@ class Checkpoint:
     revision: str
     """The Hub commit, or `sha256:` and a hash of a folder's files."""
     config: dict[str, Any]
+    licence: str = hub.NOT_STATED
     loading: dict[str, Any] = field(default_factory=dict)
     """Further keywords for `from_pretrained`."""
 
@@ -69,14 +72,23 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
         ) from error
     except (ValueError, TypeError) as error:
         raise InputError(f"The config.json of {name} is damaged ({first_line(error)}). Get a fresh copy.") from error
-    return Checkpoint(name, folder, revision or _fingerprint(folder), config)
+    return Checkpoint(name, folder, revision or _fingerprint(folder), config, _licence(folder))
+
+
+def _licence(folder: Path) -> str:
+    from huggingface_hub import metadata_load
+
+    try:
+        return hub.stated_licence(metadata_load(folder / "README.md"))
+    except (OSError, ValueError, yaml.YAMLError):
+        return hub.NOT_STATED
 
 
 def _needed_files(files: list[str]) -> list[str]:
     """One copy of the weights: repos often hold them in several formats."""
     top = [name for name in files if "/" not in name]
     weights = [name for name in top if name.endswith(".safetensors")] or [name for name in top if name.endswith(".bin")]
-    return ["config.json", *(name for name in top if name.endswith(_SMALL_FILES)), *weights]
+    return ["config.json", "README.md", *(name for name in top if name.endswith(_SMALL_FILES)), *weights]
 
 
 def _fingerprint(folder: Path) -> str:

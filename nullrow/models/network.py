@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nullrow.errors import InputError, first_line, listing
+from nullrow.models import cluster
 from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.checkpoint import Checkpoint, ModelOptions
 from nullrow.models.families import CheckpointAdapter
@@ -56,8 +57,8 @@ class Network(Backend):
     ) -> None:
         """`code` is a hash of the family's adapter, where it has one."""
         self.checkpoint, self.options, self.untrained_seed = checkpoint, options, untrained_seed
-        self.family, self._code = family, code
-        self.name, self.device = name, choose_device(options.device)
+        self.family, self._code, self.licence = family, code, checkpoint.licence
+        self.name, self.device = name, choose_device(cluster.own_device(options.device))
         self.device_type = self.device.type
         self._loaded: tuple[str, Any] | None = None
         with self._loading("its config"):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nullrow.errors import InputError, first_line
+from nullrow.models import cluster
 from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.store import KEY, Store
 from nullrow.progress import note, stop_if_late
@@ -54,21 +55,21 @@ class Runner:
         store = Store(identity, is_kept=self.backend.is_cached) if about else self._store
         keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
         places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
-        results, known = store.read(keys), np.zeros(len(keys), bool)
+        own = cluster.share(_distinct(jobs, places))
+        wanted = np.unique(np.concatenate([place[:0], *(places[number] for number in own)]))
+        results = [(wanted[found], values) for found, values in store.read(keys[wanted])]
+        known = np.zeros(len(keys), bool)
         for found, _ in results:
             known[found] = True
         waiting: dict[int, list[int]] = defaultdict(list)
-        for number, job in enumerate(jobs):
-            if not known[places[number]].all():
-                known[places[number]] = True
-                waiting[len(job.tokens)].append(number)
-        a_token = worth / sum(len(job.tokens) for job in jobs)
+        for number in (number for number in own if not known[places[number]].all()):
+            waiting[len(jobs[number].tokens)].append(number)
+        a_token = worth / max(1, sum(len(jobs[number].tokens) for number in own))
         progress.update(worth - a_token * sum(length * len(numbers) for length, numbers in waiting.items()))
 
         try:
-            # The longest go first, so that a lack of memory shows at once.
-            for length in sorted(waiting, reverse=True):
-                for batch, values in self._batches(waiting[length], jobs, forward):
+            for length, numbers in waiting.items():
+                for batch, values in self._batches(numbers, jobs, forward):
                     done = np.concatenate([places[number] for number in batch])
                     store.add(keys[done], values)
                     results.append((done, values))
@@ -76,6 +77,8 @@ class Runner:
                     stop_if_late()
         finally:
             store.flush()
+        results = cluster.gathered(results)
+        self.passes += sum(cluster.gathered([sum(map(len, waiting.values()))]))
         table = np.empty((len(keys), *results[0][1].shape[1:]), results[0][1].dtype)
         for found, values in reversed(results):  # Stored values win, so that a repeat gives the same bits.
             table[found] = values
@@ -104,12 +107,18 @@ class Runner:
                 self._tokens_that_fit = len(batch) // 2 * length
                 note(f"Out of memory with {len(batch)} sequences a batch; going on with {len(batch) // 2}.")
             else:
-                self.passes, self.seconds = self.passes + len(batch), self.seconds + time.perf_counter() - started
+                self.seconds += time.perf_counter() - started
                 numbers = numbers[len(batch) :]
                 yield batch, values
                 continue
             # Only here has the failed batch's traceback let go of its tensors.
             self.backend.release_memory()
+
+
+def _distinct(jobs: Sequence[Job], places: list[np.ndarray]) -> list[int]:
+    """Whatever the cache holds, so that all processes agree. The longest go first, to show a lack of memory at once."""
+    first = {own.tobytes(): number for number, own in reversed(list(enumerate(places)))}
+    return sorted(first.values(), key=lambda number: (-len(jobs[number].tokens), number))
 
 
 def chunks_by_length(lengths: np.ndarray) -> list[np.ndarray]:

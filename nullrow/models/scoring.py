@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nullrow.analysis.study import Record, Scorer
 from nullrow.errors import InputError
-from nullrow.models import likelihood
+from nullrow.models import cluster, likelihood
 from nullrow.models.backend import Backend
 from nullrow.models.checks import refuse_unsound
 from nullrow.models.embedding import embed, layers_of
@@ -152,10 +152,15 @@ class LanguageModel:
         assert runner is not None
         record: dict[str, Any] = {
             "model": self.backend.name,
+            "licence": self.backend.licence,
             **self.backend.identity(runner.strategy),
             "window": runner.window if runner.window < NO_LIMIT else None,
         }
-        record |= {"forward_passes": runner.passes, "seconds_in_model": round(runner.seconds, 3)}
+        record |= {
+            "forward_passes": runner.passes,
+            "processes": cluster.size(),
+            "seconds_in_model": round(runner.seconds, 3),
+        }
         return record | self._settings | ({"probes": self._probes} if self._probes else {})
 
 

@@ -7,11 +7,13 @@ import time
 import uuid
 import zipfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nullrow.errors import InputError
 from nullrow.files.writing import atomic_file, cache_folder
 from nullrow.progress import note
 
@@ -20,6 +22,9 @@ FLUSH_SECONDS = 5
 _FLUSH_BYTES = 1 << 25
 _FORMAT = 1
 _DAMAGE = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, NotImplementedError, RuntimeError, SyntaxError)
+
+
+_warn_once = cache(note)
 
 
 class Store:
@@ -34,7 +39,7 @@ class Store:
     def read(self, keys: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For sorted, distinct keys: pairs of their places and the stored values."""
         found, wanted = [], np.ones(len(keys), bool)
-        for path in sorted(self.folder.glob("*.npz")) if self._is_kept else ():
+        for path in sorted(self.folder.glob("*.npz")) if self._is_kept and len(keys) else ():
             try:
                 if path not in self._keys:
                     self._keys[path] = _member(path, "keys")
@@ -60,8 +65,13 @@ class Store:
         if pending and self._is_kept:
             keys, values = (np.concatenate(arrays) for arrays in zip(*pending, strict=True))
             # Names sort by time, so that the first output stored for a key stays the one that is read.
-            with atomic_file(self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.npz") as path:
-                np.savez(path, keys=keys, values=values)
+            try:
+                with atomic_file(self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.npz") as path:
+                    np.savez(path, keys=keys, values=values)
+            except InputError as error:
+                _warn_once(
+                    f"The run goes on, but could not resume from here. {str(error).replace(self.folder.name, '')}"
+                )
 
 
 def _member(path: Path, name: str) -> np.ndarray:

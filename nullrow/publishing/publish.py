@@ -2,13 +2,11 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from nullrow import hub
 from nullrow.analysis.study import Record
-from nullrow.boards.entries import Entry
 from nullrow.boards.stores import CARD, FolderStore, require_shareable
 from nullrow.errors import InputError, suggest
 from nullrow.files.writing import atomic_folder
@@ -48,14 +46,14 @@ def publish(
     with tempfile.TemporaryDirectory() if out is None else nullcontext() as scratch:
         root = Path(scratch, "repos") if scratch else free_folder(str(out))
         with atomic_folder(root) as staged:
-            repos = list(_staged(kind, list(dict.fromkeys(names)), namespace, sources, licence, staged, dry_run))
+            repos = list(_staged(kind, list(dict.fromkeys(names)), namespace, sources, licence, staged))
         for repo in repos:
             repo.folder = root / repo.folder.name
         return [synchronise(repo, dry_run=dry_run, private=private, replace=replace) for repo in repos]
 
 
 def _staged(
-    kind: str, names: list[str], namespace: str, sources: Sequence[Path], licence: str | None, root: Path, offline: bool
+    kind: str, names: list[str], namespace: str, sources: Sequence[Path], licence: str | None, root: Path
 ) -> Iterator[Repo]:
     if kind == "task":
         if len({name.rpartition(":")[0] or name for name in names}) < len(names):
@@ -65,13 +63,13 @@ def _staged(
         yield from (stage_metric(name, namespace, root) for name in names or plugin_folders("metrics"))
     elif kind == "space":
         require_open(names)
-        yield _results_repo([], namespace, None, root, offline)
+        yield _results_repo([], namespace, None, root)
         yield stage_space(namespace, names or USUAL_TASKS, root)
     else:
-        yield _results_repo(names, namespace, licence, root, offline)
+        yield _results_repo(names, namespace, licence, root)
 
 
-def _results_repo(folders: list[str], namespace: str, licence: str | None, root: Path, offline: bool) -> Repo:
+def _results_repo(folders: list[str], namespace: str, licence: str | None, root: Path) -> Repo:
     repo = Repo(f"{namespace}/{RESULTS_NAME}", "dataset", root / RESULTS_NAME, only_adds=True)
     repo.write("README.md", CARD)
     staged = FolderStore(repo.folder)
@@ -87,27 +85,7 @@ def _results_repo(folders: list[str], namespace: str, licence: str | None, root:
         for entry in entries:
             require_shareable(entry)
             entry.study()
-            entry = staged.add(_with_licences(entry, licence, offline))
+            stated = {"licences": dict.fromkeys(entry.models, licence)} if licence else {}
+            entry = staged.add(replace(entry, about=entry.about.model_copy(update=stated)))
             repo.notes += [f"{model}, licence {entry.facts(model)['licence']}: {entry.place}" for model in entry.models]
-    if offline and not licence and folders:
-        repo.notes.append("A dry run does not ask the Hub for the models' licences.")
     return repo
-
-
-def _with_licences(entry: Entry, licence: str | None, offline: bool) -> Entry:
-    licences = dict(entry.about.licences)
-    for model in entry.models:
-        run: Record = next((each for each in entry.report["receipt"]["models"] if each["scorer"] == model), {})
-        if licence:
-            licences[model] = licence
-        elif model not in licences and len(run.get("revision", "")) == 40 and not offline:
-            licences[model] = _licence_on_hub(run.get("checkpoint", run["model"]), run["revision"])
-    return replace(entry, about=entry.about.model_copy(update={"licences": licences}))
-
-
-def _licence_on_hub(model: str, revision: str) -> str:
-    from huggingface_hub import HfApi
-
-    with suppress(InputError), hub.writing(model):
-        return hub.stated_licence(HfApi().model_info(model, revision=revision))
-    raise InputError(f"The Hub did not tell the licence of {model}, which decides where its scores go. Pass --licence.")

@@ -25,11 +25,9 @@ def stage_task(given: str, namespace: str, sources: Sequence[Path], root: Path) 
     own = next((each for each in built_in_specs() if (each.name, each.title) == (spec.name, spec.title)), None)
     withheld = {config: why for config in spec.configs if (why := why_config_is_withheld(spec, config))}
     if withheld and own is None:
-        raise InputError(
-            f"{given} cannot be published, as {next(iter(withheld.values()))}. If the data are yours to share, "
-            f"build the "
-            "task again with --licence."
-        )
+        why = next(iter(withheld.values()))
+        fix = "If it is yours to share, build it again with --licence." if why.startswith("its licence") else "Keep it."
+        raise InputError(f"{given} cannot be published, as {why}. {fix}")
     repo = Repo(name, "dataset", root / name.partition("/")[2])
     shared = {config: each for config, each in spec.configs.items() if config not in withheld}
     stored = write_task(replace(task, spec=spec.model_copy(update={"configs": shared})), repo.folder, "").configs
@@ -48,7 +46,7 @@ def stage_task(given: str, namespace: str, sources: Sequence[Path], root: Path) 
     if any(each.join for each in configs.values()):
         repo.write("join.py", texts.JOIN)
     repo.write_sums()
-    repo.notes += [f"{config} is left to the user's join, as {why}." for config, why in withheld.items()]
+    repo.notes += [f"The config {config} is left to the user's join, as {why}." for config, why in withheld.items()]
     repo.notes += [f"Not under --from, and so left out: {listing(task.missing, 3)}."] * bool(task.missing)
     return repo
 

@@ -17,7 +17,7 @@ from nullrow.analysis.storage import from_table, to_tables
 from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
 from nullrow.files.reading import file_sha256, read_text
-from nullrow.files.writing import staging
+from nullrow.files.writing import atomic_files, settle
 from nullrow.report import designs, html, paper, receipt, terminal
 
 FORMAT = 1
@@ -95,7 +95,8 @@ class Report(Mapping[str, Any]):
                 if path.parent == folder.resolve() and path.name in names:
                     raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
                 record["from_report"] = os.path.relpath(path, folder.resolve())
-        with staging(folder) as scratch:
+        outdated = designs.FILE not in texts and designs.FILE in _files_of_report(folder)
+        with atomic_files(folder) as scratch:
             _write_items(self._studies, scratch / ITEMS_FILE)
             for name, text in texts.items():
                 (scratch / name).write_text(text + "\n", "utf-8")
@@ -103,12 +104,8 @@ class Report(Mapping[str, Any]):
             stored[receipt.SEAL] = receipt.seal(self._data | {"receipt": stored})
             self._data["receipt"] = stored
             (scratch / REPORT_FILE).write_text(self.to_json() + "\n", "utf-8")
-            # The JSON goes last: it holds the others' hashes, so a mixture left by a kill never opens as whole.
-            outdated = designs.FILE not in texts and designs.FILE in _files_of_report(folder)
-            for name in names:
-                (scratch / name).replace(folder / name)
-            if outdated:
-                (folder / designs.FILE).unlink(missing_ok=True)
+        if outdated:
+            (folder / designs.FILE).unlink(missing_ok=True)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -144,6 +141,7 @@ def _write_items(studies: list[Study], path: Path) -> None:
 def report_folder(given: str | os.PathLike[str]) -> Path:
     path = Path(given).expanduser()
     folder = path.parent if path.name == REPORT_FILE else path
+    settle(folder)
     if not (folder / REPORT_FILE).is_file():
         raise InputError(f"{folder} has no {REPORT_FILE}. Name a folder that --out wrote.")
     return folder

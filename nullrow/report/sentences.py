@@ -109,6 +109,23 @@ def resampling(results: Results, unit: str | None = None) -> str:
     return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}."
 
 
+def known_misses(results: Results) -> list[str]:
+    """Where the calibration study finds that an interval of this report does not cover 95%."""
+    if not results.protocol["n_resamples"]:
+        return []
+    shared = max(results.units[part].get("units_per_item", 1) for part in results.parts)
+    misses = {
+        "Items have about two resampling units each; simulated intervals then mostly run wide.": 1.5 < shared <= 2.5,
+        f"Items have up to {shared:.1f} resampling units on average; simulated intervals are then two to three "
+        f"times too "
+        "wide, so a real difference can go unseen.": shared > 2.5,
+        "NDCG's interval holds the smallest label fixed; new items would move that too.": results.primary == "ndcg",
+        "The gain's interval leaves out the luck of fitting its models, and runs a little narrow.": results.primary
+        == "gain",
+    }
+    return [text for text, applies in misses.items() if applies]
+
+
 def suite(results: Results) -> list[str]:
     rule, missing = results.data["study"]["suite"], results.data["task"]["missing"]
     lines = [f"Mean over parts: {rule['rule']}."] if rule else []
@@ -196,6 +213,7 @@ def notes(results: Results) -> list[str]:
         *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
         *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
         *_untested(results),
+        *known_misses(results),
         *([f"The capacity of {capacity:,} takes in every item, so all scorers tie on it."] if crowded else []),
         *_unknown_ids(data["unknown_ids"]),
         *(f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]),

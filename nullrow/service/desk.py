@@ -1,6 +1,7 @@
 """Takes submissions: refuses, finds or queues each, and stores what comes of it."""
 
 import hashlib
+import re
 import shutil
 import tempfile
 import threading
@@ -207,7 +208,7 @@ class Desk:
         except StopIteration as finished:
             job.outcome = finished.value
         except InputError as error:
-            job.outcome = InputError(str(error).replace(f"{scratch}/", ""))
+            job.outcome = InputError(_for_visitor(str(error), f"{scratch}/"))
         except Exception as error:  # noqa: BLE001 - The Space must go on serving.
             traceback.print_exc()
             job.outcome = InputError(f"The job failed with {type(error).__name__}: {first_line(error)}.")
@@ -217,6 +218,12 @@ class Desk:
             with self._lock:
                 del self._jobs[request]
             job.ended.set()
+
+
+def _for_visitor(message: str, scratch: str) -> str:
+    """The message was written for the command line."""
+    message = re.sub(r"\bupload(\.\w+)+", "Your file", message.replace(scratch, ""))
+    return message + " Flags are for `nullrow` on your own machine; here, change the input." * (" --" in message)
 
 
 def _digest(*parts: object) -> str:

@@ -79,7 +79,7 @@ def look_up(model: str) -> Candidate:
     files = [name for name in names if name in _SMALL or _WEIGHTS.fullmatch(name)]
     # A repo that has moved keeps the id under which it was asked for.
     return Candidate(
-        info.id if info.id.lower() == model.lower() else model, str(info.sha), hub.stated_licence(info), files
+        info.id if info.id.lower() == model.lower() else model, str(info.sha), hub.stated_licence(info.card_data), files
     )
 
 
@@ -103,7 +103,7 @@ def fetch(candidate: Candidate, folder: Path, most_bytes: float) -> Checkpoint:
         snapshot_download(model, allow_patterns=candidate.files, **where)
     attention = "sdpa" if config["model_type"] in _WITH_SDPA else "eager"
     loading = {"use_safetensors": True, "attn_implementation": attention}
-    return Checkpoint(model, folder, candidate.commit, config, loading)
+    return Checkpoint(model, folder, candidate.commit, config, candidate.licence, loading)
 
 
 def _document(candidate: Candidate, path: Path) -> dict[str, Any]:

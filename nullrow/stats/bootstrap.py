@@ -54,7 +54,7 @@ def _difference(minuend: float | np.ndarray, subtrahend: float | np.ndarray) -> 
     return np.where(np.abs(difference) <= 1e-13 * np.abs(minuend), 0.0, difference)
 
 
-def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws) -> list[Estimate]:
+def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws, *, widened: bool = True) -> list[Estimate]:
     """Each metric of each ranking, observed and in every resample."""
     by_sample: dict[int, list[int]] = defaultdict(list)
     estimates = [Estimate(undefined=metric.why_undefined(ranking)) for metric, ranking in requests]
@@ -70,9 +70,11 @@ def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws) -> list[E
     # Resampling a single unit returns the data every time, which would pass for certainty.
     if draws.n_resamples and draws.units.n_used > 1:
         replicates = _replicate(requests, batches, draws)
+        stretch = draws.units.stretch * (draws.units.widening if widened else 1)
         for (metric, _), result, values in zip(requests, estimates, replicates, strict=True):
             if not result.undefined:
-                result.replicates = np.clip(draws.units.undamp(values, result.value), *metric.bounds)
+                spread = values if stretch == 1 else result.value + (values - result.value) * stretch
+                result.replicates = np.clip(spread, *metric.bounds)
     else:
         for result in estimates:
             result.replicates = np.full(draws.n_resamples, np.nan)

@@ -69,8 +69,26 @@ class Units:
         sizes = self.sizes.astype(float)
         return float(sizes.sum() ** 2 / (sizes**2).sum())
 
-    def undamp(self, replicates: np.ndarray, value: float) -> np.ndarray:
-        return replicates if self.damping == 1 else value + (replicates - value) * self.stretch
+    @property
+    def per_item(self) -> float:
+        return float(self.sizes.sum() / len(self.cell))
+
+    @property
+    def widening(self) -> float:
+        """Few units give too narrow a bootstrap, as a normal quantile is where Student's belongs (Hesterberg 2015).
+
+        Unequal groups count as fewer: (Σn)²/Σn² if their items are independent and (Σn²)²/Σn⁴ if they are all alike,
+        so as the geometric mean of the two. Where items share units, their product is wide already, and each counts.
+        """
+        from scipy.special import ndtri, stdtrit
+
+        count = freedom = float(self.n_used)
+        if self.cell_units is None:
+            squares = self.sizes.astype(float) ** 2
+            count = self.effective_number
+            freedom = float(np.sqrt(count * squares.sum() ** 2 / (squares**2).sum()))
+        count, freedom = max(count, 2), max(freedom, 2)
+        return float(np.sqrt(count / (count - 1)) * stdtrit(freedom - 1, 0.975) / ndtri(0.975))
 
 
 def _damping(units_per_item: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
@@ -79,7 +97,7 @@ def _damping(units_per_item: np.ndarray, sizes: np.ndarray) -> tuple[float, floa
     A product of k counts has a mean square of 2**k, so with many units an item a few items would carry a whole
     resample. Damped weights vary as much as those of double mutants. They keep only the first-order effect of a unit,
     which for a unit in a share f of the items is 1 − 2f of its real effect. So dense designs keep the plain product,
-    which errs on the wide side. `benchmarks/null_rate.py` measures both cases.
+    which errs on the wide side. `benchmarks/calibration.py` measures both cases.
     """
     share = float((sizes / len(units_per_item)) @ (sizes / sizes.sum()))
     if np.mean(2.0 ** np.minimum(units_per_item, 64)) <= 4 or share > _DENSE_SHARE:

@@ -7,6 +7,7 @@ from typing import Any
 
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer
 from nullrow.errors import InputError
+from nullrow.models import cluster
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import is_adapter
 from nullrow.report.report import Report
@@ -89,6 +90,7 @@ def run(
         return [*scorers, *compared.scorers(problem)]
 
     studies = judge.studies(entrants) if judge else job.studies(opened, score)
+    cluster.leave_unless_first()
     return job.finish(
         opened,
         studies,
