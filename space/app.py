@@ -52,7 +52,7 @@ def shown(updates: Iterator[Update]) -> Iterator[Shown]:
 
 def outputs(name: str) -> list[Any]:
     status = gr.Textbox(label="Status", interactive=False, elem_id=f"{name}-status")
-    return [status, gr.HTML(elem_id=f"{name}-report"), gr.JSON(visible=False)]
+    return [status, gr.HTML(label="Page", elem_id=f"{name}-report"), gr.JSON(label="Numbers", visible=False)]
 
 
 def user_of(request: gr.Request) -> str | None:
@@ -154,7 +154,10 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
         with gr.Tab("Upload predictions"):
             upload_tab(desk)
         with gr.Tab("Leaderboards") as tab:
-            boards = [gr.HTML(elem_id="leaderboards", apply_default_css=False), gr.JSON(visible=False)]
+            boards = [
+                gr.HTML(label="Page", elem_id="leaderboards", apply_default_css=False),
+                gr.JSON(label="Numbers", visible=False),
+            ]
             with gr.Row(equal_height=True):
                 models = [
                     gr.Dropdown([], label=label, allow_custom_value=True) for label in ("First model", "Second model")
@@ -163,7 +166,10 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
             button.click(
                 compare,
                 models,
-                [gr.HTML(elem_id="comparison", apply_default_css=False), gr.JSON(visible=False)],
+                [
+                    gr.HTML(label="Page", elem_id="comparison", apply_default_css=False),
+                    gr.JSON(label="Numbers", visible=False),
+                ],
                 api_name="compare",
                 concurrency_limit=2,
             )

@@ -1,5 +1,7 @@
 import ast
+import re
 
+import nullrow
 from tests.conftest import ROOT
 
 LAYERS = (
@@ -18,3 +20,20 @@ def test_imports_run_one_way():
                 if order.index(imported) > order.index(layer) or (layer == "stats" != imported):
                     upward.append(f"{path.name} imports {node.module}")
     assert upward == []
+
+
+def test_every_package_has_its_layer_and_its_line_in_the_manual():
+    found = {path.stem for path in (ROOT / "nullrow").iterdir() if not path.name.startswith(("_", "."))}
+    manual = (ROOT / "docs/architecture.md").read_text("utf-8")
+    assert found == set(LAYERS.split())
+    assert re.findall(r"^\| `(\w+)` \|", manual, re.M) == [
+        name for name in LAYERS.split() if (ROOT / "nullrow" / name).is_dir()
+    ]
+
+
+def test_the_public_names():
+    assert (
+        " ".join(nullrow.__all__)
+        == "CheckpointAdapter InputError Report __version__ audit metric_path pick run score verify"
+    )
+    assert all(hasattr(nullrow, name) for name in nullrow.__all__)

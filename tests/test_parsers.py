@@ -52,15 +52,18 @@ MITAB = "".join(
             f"uniprotkb:gen{at + 1}(gene name)",
         ]
     )
-    + '\tpsi-mi:"MI:0018"(two hybrid)\t-\tpubmed:1\ttaxid:83333(ecoli)\ttaxid:83333(ecoli)\tpsi-mi:"MI:0915"(physical)\t-\t-\t-\n'
+    + '\tpsi-mi:"MI:0018"(two hybrid)\t-\tpubmed:1\ttaxid:83333(ecoli)\ttaxid:83333(ecoli)\t'
+    'psi-mi:"MI:0915"(physical)\t-\t-\t-\n'
     for at in range(3)
 )
 BIOGRID = (
     "#BioGRID Interaction ID\tSystematic Name Interactor A\tSystematic Name Interactor B\tOfficial Symbol "
     "Interactor A\t"
-    "Official Symbol Interactor B\tExperimental System Type\tOrganism ID Interactor A\tOrganism ID Interactor B\n"
-    "1\tb0000\tb0001\tgen0\tgen1\tphysical\t83333\t83333\n2\tb0002\tb0003\tgen2\tgen3\tphysical\t83333\t83333\n"
-)
+    "Official Symbol Interactor B\tExperimental System Type\tOrganism ID Interactor A\tOrganism ID Interactor B\t"
+    "Synonyms Interactor A\tSynonyms Interactor B\tSWISS-PROT Accessions Interactor A\t"
+    "SWISS-PROT Accessions Interactor B\n"
+    "1\tb0000\tb0001\tgen0\tgen1\tphysical\t83333\t83333\t-\t-\t-\t-\n2\tb0002\tb0003\tgen2\tgen3\tphysical\t83333\t83333\t-\t-\t-\t-\n"
+).replace("\n", "\t-" * 3 + "\n")
 VCF = (
     "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
     "1\t10\ta\tA\tG,T\t.\t.\tSpliceAI=G|X|0.1|0.0|0.3|0.0|1|2|3|4,T|X|.|.|.|.|.|.|.|.\n"

@@ -4,6 +4,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import nullrow
+from benchmarks import calibration
+from benchmarks.simulations import SIMULATIONS
+from nullrow.analysis import panels
 from nullrow.stats import resampling
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.resampling import NO_UNIT, Draws, Units
@@ -81,3 +84,40 @@ def test_one_group_gives_no_interval_and_no_win():
     report = nullrow.audit({"y": range(30), "s": range(30), "g": ["a"] * 30}, label="y", score="s", group="g")
     assert row(report, "s", "spearman")["low"] is None
     assert report["verdicts"][0]["verdict"] == "not_separated"
+
+
+def test_equal_groups_widen_as_students_t_and_unequal_ones_more():
+    equal = Units.of_groups(np.arange(100) % 10)
+    assert equal.widening == pytest.approx(np.sqrt(10 / 9) * stats.t.ppf(0.975, 9) / stats.norm.ppf(0.975))
+    assert Units.of_groups(np.minimum(np.arange(100) // 5, 9)).widening > 1.5 > equal.widening
+    assert Units.of_items(10_000).widening == pytest.approx(1, abs=1e-3)
+
+
+QUICK_RUNS = 120
+
+
+@pytest.mark.parametrize("title", ["50 unequal groups, 4% positive", "50 gene blocks"])
+def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
+    """The quick part of benchmarks/calibration.py. Its bounds are binomial, at one chance in 200 each."""
+    [design] = [each for each in SIMULATIONS if each.title == title]
+    covered = calibration.coverage(design, QUICK_RUNS, 200)
+    covered.pop("unconditional", None)
+    assert min(covered.values()) * QUICK_RUNS >= stats.binom.ppf(0.005, QUICK_RUNS, 0.93)
+    assert np.mean(list(covered.values())) < 0.985
+    assert max(calibration.false_wins(design, QUICK_RUNS, 200).values()) * QUICK_RUNS <= stats.binom.ppf(
+        0.995, QUICK_RUNS, 0.05
+    )
+
+
+def test_the_calibration_sees_groups_that_are_ignored(monkeypatch):
+    monkeypatch.setattr(panels, "_units", lambda part: Units.of_items(len(part.items)))
+    assert calibration.coverage(SIMULATIONS[1], 40, 100)["spearman"] < 0.75
+
+
+def test_the_report_says_where_its_intervals_miss():
+    rng = np.random.default_rng(0)
+    mutants = [":".join(f"A{at}C" for at in sorted(rng.choice(200, 6, replace=False) + 1)) for _ in range(80)]
+    table = {"y": rng.normal(size=80), "s": rng.normal(size=80), "mutant": mutants}
+    assert "too wide" in nullrow.audit(table, label="y", score="s", mutant="mutant").methods()
+    assert "smallest label" in nullrow.audit(table, label="y", score="s", primary="ndcg").methods()
+    assert "MSE's interval" in nullrow.audit(table, label="y", score="s", primary="mse").methods()

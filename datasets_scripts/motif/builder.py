@@ -1,6 +1,5 @@
 """Generated families with planted motifs, or a user's alignments."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from nullrow.motifs.profiles import CONSERVED_SHARE, GAP, Profile, draws, sample
 from nullrow.sequences import splits
 from nullrow.sequences.letters import AMINO_ACIDS, guess_molecule
 from nullrow.sequences.similarity import Collection
-from nullrow.tasks.building import Built, Given, Recipe
+from nullrow.tasks.building import Built, Given, Recipe, distinct_names
 from nullrow.tasks.sources import Finder, SourceFile
 
 ROLES = ("alignment",)
@@ -67,20 +66,12 @@ def _generated(name: str) -> list[dict[str, Any]]:
     return _rows(Alignment(name, names, rows), split, planted=["".join(motif)] * N_SEQUENCES)
 
 
-def _numbered(names: list[str]) -> list[str]:
-    uses, seen, result = Counter(names), Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        result.append(f"{name}#{seen[name]}" if uses[name] > 1 else name)
-    return result
-
-
 def _real(files: list[SourceFile]) -> Built:
     found = [each for file in files for each in read_alignments(read_text(file.path), str(file.path), stem(file.path))]
     rows, left_out = [], []
-    for name, alignment in zip(_numbered([each.name for each in found]), found, strict=True):
+    for name, alignment in zip(distinct_names([each.name for each in found]), found, strict=True):
         members = sorted(pair for pair in zip(alignment.names, alignment.rows, strict=True) if pair[1].strip(GAP))
-        family = Alignment(name, _numbered([member for member, _ in members]), [row for _, row in members])
+        family = Alignment(name, distinct_names([member for member, _ in members]), [row for _, row in members])
         own = _split(family) if members else "it holds only gaps"
         left_out += [f"{name} ({own})"] if isinstance(own, str) else []
         rows += [] if isinstance(own, str) else own

@@ -5,7 +5,7 @@ import zipfile
 
 from nullrow.rna.formats import SUFFIXES, Annotated
 from nullrow.tasks.building import Built, Given, Recipe
-from nullrow.tasks.panels import own_panel, panel
+from nullrow.tasks.rna_panels import own_panel, panel
 from nullrow.tasks.sources import Finder, Source, SourceFile
 
 WHEEL = Source(

@@ -17,8 +17,7 @@ from nullrow.errors import InputError
 from nullrow.files.documents import Strict, parse_document
 from nullrow.files.reading import read_text
 from nullrow.hub import NOT_STATED
-from nullrow.report import receipt
-from nullrow.report.report import REPORT_FILE, checked_items, read_report, report_folder
+from nullrow.report.report import checked_items, checked_report, report_folder
 
 FORMAT = 1
 ENTRY_FILE = "entry.json"
@@ -56,9 +55,7 @@ class Entry:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        report, path = read_report(report_folder(folder)), folder / ENTRY_FILE
-        if report["receipt"].get(receipt.SEAL) != receipt.seal(report):
-            raise InputError(f"{folder / REPORT_FILE} was edited. Run `nullrow verify {folder}`.")
+        report, path = checked_report(report_folder(folder)), folder / ENTRY_FILE
         if report["receipt"]["command"] == "audit":
             raise InputError(f"{folder} audits a table, and belongs to no task. Make one with `nullrow build`.")
         if not report["verdicts"]:

@@ -99,7 +99,7 @@ def from_text(data: bytes, wanted: set[str], name: str) -> Grid:
 def _regular_table(data: bytes, delimiter: str, header_line: int, header: list[str]) -> pa.Table | None:
     """The fast path, for rows of one width. None where the rows need a closer look."""
     # Arrow lets an unclosed quotation mark swallow the following lines without a word.
-    if delimiter == " " or data.count(b'"') % 2 or any("\n" in cell for cell in header):
+    if delimiter == " " or not header or data.count(b'"') % 2 or any("\n" in cell for cell in header):
         return None
     names = [str(number) for number in range(len(header))]
     try:

@@ -111,8 +111,15 @@ class Report(Mapping[str, Any]):
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Open what `save` or `--out` wrote."""
         folder = report_folder(folder)
-        data = read_report(folder)
+        data = checked_report(folder)
         return cls(data, from_table(checked_items(folder, data), data))
+
+
+def checked_report(folder: Path) -> Record:
+    data = read_report(folder)
+    if data["receipt"].get(receipt.SEAL) != receipt.seal(data):
+        raise InputError(f"{folder / REPORT_FILE} was edited. Run `nullrow verify {folder}`.")
+    return data
 
 
 def checked_items(folder: Path, report: Record) -> pa.Table:

@@ -8,7 +8,7 @@ from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
 from nullrow.report.sheets import Sheet, cell, number
-from nullrow.rna.rungs import CALIBRATED, N_NULLS, RUNGS
+from nullrow.rna.rungs import CALIBRATED, N_NULLS, PUBLISHED, RUNGS
 
 DEFINITION = (
     "A rung counts the families that pass it, and a skipped family does not. Rung 1: stems move more than loops. "
@@ -21,7 +21,7 @@ METHOD = (
 NULLS = {
     CALIBRATED: f"A family passes at p ≤ 0.05 against {N_NULLS:,} permutations that take the best layer too; "
     "at rungs 1 and 2 also against the circular rotations of its labels.",
-    "published": f"A family passes above the 95th percentile of {N_NULLS:,} nulls, which more than 5% do by luck.",
+    PUBLISHED: f"A family passes above the 95th percentile of {N_NULLS:,} nulls, which more than 5% do by luck.",
 }
 _GRADES = {
     "A": "it encodes which bases pair",

@@ -7,8 +7,10 @@ One that can take a user's own files also defines their `ROLES`, and `build_own(
 
 import hashlib
 import shutil
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +66,18 @@ class Built:
         return table if "split" in self.columns else table.append_column("split", pa.repeat(TEST, table.num_rows))
 
 
-def row_ids(count: int) -> pa.Array:
+def row_ids(n_rows: int) -> pa.Array:
     """For sources without ids: the row's number in its file, from 0."""
-    return pc.utf8_replace_slice(pa.array(np.arange(count)).cast(pa.large_string()), 0, 0, "row_")
+    return pc.utf8_replace_slice(pa.array(np.arange(n_rows)).cast(pa.large_string()), 0, 0, "row_")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """
+    >>> distinct_names("aba")
+    ['a#1', 'b', 'a#2']
+    """
+    uses, counters = Counter(names), defaultdict[str, Iterator[int]](lambda: count(1))
+    return [f"{name}#{next(counters[name])}" if uses[name] > 1 else name for name in names]
 
 
 def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:

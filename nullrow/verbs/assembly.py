@@ -96,7 +96,7 @@ class Assembly:
             table = self.task.load(name)
             problem = Problem.of(name, spec, table, seed=settings.seed, genes=self.task.genes(name))
             items = task_items(problem)
-            self._check(problem, items, parts)
+            self._prepare(problem, items, parts)
             for column, breakdown in breakdowns.items():
                 with self._optional_if_planned(breakdown):
                     values[column].append(breakdown.values(problem))
@@ -122,8 +122,8 @@ class Assembly:
                 raise
             self.not_run[f"by {breakdown.column}"] = str(error)
 
-    def _check(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
-        """What can be refused before a model runs."""
+    def _prepare(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
+        """Reads and refuses what it can before a model runs."""
         name = f"{problem.spec.name}:{problem.name}"
         if not items.eligible.any():
             raise InputError(f"{name} has no test item with a label. Add labels, or choose another config.")
@@ -135,8 +135,11 @@ class Assembly:
         if primary.labels == "binary" and items.binary_label is None:
             raise InputError(f"{primary.name} needs labels of 0 and 1, and {name} has none. Choose another --primary.")
 
+    def _controls(self, problem: Problem) -> list[Scorer]:
+        return task_controls(problem)
+
     def _part(self, problem: Problem, items: Items, given: list[Scorer]) -> Part:
-        controls = [] if problem.spec.kind == "pairs" else task_controls(problem)
+        controls = self._controls(problem)
         models = [scorer for scorer in given if scorer.role == "model"]
         for base in [control for name in increments.BASES for control in controls if control.name == name][:1]:
             for model in list(models):

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from nullrow.analysis.study import Items, Part, Protocol, single_groups
 from nullrow.errors import InputError, listing, suggest
 from nullrow.models.checkpoint import ModelOptions
+from nullrow.stats.metrics import METRICS
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import Task
@@ -44,7 +45,7 @@ class Judge:
 
     def protocol(self, metrics: Sequence[str], *, is_graded: bool = False) -> Protocol:
         """The first metric is primary, unless the user chose another of them."""
-        settings, choices = self.settings, [name for name in metrics if name.endswith(("_families", "_recovery"))]
+        settings, choices = self.settings, [name for name in metrics if name == metrics[0] or METRICS[name].is_count]
         if (primary := settings.primary or metrics[0]) not in choices:
             raise InputError(f"{primary} cannot decide this run of {self.task.spec.name}. {suggest(primary, choices)}")
         return Protocol(

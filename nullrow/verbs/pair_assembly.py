@@ -99,9 +99,13 @@ class PairAssembly(Assembly):
             studies.append(Study(parts, protocol, means.pop(WHOLE, None), view, means))
         return studies
 
-    def _check(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
+    def _prepare(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
         self.problem, self._blocks = problem, [problem.columns.raw(column) for column in self.layout.blocks]
         self._views, self._position = self._find_views(), self._read_position()
+
+    def _controls(self, problem: Problem) -> list[Scorer]:
+        """They are fitted later, for each view and data set."""
+        return []
 
     def _labels(self, view: str) -> np.ndarray:
         column, withheld = self.layout.views[view].label, self.problem.withheld

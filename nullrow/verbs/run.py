@@ -97,6 +97,7 @@ def run(
         genome_similarity=entrants[0].model.genome_similarity if entrants else (),
         models=[{"scorer": each.name, **each.model.receipt()} for each in entrants],
         options=asdict(options),
+        unknown_ids=compared.unknown_ids(studies[0].parts),
         exhibits=judge.exhibits if judge else None,
     )
 

@@ -29,6 +29,7 @@ _MALFORMED = (
     TypeError,
     ValueError,
     IndexError,
+    ArithmeticError,
     AttributeError,
     StopIteration,
     AssertionError,

@@ -1,6 +1,5 @@
 """A panel of RNA families, from annotated sequences."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from nullrow.rna.formats import Annotated, read_structures
 from nullrow.rna.structures import Family, Untestable, impossible_pairs, partners_of
 from nullrow.sequences.similarity import Collection
 from nullrow.sequences.splits import named_components
-from nullrow.tasks.building import Built
+from nullrow.tasks.building import Built, distinct_names
 from nullrow.tasks.sources import SourceFile
 
 UNRELATED = (
@@ -61,10 +60,8 @@ def own_panel(files: Sequence[SourceFile]) -> Built:
         (each for file in files for each in read_structures(file.path)), key=lambda each: (_is_faulty(each), each)
     )
     distinct = list({family.sequence: family for family in reversed(read)}.values())[::-1]
-    uses, seen, families = Counter(family.name for family in distinct), Counter[str](), []
-    for family in distinct:
-        seen[family.name] += 1
-        families.append(family._replace(name=f"{family.name}#{seen[family.name]}") if uses[family.name] > 1 else family)
+    renamed = distinct_names([family.name for family in distinct])
+    families = [family._replace(name=name) for family, name in zip(distinct, renamed, strict=True)]
     notes = [UNRELATED]
     if copies := len(read) - len(families):
         notes.append(f"Repeats of a sequence were left out ({copies:,}); it keeps the first sound structure, by name.")
