@@ -121,3 +121,13 @@ def test_the_report_says_where_its_intervals_miss():
     assert "too wide" in nullrow.audit(table, label="y", score="s", mutant="mutant").methods()
     assert "smallest label" in nullrow.audit(table, label="y", score="s", primary="ndcg").methods()
     assert "MSE's interval" in nullrow.audit(table, label="y", score="s", primary="mse").methods()
+
+
+def test_a_lucky_top_alone_wins_no_verdict_on_average_precision():
+    rng = np.random.default_rng(0)
+    y, s = np.arange(2000) < 80, rng.random(2000)
+    s[:80] *= 0.8
+    s[:10] = 2
+    report = nullrow.audit({"y": y, "s": s}, label="y", score="s", primary="average_precision")
+    assert one(report["differences"], minuend="s", subtrahend="constant", metric="average_precision")["low"] > 0
+    assert (report["verdicts"][0]["verdict"], report["verdicts"][0]["tested"]) == ("not_separated", True)

@@ -175,7 +175,7 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
     draws = Draws(
         units, n_resamples=protocol.n_resamples, seed=protocol.seed, stream=(part.draws or part).name, threads=threads
     )
-    estimates = estimate(requests, draws, widened=protocol.widened)
+    estimates = estimate(requests, draws, widened=protocol.is_calibrated)
     for entry, index in waiting:
         entry.estimate = estimates[index]
     for each in panel.with_subgroups():

@@ -142,7 +142,7 @@ def _describe(panel: Panel, study: Study, kind: str, whole: Panel) -> Record:
             "resampling_units": panel.units.n_used,
             "effective_units": panel.units.effective_number,
             "damping": panel.units.damping,
-            "widening": panel.units.widening if study.protocol.widened else 1.0,
+            "widening": panel.units.widening if study.protocol.is_calibrated else 1.0,
             "units_per_item": panel.units.per_item,
         }
     return record

@@ -108,7 +108,9 @@ def _study(table: pa.Table, description: Record) -> Study:
         for part in description["parts"]
     ]
     suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
-    protocol = Protocol(**{"widened": False} | description["protocol"])  # Release 0.1 had neither the key nor the rule.
+    protocol = Protocol(
+        **{"is_calibrated": False} | description["protocol"]
+    )  # Release 0.1 had neither the key nor the rule.
     return Study(parts, protocol, Suite(**suite) if suite else None, description["view"], means)
 
 

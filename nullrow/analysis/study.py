@@ -197,8 +197,8 @@ class Protocol:
     n_resamples: int = DEFAULT_RESAMPLES
     resampling_unit: str = "item"
     is_graded: bool = False
-    widened: bool = True
-    """Whether intervals allow for the number of units."""
+    is_calibrated: bool = True
+    """Whether intervals allow for the number of units, and verdicts for a metric's bias."""
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)

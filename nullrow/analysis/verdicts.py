@@ -8,6 +8,7 @@ import numpy as np
 from nullrow.analysis.panels import Key, Panel
 from nullrow.analysis.study import WHOLE, Record, Scorer, Study
 from nullrow.stats.bootstrap import Estimate
+from nullrow.stats.metrics import METRICS
 
 ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
 FEWEST_UNITS = 5
@@ -49,6 +50,8 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         outcome, reason = NOT_SEPARATED, f"a verdict needs at least {FEWEST_UNITS} resampling units"
     elif winners:
         outcome, reason = BELOW, f"{strongest} beats it"
+    elif not unbeaten and not _confirmed(panel, model, study, populations):
+        outcome, reason = NOT_SEPARATED, f"its {metric.confirmed_by} is not above chance, so its lead can be luck"
     elif not unbeaten:
         outcome, reason = ABOVE, "it adds to position" if metric.is_over_position else "it beats every control"
     else:
@@ -62,9 +65,17 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         "tested": not too_few
         and (
             outcome != NOT_SEPARATED
+            or not unbeaten
             or any(all(lead and lead.interval for lead in leads[name].values()) for name in unbeaten)
         ),
     }
+
+
+def _confirmed(panel: Panel, model: Scorer, study: Study, populations: list[str]) -> bool:
+    name = study.protocol.deciding.confirmed_by
+    if name is None or not study.protocol.is_calibrated:
+        return True
+    return all(side(panel.lead(model, study.chance, METRICS[name], population)) == 1 for population in populations)
 
 
 def _why_not_separated(control: str, leads: dict[str, Estimate | None], study: Study) -> str:

@@ -63,8 +63,10 @@ def _comparable(study: Study) -> Study:
         parts.append(replace(part, items=replace(part.items, breakdowns={}), scorers=scorers, training=None))
     # The grade needs every rung.
     metrics = protocol.metrics if protocol.is_graded else [protocol.primary_metric, protocol.deciding.name]
-    metrics = [*metrics, "auroc"] if protocol.primary.needs_position else metrics
-    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES, widened=True)
+    metrics = [*metrics, "auroc"] if protocol.primary.needs_position or protocol.primary.confirmed_by else metrics
+    protocol = replace(
+        protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES, is_calibrated=True
+    )
     return replace(study, parts=parts, protocol=protocol, means={})
 
 

@@ -187,7 +187,7 @@ def _statistics(results: Results) -> Iterator[str]:
         "differences are "
         "paired. They are not adjusted for multiple comparisons."
     )
-    if protocol.get("widened"):
+    if protocol.get("is_calibrated"):
         yield "They are widened for the number of resampling units, by a factor from Student's t (Hesterberg 2015)."
     yield from sentences.known_misses(results)
     rivals = "the position model" if metric.is_over_position else "each but the random one"

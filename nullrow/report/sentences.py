@@ -23,6 +23,11 @@ _JUDGING = {
     "residues": "An item is one masked position, and residues that tie as the best guess share it.",
 }
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
+_MISSES = {
+    "mse": "MSE's interval runs a little narrow, as squared errors are skewed.",
+    "ndcg": "NDCG's interval holds the smallest label fixed; new items would move that too.",
+    "gain": "The gain's interval leaves out the luck of fitting its models, and runs a little narrow.",
+}
 _MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
 
@@ -113,17 +118,18 @@ def known_misses(results: Results) -> list[str]:
     """Where the calibration study finds that an interval of this report does not cover 95%."""
     if not results.protocol["n_resamples"]:
         return []
-    shared = max(results.units[part].get("units_per_item", 1) for part in results.parts)
-    misses = {
-        "Items have about two resampling units each; simulated intervals then mostly run wide.": 1.5 < shared <= 2.5,
-        f"Items have up to {shared:.1f} resampling units on average; simulated intervals are then two to three "
-        f"times too "
-        "wide, so a real difference can go unseen.": shared > 2.5,
-        "NDCG's interval holds the smallest label fixed; new items would move that too.": results.primary == "ndcg",
-        "The gain's interval leaves out the luck of fitting its models, and runs a little narrow.": results.primary
-        == "gain",
-    }
-    return [text for text, applies in misses.items() if applies]
+    units = [results.units[part] for part in results.parts]
+    misses = [_MISSES[results.primary]] if results.primary in _MISSES else []
+    if (shared := max(unit.get("units_per_item", 1) for unit in units)) > 2.5:
+        misses.append(
+            f"An item has {shared:.1f} resampling units on average. Intervals are then two to three times too wide, so "
+            "a real difference can go unseen."
+        )
+    elif shared > 1.5:
+        misses.append("Items have about two resampling units each, so the intervals are only approximately 95%.")
+    if METRICS[results.primary].labels == "binary" and sum(unit["n"] * unit["prevalence"] for unit in units) < 100:
+        misses.append("With fewer than 100 positives, intervals run a little narrow.")
+    return misses
 
 
 def suite(results: Results) -> list[str]:

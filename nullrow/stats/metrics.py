@@ -256,6 +256,8 @@ class Metric:
     depends_on_row_order: bool = False
     decided_by: str | None = None
     """Takes its place in verdicts, where a constant does not stand for chance."""
+    confirmed_by: str | None = None
+    """A random order beats a constant on this metric, so a win must also be above chance on that one."""
     needs_position: bool = False
     is_over_position: bool = False
     """It is a difference from row zero already, so only row zero decides its verdict."""
@@ -328,7 +330,7 @@ METRICS = {
         Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
         Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
         Metric(auroc, "AUROC", "binary", (_both_classes, _comparable)),
-        Metric(average_precision, "AP", "binary", (_both_classes, _comparable)),
+        Metric(average_precision, "AP", "binary", (_both_classes, _comparable), confirmed_by="auroc"),
         Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
         Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
         Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),
