@@ -26,7 +26,6 @@ _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDC
 _MISSES = {
     "mse": "MSE's interval runs a little narrow, as squared errors are skewed.",
     "ndcg": "NDCG's interval holds the smallest label fixed; new items would move that too.",
-    "gain": "The gain's interval leaves out the luck of fitting its models, and runs a little narrow.",
 }
 _MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
