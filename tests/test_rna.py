@@ -262,6 +262,12 @@ def test_rungs_choose_the_primary_metric_and_skipped_families_have_reasons(cli, 
     cli("score", "rna_structure", path).refused("structure_audit")
 
 
+def test_a_model_at_chance_is_not_below_it():
+    report = own(HAIRPINS, ROOT / "examples/my_model.py")
+    assert (count(report, "neighbours", 3)["value"], report["verdicts"][0]["verdict"]) == (0, "not_separated")
+    assert "has no width" in report.methods()
+
+
 def test_every_format_gives_the_same_structure(write):
     sequence, knot = "GGGAACCAACCCAAGGAAAA", "(((..[[..)))..]]...."
     partners = partners_of(knot) + 1

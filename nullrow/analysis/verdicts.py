@@ -41,7 +41,8 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         for control in controls
     }
     sides = {name: {side(lead) for lead in by_population.values()} for name, by_population in leads.items()}
-    winners = [name for name in sides if sides[name] == {-1}]
+    # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.
+    winners = [name for name in sides if sides[name] == {-1} and not (metric.is_count and name == study.chance.name)]
     unbeaten = [name for name in sides if sides[name] != {1}]
     strongest = (winners or list(sides))[0]
     # Even if all of four units agree, a sign test gives one chance in eight.
@@ -86,6 +87,8 @@ def _why_not_separated(control: str, leads: dict[str, Estimate | None], study: S
     if lead.interval is None:
         why = "too many resamples are undefined" if study.protocol.n_resamples else "no resamples were drawn"
         return f"the difference from {control} has no interval{where}: {why}"
+    if side(lead) and study.protocol.primary.is_count:
+        return "it passes no more families than luck could"
     if side(lead):
         return f"{control} beats it{where} only"
     return f"the interval of its difference from {control} includes zero{where}"

@@ -193,7 +193,7 @@ def _from_json(text: bytes, name: str) -> Grid:
     def filled_lines() -> list[int]:
         return [number for number, line in enumerate(io.BytesIO(text), 1) if line.strip()]
 
-    def place(row: int) -> str:
+    def place_of(row: int) -> str:
         lines = filled_lines()  # Arrow also reads several objects on a line, or one on several.
         return f"line {lines[row]}" if len(lines) == len(table) else f"object {row + 1}"
 
@@ -201,7 +201,7 @@ def _from_json(text: bytes, name: str) -> Grid:
         table = pyarrow.json.read_json(pa.BufferReader(text))
         # Arrow rewrites text that looks like a date.
         if not any(pa.types.is_temporal(field.type) for field in table.schema):
-            return Grid(table, place)
+            return Grid(table, place_of)
     except pa.ArrowException:
         pass  # A list of objects, a column of mixed types or a fault: the slow path tells which.
     is_list = text.lstrip().startswith(b"[")

@@ -53,7 +53,7 @@ def usage(spec: Spec, repo_id: str, withheld: dict[str, str]) -> str:
 
 
 def notice(spec: Spec) -> str:
-    sources = {source.name: source.sha256 for config in spec.configs.values() for source in config.sources}
+    sources = {source.name: source for config in spec.configs.values() for source in config.sources}
     own = Credit(what="the data", licence=spec.licence, citation=spec.citation or "none was given", files=["*"])
     blocks = [
         f"{spec.title or spec.name}\n\nThe data belong to their authors: cite them. nullrow arranged them as a task."
@@ -63,9 +63,10 @@ def notice(spec: Spec) -> str:
         if files or credit.withhold or (credit is own and not spec.credits):
             heading = credit.what[0].upper() + credit.what[1:] + " (not in this repo)" * bool(credit.withhold)
             lines = [f"Licence: {credit.licence}", f"Cite: {credit.citation}"]
-            lines += [f"File: {name}, SHA-256 {digest}" for name, digest in files.items()] or [
-                f"Files: {', '.join(credit.files)}"
-            ] * bool(credit.withhold)
+            lines += [
+                f"File: {name}{f', in {each.archive}' * bool(each.archive)}, SHA-256 {each.sha256}"
+                for name, each in files.items()
+            ] or [f"Files: {', '.join(credit.files)}"] * bool(credit.withhold)
             blocks.append("\n  ".join([heading, *lines]))
     return "\n\n".join(blocks) + "\n"
 

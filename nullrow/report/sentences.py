@@ -126,6 +126,11 @@ def known_misses(results: Results) -> list[str]:
         )
     elif shared > 1.5:
         misses.append("Items have about two resampling units each, so the intervals are only approximately 95%.")
+    if METRICS[results.primary].is_count:
+        counts = (results.row(model, results.primary, WHOLE) or {} for model in results.contenders)
+        misses += ["The interval of a count under 5 is too narrow, and that of 0 has no width."] * any(
+            each["value"] < 5 for each in counts
+        )
     if METRICS[results.primary].labels == "binary" and sum(unit["n"] * unit["prevalence"] for unit in units) < 100:
         misses.append("With fewer than 100 positives, intervals run a little narrow.")
     return misses

@@ -118,7 +118,7 @@ def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: 
         rows.append(
             [
                 unit,
-                f"{about['n']:,}",
+                (f"{record['n']:,} of " if record["n"] < about["n"] else "") + f"{about['n']:,}",
                 *([f"{about['prevalence']:.1%}"] if binary else []),
                 *(cell(results.row(model, metric, unit), interval=intervals) for model in models),
                 f"{'chance' if record['undefined'] and record['value'] == 0 else control} "

@@ -149,6 +149,11 @@ def _is_intact(folder: Path) -> bool:
     return bool(configs) and not any(changed_files(folder, name, config) for name, config in configs.items())
 
 
+def _record(file: SourceFile) -> SourceRecord:
+    archive = file.source.archive.name if file.member and file.source.archive else None
+    return SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official, archive=archive)
+
+
 def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Task:
     config = ConfigSpec(
         primary_metric=built.primary_metric,
@@ -158,7 +163,7 @@ def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Ta
         is_subset=built.is_subset,
         notes=built.notes,
         redistributable=built.redistributable,
-        sources=[SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official) for file in files],
+        sources=list(map(_record, files)),
     )
     return Task(
         spec.model_copy(update={"configs": {name: config}}), lambda _: built.table(), genes=lambda _: built.genes

@@ -24,6 +24,8 @@ class SourceRecord(Strict):
     name: str
     sha256: str
     official: bool = False
+    archive: str | None = None
+    """The file that it was read from, whose hash this then is."""
 
 
 class ViewSpec(Strict):

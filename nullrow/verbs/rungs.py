@@ -95,7 +95,7 @@ def structure_controls(panel: Panel, rungs: Sequence[int], seed: int) -> dict[st
             np.where(scorer.scored, LEVEL, np.nan),
             "control",
             scorer.reasons,
-            f"the {LEVEL:.0%} of the testable families that a rung may pass by luck",
+            f"the most that a rung should pass by luck: {LEVEL:.0%} of the testable families",
             is_chance=True,
             outcomes=lucky,
         )
