@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nullrow.controls.fitting import Predict, predictor
 from nullrow.errors import InputError
@@ -60,7 +61,8 @@ def _fit(
             slopes = model.coef_[0] / scale
             yield predictor(slopes, model.intercept_[0] - slopes @ centre, is_binary=True)
     else:
-        strengths, directions = np.linalg.eigh(gram / np.outer(scale, scale))
+        with threadpool_limits(1):  # Its threads spin on each other, which is very slow on a busy machine.
+            strengths, directions = np.linalg.eigh(gram / np.outer(scale, scale))
         for penalty in penalties:
             slopes = directions @ (directions.T @ (moments / scale) / (strengths + penalty)) / scale
             yield predictor(slopes, mean - slopes @ centre, is_binary=False)
