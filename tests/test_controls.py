@@ -159,8 +159,8 @@ def ranking_draw(metric):
 
 def motif_draw(view, scorer, metric):
     def draw(seed):
-        report = nullrow.run("motif", seed=seed, views=view, resamples=0)
-        return report.to_frame("items")[f"score:{scorer}"], value(report, scorer, metric)
+        report = nullrow.run("motif", seed=seed, views=["all", view], resamples=0)
+        return report.to_frame("items")[f"score:{scorer}"].dropna(), value(report, scorer, metric)
 
     return draw
 

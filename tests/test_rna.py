@@ -179,7 +179,9 @@ def test_untrained_networks_hold_their_size(checkpoints, short_panel, kind):
     assert [report["verdicts"][0]["grade"] for report in reports] == ["D", "D"]
 
 
-def test_viennarna_earns_an_a_and_its_report_verifies(cli, short_panel, tmp_path):
+def test_viennarna_earns_an_a_and_its_report_verifies(cli, panel, write, tmp_path):
+    """On the 17 shortest families; the whole panel takes ten minutes."""
+    short_panel = write("panel/short.csv", panel[panel.sequence.str.len() <= 88])
     report = cli("run", "rna_structure:own", "--from", short_panel, "--model", "viennarna", "--out", tmp_path, "--json")
     assert [(each["grade"], each["verdict"]) for each in report.json["verdicts"]] == [("A", "above_controls")]
     assert {row["population"] for row in report.json["rows"]} == {"full"}

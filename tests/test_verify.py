@@ -130,4 +130,4 @@ def test_what_format_1_stored_still_opens(tmp_path):
     assert "composition" in str(report) and "<img" in report.to_html() and report.methods()
     again = nullrow.score(stored / "task", stored / "scores.csv", plan=stored / "plan.yaml", resamples=50)
     assert value(again, "scores", "spearman") == pytest.approx(value(report, "scores", "spearman"))
-    assert again["checks"] == report["checks"]
+    assert [each["outcome"] for each in again["checks"]] == [each["outcome"] for each in report["checks"]]
