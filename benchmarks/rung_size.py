@@ -8,7 +8,7 @@ import pandas as pd
 import nullrow
 from tests.tiny import Checkpoints
 
-N_SEEDS = 2
+N_SEEDS = 6
 
 if __name__ == "__main__":
     frames = []
