@@ -32,7 +32,7 @@ def seconds(module: evaluate.Metric, predictions: Any, references: Any) -> float
         module.add_batch(predictions=predictions, references=references)
         columns = evaluate.Metric.compute(module)
         times.append(time.perf_counter() - start)
-        assert len(columns["predictions"]) == N_ROWS
+        assert len(columns.get("table", columns)["predictions"]) == N_ROWS
     return statistics.median(times)
 
 
