@@ -41,7 +41,8 @@ Forward = Callable[[Backend, Sequence[Job]], np.ndarray]
 class Runner:
     def __init__(self, backend: Backend, strategy: str) -> None:
         self.backend, self.strategy, self.window = backend, strategy, backend.window(strategy)
-        self._store = Store(backend.identity(strategy), is_kept=backend.is_cached)
+        self._identity = backend.identity(strategy)
+        self._store = Store(self._identity, is_kept=backend.is_cached)
         self.passes, self.seconds = 0, 0.0
         self._budget = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
         self._tokens_that_fit = np.inf
@@ -51,8 +52,7 @@ class Runner:
 
         `about` names whatever else the outputs depend on, where they are not the strategy's usual ones.
         """
-        identity = self.backend.identity(self.strategy) | {"about": about}
-        store = Store(identity, is_kept=self.backend.is_cached) if about else self._store
+        store = Store(self._identity | {"about": about}, is_kept=self.backend.is_cached) if about else self._store
         keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
         places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
         own = cluster.share(_distinct(jobs, places))

@@ -108,8 +108,9 @@ class LanguageModel:
             )
         molecule = options.molecule or backend.molecule()
         self._runner, self._settings = Runner(backend, "probe"), {"strategy": strategy, "molecule": molecule}
-        self._try_own_code("probe", backend.reader(molecule), molecule)
-        scoring = PairScoring(self._runner, backend.reader(molecule), molecule, problem, self._record_choice)
+        reader = backend.reader(molecule)
+        self._try_own_code("probe", reader, molecule)
+        scoring = PairScoring(self._runner, reader, molecule, problem, self._record_choice)
         if strategy == "cosine":
             return scoring.by_cosine(name, standardise=options.standardise)
         scorer = scoring.by_probe(name)

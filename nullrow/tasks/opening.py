@@ -28,14 +28,14 @@ def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, wit
     if name in built_in and isinstance(task, str):
         return built_in_task(built_in[name], config or None, Finder(sources, with_sequences=with_sequences))
     if name and folder.is_dir():
-        return _joined(folder, config or None, Finder(sources, with_sequences=with_sequences))
+        return _joined(folder, config or None, sources, with_sequences)
     if folder.is_file():
         raise InputError(
             f"{name} is a file, not a task. Use `nullrow audit` on it, or make it a task with `nullrow build`."
         )
     if name.count("/") != 1 or name.startswith((".", "/", "~")):
         raise InputError(f"There is no task or folder {name!r}. {suggest(name, built_in)}")
-    return _joined(_from_hub(name, config or None), config or None, Finder(sources, with_sequences=with_sequences))
+    return _joined(_from_hub(name, config or None), config or None, sources, with_sequences)
 
 
 def _from_hub(repo_id: str, wanted: str | None) -> Path:
@@ -48,14 +48,12 @@ def _from_hub(repo_id: str, wanted: str | None) -> Path:
     return hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit, marker=SPEC_FILE)[0]
 
 
-def _joined(folder: Path, wanted: str | None, finder: Finder) -> Task:
+def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequences: bool) -> Task:
     """What a published task lacks is built by our own builder of that name. None of the folder's code runs."""
     spec = read_spec(folder / SPEC_FILE) if (folder / SPEC_FILE).is_file() else None
     chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config) if spec else []
     joins = {spec.configs[name].join for name in chosen} if spec else set()
-    if spec is None or not (
-        "needed" in joins or ("for_sequences" in joins and finder.places and finder.with_sequences)
-    ):
+    if spec is None or not ("needed" in joins or ("for_sequences" in joins and sources and with_sequences)):
         return read_task(folder, wanted)
     plugin = built_in_folders().get(spec.name)
     if plugin is None or read_spec(plugin / SPEC_FILE).version != spec.version:
@@ -64,7 +62,7 @@ def _joined(folder: Path, wanted: str | None, finder: Finder) -> Task:
             f"nullrow lacks. "
             "Install the nullrow that published it."
         )
-    task = built_in_task(plugin, ",".join(chosen), finder)
+    task = built_in_task(plugin, ",".join(chosen), Finder(sources, with_sequences=with_sequences))
     for name, built in task.spec.configs.items():
         used = {source.name: source.sha256 for source in built.sources}
         if other := [each.name for each in spec.configs[name].sources if used.get(each.name) != each.sha256]:
