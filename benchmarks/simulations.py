@@ -10,8 +10,8 @@ from scipy.stats import norm
 from nullrow.analysis.study import Items, Part, Protocol, Scorer, Study, text_array
 from nullrow.controls import pairs
 from nullrow.controls.designs import DESIGNS
-from nullrow.verbs.assembly import with_universal_controls
-from nullrow.verbs.pair_assembly import block_pairs
+from nullrow.studies.assembly import with_universal_controls
+from nullrow.studies.pair_assembly import block_pairs
 
 METRICS = ("auroc", "average_precision", "spearman", "ndcg", "precision_at_capacity", "mse")
 N_ITEMS, CAPACITY = 2000, 100

@@ -14,9 +14,9 @@ from benchmarks import pair_items
 from nullrow.controls import letters_only, residues, universal
 from nullrow.controls.named import CONTROLS
 from nullrow.rna.formats import read_structures
+from nullrow.studies import motifs, rungs
 from nullrow.tasks.opening import built_in_specs, open_task
 from nullrow.tasks.spec import ConfigSpec, Spec, Task
-from nullrow.verbs import motifs, rungs
 from tests.conftest import ROOT
 from tests.helpers import random_sequence, value
 

@@ -1,25 +1,72 @@
+"""The shape of the source: which way imports run, and what is public."""
+
 import ast
 import re
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import nullrow
 from tests.conftest import ROOT
 
 LAYERS = (
     "version errors progress plugins hub stats files sequences rna motifs analysis tasks controls genomes models plans "
-    "report verbs boards service publishing modules cli"
+    "report predictions studies verbs boards service publishing modules cli"
 )
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text("utf-8"))
+    for folder in ("nullrow", "adapters", "datasets_scripts", "metrics", "space")
+    for path in (ROOT / folder).rglob("*.py")
+}
+
+
+def imports(module):
+    """Wherever in the file they stand."""
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{each.name}" for each in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
+
+
+def layer(module):
+    return module.split(".")[1] if module.startswith("nullrow.") and not module.endswith("__main__") else None
 
 
 def test_imports_run_one_way():
-    order, upward = LAYERS.split(), []
-    for path in (ROOT / "nullrow").rglob("*.py"):
-        layer = path.relative_to(ROOT / "nullrow").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))) if layer in order else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("nullrow"):
-                imported = [*node.module.split("."), node.names[0].name][1]
-                if order.index(imported) > order.index(layer) or (layer == "stats" != imported):
-                    upward.append(f"{path.name} imports {node.module}")
-    assert upward == []
+    order = LAYERS.split()
+    edges = {(module, other) for module in MODULES for other in imports(module) if layer(module) and layer(other)}
+    assert len(edges) > 500
+    assert [edge for edge in edges if order.index(layer(edge[1])) > order.index(layer(edge[0]))] == []
+    assert {layer(other) for module, other in edges if layer(module) == "stats"} == {"stats"}
+    inside = {module: [other for first, other in edges if first == module] for module in MODULES}
+    TopologicalSorter(inside).prepare()  # It raises at a cycle inside a package.
+
+
+def test_only_models_imports_torch_and_only_modules_evaluate():
+    for library, owner in (("torch", "models"), ("transformers", "models"), ("evaluate", "modules")):
+        assert {layer(module) for module in MODULES if layer(module) and library in imports(module)} == {owner}
+
+
+def test_adapters_use_only_public_names():
+    used = {name for module in MODULES if module.startswith("adapters.") for name in imports(module)}
+    assert {name for name in used if name.startswith("nullrow")} == {"nullrow"}
+
+
+def test_nothing_is_defined_and_never_used():
+    """By name, so it finds what only tests call. A decorator, or a library's convention, can be the only caller."""
+    uses, defined = Counter(), set()
+    for module, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+                uses[getattr(node, "id", None) or node.attr] += 1
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef) and layer(module):
+                marks = " ".join(map(ast.unparse, node.decorator_list))
+                defined |= set() if re.search("app\\.|validator", marks) or node.name.endswith("_") else {node.name}
+        constants = (each for node in tree.body if isinstance(node, ast.Assign) for each in node.targets)
+        defined |= {each.id for each in constants if isinstance(each, ast.Name) and layer(module)}
+    called_from_outside = {"__all__", "_info", "_compute", "audit", "pick"}
+    assert {name for name in defined if not uses[name]} <= called_from_outside
 
 
 def test_every_package_has_its_layer_and_its_line_in_the_manual():

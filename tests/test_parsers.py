@@ -19,14 +19,14 @@ from nullrow.files.tables import read_table
 from nullrow.genomes import interactions, operons, regulondb
 from nullrow.genomes.annotation import read_genome
 from nullrow.plans.schema import read_plan
+from nullrow.predictions.tables import read_predictions
 from nullrow.rna.formats import read_structures
 from nullrow.sequences.letters import read_wild_type
 from nullrow.sequences.variants import Substitutions
+from nullrow.studies.rungs import chosen_rungs, families_of
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.folders import read_spec
 from nullrow.tasks.own import read_labels
-from nullrow.verbs.predictions import read_predictions
-from nullrow.verbs.rungs import chosen_rungs, families_of
 from tests.conftest import ROOT
 
 ROUNDS = int(os.environ.get("NULLROW_FUZZ_ROUNDS", "150"))

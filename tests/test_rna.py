@@ -18,8 +18,8 @@ from nullrow.rna.distances import cosine_distances
 from nullrow.rna.formats import read_structures
 from nullrow.rna.rungs import climb
 from nullrow.rna.structures import Family, dot_bracket, impossible_pairs, partners_of
+from nullrow.studies.rungs import families_of, structure_controls
 from nullrow.tasks.opening import open_task
-from nullrow.verbs.rungs import families_of, structure_controls
 from tests.conftest import ROOT
 from tests.helpers import one
 

@@ -10,9 +10,9 @@ from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, check_options
 from nullrow.errors import InputError, listing, suggest
 from nullrow.modules.gathering import GROUPS, Gathering
 from nullrow.sequences.letters import AMINO_ACIDS
-from nullrow.verbs import measure_judged
-from nullrow.verbs.measure import further_columns
-from nullrow.verbs.rungs import chosen_rungs
+from nullrow.studies import measure_judged
+from nullrow.studies.measure import further_columns
+from nullrow.studies.rungs import chosen_rungs
 
 
 class Judged(Gathering):

@@ -10,7 +10,7 @@ from nullrow.analysis.study import Record
 from nullrow.errors import InputError, listing
 from nullrow.modules.gathering import GROUPS, NOTHING_ADDED, Gathering, check_lengths
 from nullrow.stats.metrics import METRICS
-from nullrow.verbs.measure import (
+from nullrow.studies.measure import (
     PAIR_COLUMNS,
     TEXT_COLUMNS,
     Options,

@@ -1,1 +1,1 @@
-"""What a user can ask for. The command line, the Python API and the metric modules all come through here."""
+"""What a user can ask for, from the command line or from Python."""

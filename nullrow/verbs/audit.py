@@ -13,14 +13,14 @@ from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer, content_keys
 from nullrow.errors import InputError, listing
 from nullrow.files.cells import as_text
 from nullrow.files.tables import Table, is_path, read_table, split_sheet, stem
+from nullrow.predictions.declaring import Declarations
 from nullrow.report.report import Report
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.stats.hashing import text_keys
+from nullrow.studies.assembly import free_name
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, read_labels, read_rows, require_binary
 from nullrow.tasks.problem import Problem
-from nullrow.verbs.assembly import free_name
-from nullrow.verbs.declaring import Declarations
 from nullrow.verbs.job import Job, PathLike, several
 
 

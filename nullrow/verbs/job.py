@@ -17,9 +17,9 @@ from nullrow.plans.checking import check_plan
 from nullrow.plans.schema import read_plan
 from nullrow.report import receipt
 from nullrow.report.report import FORMAT, Report
+from nullrow.studies.assembly import Assembly, Score, Settings
+from nullrow.studies.pair_assembly import PairAssembly
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import Assembly, Score, Settings
-from nullrow.verbs.pair_assembly import PairAssembly
 
 PathLike = str | os.PathLike[str]
 

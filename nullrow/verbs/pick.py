@@ -17,19 +17,19 @@ from nullrow.files.writing import check_writable
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import load_backend
 from nullrow.models.scoring import LanguageModel
+from nullrow.predictions.tables import Predictions, files_of, read_predictions
 from nullrow.report import receipt
 from nullrow.report.picks import Picks, output_files
 from nullrow.sequences import letters
 from nullrow.sequences.letters import Molecule
 from nullrow.sequences.variants import Substitutions, every_single
 from nullrow.stats.hashing import text_keys
+from nullrow.studies.assembly import task_items
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.own import ID_HEADERS, Labels, OwnRows, read_labels
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import JUDGED, Task
-from nullrow.verbs.assembly import task_items
 from nullrow.verbs.job import PathLike, paths
-from nullrow.verbs.predictions import Predictions, files_of, read_predictions
 from nullrow.verbs.score_files import unknown_ids
 
 

@@ -12,12 +12,12 @@ from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import is_adapter
 from nullrow.report.report import Report
 from nullrow.sequences.letters import Molecule
+from nullrow.studies.entrants import enter, untrained_controls
+from nullrow.studies.motifs import PROFILE, Motifs
+from nullrow.studies.rungs import Rungs, chosen_rungs
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
-from nullrow.verbs.entrants import enter, untrained_controls
 from nullrow.verbs.job import Job, PathLike, paths
-from nullrow.verbs.motifs import PROFILE, Motifs
-from nullrow.verbs.rungs import Rungs, chosen_rungs
 from nullrow.verbs.score_files import ScoreFiles
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from nullrow.analysis.study import DEFAULT_RESAMPLES
 from nullrow.errors import InputError
+from nullrow.predictions.declaring import Declarations
 from nullrow.report.report import Report
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.spec import JUDGED
-from nullrow.verbs.declaring import Declarations
 from nullrow.verbs.job import Job, PathLike, paths, several
 from nullrow.verbs.score_files import ScoreFiles
 

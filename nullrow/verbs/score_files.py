@@ -11,13 +11,13 @@ import pyarrow as pa
 from nullrow.analysis.study import Part, Record, Scorer
 from nullrow.errors import InputError
 from nullrow.files.tables import is_path, split_sheet, stem
+from nullrow.predictions.tables import SCORE_HEADERS, Predictions, files_of, read_predictions
+from nullrow.predictions.vectors import GeneVectors, is_embeddings
+from nullrow.studies.assembly import free_name
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.published import published_scores
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import free_name
 from nullrow.verbs.job import Job, paths, several
-from nullrow.verbs.predictions import SCORE_HEADERS, Predictions, files_of, read_predictions
-from nullrow.verbs.vectors import GeneVectors, is_embeddings
 
 
 @dataclass

@@ -17,10 +17,10 @@ from nullrow.progress import share_bar
 from nullrow.report.maps import stored_map
 from nullrow.rna.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, climb
 from nullrow.rna.structures import Family, Untestable
+from nullrow.studies.assembly import Settings
+from nullrow.studies.entrants import Entrant
+from nullrow.studies.judging import Judge
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import Settings
-from nullrow.verbs.entrants import Entrant
-from nullrow.verbs.judging import Judge
 
 DESCRIPTION = "by how its embeddings move when a base is swapped for its complement"
 _OF_PARTNERS = ("partner_specificity", "partner_precision", "chance_precision", "partner_preference")

@@ -17,9 +17,9 @@ from nullrow.files.cells import flags
 from nullrow.progress import in_threads
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import usable_cores
+from nullrow.studies.assembly import Assembly, Score, with_universal_controls
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import PairSpec
-from nullrow.verbs.assembly import Assembly, Score, with_universal_controls
 
 _GENE_COLUMNS = ("accession", "gene_a", "gene_b")
 

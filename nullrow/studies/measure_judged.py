@@ -18,10 +18,10 @@ from nullrow.rna.rungs import CALIBRATED, VIEWS
 from nullrow.rna.structures import Family, as_rna
 from nullrow.sequences.letters import letter_counts
 from nullrow.stats.hashing import text_keys
+from nullrow.studies.measure import MODEL, module_result
+from nullrow.studies.motifs import guessing, guessing_controls
+from nullrow.studies.rungs import climbed, families_of, metrics_of, require_testable, structure_controls
 from nullrow.tasks.rna_panels import UNRELATED, pairing_warning
-from nullrow.verbs.measure import MODEL, module_result
-from nullrow.verbs.motifs import guessing, guessing_controls
-from nullrow.verbs.rungs import climbed, families_of, metrics_of, require_testable, structure_controls
 
 
 def texts(values: Any, name: str, *, optional: bool = False) -> pa.Array:

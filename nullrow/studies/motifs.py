@@ -18,10 +18,10 @@ from nullrow.motifs.profiles import GAP, MASK, Profile, credit
 from nullrow.sequences.letters import AMINO_ACIDS
 from nullrow.sequences.similarity import Collection
 from nullrow.stats.hashing import text_keys
+from nullrow.studies.assembly import Settings
+from nullrow.studies.entrants import Entrant
+from nullrow.studies.judging import Judge
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import Settings
-from nullrow.verbs.entrants import Entrant
-from nullrow.verbs.judging import Judge
 
 PROFILE, DESIGNS = "profile", "designs"
 _DESIGN_METRICS = ("motif_retention", "novelty", "nearest_identity")

@@ -9,8 +9,8 @@ from nullrow.errors import InputError
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import load_backend
 from nullrow.models.scoring import LanguageModel
+from nullrow.studies.assembly import control_name, free_name
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import control_name, free_name
 
 
 @dataclass(frozen=True)

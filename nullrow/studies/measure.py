@@ -31,9 +31,9 @@ from nullrow.files.tables import column_of
 from nullrow.sequences.splits import codes, ordered_codes
 from nullrow.stats.hashing import text_keys
 from nullrow.stats.metrics import METRICS
+from nullrow.studies.assembly import free_name, with_universal_controls
+from nullrow.studies.pair_assembly import block_pairs
 from nullrow.tasks.building import row_ids
-from nullrow.verbs.assembly import free_name, with_universal_controls
-from nullrow.verbs.pair_assembly import block_pairs
 from nullrow.version import __version__
 
 MODEL = "model"

@@ -9,10 +9,10 @@ from nullrow.analysis.study import Items, Part, Protocol, single_groups
 from nullrow.errors import InputError, listing, suggest
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.stats.metrics import METRICS
+from nullrow.studies.assembly import Settings, add_levels
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import Task
-from nullrow.verbs.assembly import Settings, add_levels
 
 
 class Judge:

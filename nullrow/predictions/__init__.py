@@ -1,0 +1,1 @@
+"""What users bring in place of a model: tables of scores, and embeddings."""

@@ -1,0 +1,1 @@
+"""Puts items, models and controls together into studies: from a task of any kind, or from bare columns."""
