@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nullrow import CheckpointAdapter
+from nullrow import CheckpointAdapter, InputError
 
 
 class DnaBert2(CheckpointAdapter):
@@ -20,10 +20,10 @@ class DnaBert2(CheckpointAdapter):
     def claims(self, name: str, config: dict[str, Any] | None) -> bool:
         return super().claims(name, config) or (config is not None and self._is_original(name, config))
 
-    def lacks(self, name: str, config: dict[str, Any] | None, options: Any) -> list[str]:
+    def variant(self, name: str, config: dict[str, Any] | None) -> CheckpointAdapter:
         if self._is_original(name, config):
-            return [
-                "transformers 4 for the code in its repo, and nullrow runs on 5. Pass --model dnabert2 for "
-                f"{self.checkpoint}, a port of the published weights"
-            ]
-        return super().lacks(name, config, options)
+            raise InputError(
+                f"{name} needs transformers 4 for the code in its repo, and nullrow runs on 5. Pass --model dnabert2 "
+                f"for {self.checkpoint}, a port of the published weights."
+            )
+        return self

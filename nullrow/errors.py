@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and helpers for wording it."""
+"""The one error that users are meant to see, the one that leaves an item unscored, and helpers for wording them."""
 
 import difflib
 import re
@@ -12,6 +12,10 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 
 class InputError(ValueError):
     """Bad input. The message names the place, the value and the fix; the command line prints it and exits with 2."""
+
+
+class Unscorable(Exception):
+    """An item that a scorer or a test cannot take. Its text is the reason that a report gives."""
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

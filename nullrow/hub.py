@@ -1,6 +1,7 @@
 """Reading from and writing to the Hugging Face Hub, with its failures put into words."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,20 @@ from nullrow.progress import Bar, note
 
 NOT_STATED = "not stated"
 _TIMEOUT_SECONDS = 20
+_REPO_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
+
+
+def is_repo_id(text: str) -> bool:
+    """By its form alone, which no path outside the working folder has.
+
+    >>> [is_repo_id(each) for each in ("facebook/esm2_t6_8M_UR50D", "./runs", "a/b/c", "a/b..c")]
+    [True, False, False, False]
+    """
+    return bool(_REPO_ID.fullmatch(text)) and ".." not in text and "--" not in text
+
+
+def http_status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
 
 
 def snapshot(
@@ -41,8 +56,7 @@ def snapshot(
     except errors.RevisionNotFoundError as error:
         raise InputError(f"The Hub does not have {what}. Check the revision.") from error
     except Exception as error:  # The client's transport raises classes of its own, which vary by release.
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403, 404):
+        if (status := http_status(error)) in (401, 403, 404):
             raise InputError(
                 f"There is no folder {repo_id}, and the Hub does not offer {what} (HTTP {status}). "
                 "Check the id; for a private repo, run `hf auth login`."
@@ -68,9 +82,8 @@ def writing(what: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # As in `snapshot`.
-        status = getattr(getattr(error, "response", None), "status_code", None)
         fix = "Check the network and try again."
-        if status in (401, 403) or type(error).__name__ == "LocalTokenNotFoundError":
+        if http_status(error) in (401, 403) or type(error).__name__ == "LocalTokenNotFoundError":
             fix = "Run `hf auth login` with a token that may write to that namespace."
         raise InputError(f"Cannot reach {what} on the Hub ({first_line(error)[:160]}). {fix}") from error
 

@@ -148,9 +148,7 @@ def _pairs(table: Table, name: str) -> tuple[dict[str, Any], list[str]]:
         strict=True,
     )
     columns["item_id"] = ["{}:{}:{}:{}-{}".format(*each) for each in names]
-    Table(table.name, Grid(table.grid.data, lambda row: table.grid.place(int(rows[row])))).distinct_rows(
-        pa.array(columns["item_id"])
-    )
+    table.take(rows).distinct_rows(pa.array(columns["item_id"]))
     return columns, [f"{lost.sum():,} rows {why} are left out." for why, lost in left_out.items() if lost.any()]
 
 

@@ -74,23 +74,21 @@ def _cohort(file: SourceFile) -> dict[str, Any]:
     rows = np.flatnonzero(flags(pc.equal(table.text("category"), "mutant")) & ~np.isnan(outcome))
     table.distinct_rows(table.text("id", required=True))
 
-    def text(name: str) -> pa.Array:
-        return table.text(name).take(rows)
+    table = table.take(rows)
+    text = table.text
 
     def whole(name: str) -> np.ndarray:
-        values = table.numbers(name)[rows]
+        values = table.numbers(name)
         if np.isnan(values).any():
-            table.refuse(
-                name, int(rows[np.isnan(values).argmax()]), "must be a position or a length. Use the upstream file"
-            )
+            table.refuse(name, int(np.isnan(values).argmax()), "must be a position or a length. Use the upstream file")
         return values.astype(np.int64)
 
-    variants = Substitutions.between(text("original_seq"), text("natural_seq"), lambda row: table.where(int(rows[row])))
+    variants = Substitutions.between(text("original_seq"), text("natural_seq"), table.where)
     position = whole("rel_position")
     wrong = (variants.counts != 1) | (variants.sum(variants.positions + 1) != position)
     if wrong.any():
         problem = "is not the one place where natural_seq and original_seq differ. Use the upstream file"
-        table.refuse("rel_position", int(rows[wrong.argmax()]), problem)
+        table.refuse("rel_position", int(wrong.argmax()), problem)
 
     # The introns are numbered along the genome, the sequence along the transcript.
     first = np.where(flags(pc.equal(text("strand"), "-")), whole("intron2_len"), whole("intron1_len")) + 1

@@ -1,7 +1,6 @@
 """Leaderboards as files: JSON, CSV, a page, and the Hub's `.eval_results`."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from nullrow.analysis.study import Record
 from nullrow.boards import tables
 from nullrow.errors import InputError
 from nullrow.files.writing import atomic_files
+from nullrow.hub import is_repo_id
 from nullrow.report import html
 from nullrow.report.picks import spreadsheet_safe
 from nullrow.report.sheets import Sheet, cell
@@ -20,7 +20,6 @@ from nullrow.version import __version__
 
 NON_COMMERCIAL = "non_commercial"
 TERMS = "These scores are for non-commercial use: each row is under the licence of its model, which it names."
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def as_json(found: Sequence[Record], left_out: Sequence[str]) -> str:
@@ -60,7 +59,7 @@ def eval_results(found: Sequence[Record], dataset_of: dict[str, str]) -> dict[st
             if row["role"] == "control" and "(" not in row["scorer"]
         ]
         for row in table["rows"]:
-            from_hub = row["role"] == "model" and _HUB_ID.fullmatch(row["model"]) and len(row["revision"] or "") == 40
+            from_hub = row["role"] == "model" and is_repo_id(row["model"]) and len(row["revision"] or "") == 40
             if from_hub and row["value"] is not None:
                 part = table["unit"] if table["unit"] != "all" else "+".join(table["configs"])
                 part = part if len(table["configs"]) == 1 or table["unit"] in table["configs"] else table["unit"]

@@ -11,7 +11,6 @@ from nullrow.analysis.panels import canonical
 from nullrow.analysis.storage import to_tables
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, Scorer, Study
 from nullrow.boards.entries import Entry, is_non_commercial
-from nullrow.errors import InputError
 from nullrow.report import receipt
 
 
@@ -24,6 +23,7 @@ class Contestant:
     entry: Entry
     study: Study
     facts: Record
+    board: str
 
     def scorers(self, part: int) -> list[Scorer]:
         """The model, then the controls that are its alone."""
@@ -88,23 +88,22 @@ def _scores_hash(contestant: Contestant) -> str:
     return hashlib.sha256(np.nan_to_num(np.concatenate(list(parts)), nan=-np.inf).tobytes()).hexdigest()
 
 
-def boards_of(entries: Iterable[Entry], left_out: list[str]) -> list[Board]:
-    """Non-commercial models get a board of their own, with the same id. Damaged entries are named in `left_out`."""
+def contestants_of(entry: Entry) -> list[Contestant]:
+    study = _comparable(entry.study())
+    board = _board_id(entry.report["task"], study)
+    return [Contestant(model, model, entry, study, entry.facts(model), board) for model in entry.models]
+
+
+def boards_of(contestants: Iterable[Contestant]) -> list[Board]:
+    """Non-commercial models get a board of their own, with the same id."""
     boards: dict[tuple[str, bool], Board] = {}
     seen = set()
-    for entry in sorted(entries, key=lambda each: each.id):
-        try:
-            study, task = _comparable(entry.study()), entry.report["task"]
-        except InputError as error:
-            left_out.append(str(error))
-            continue
-        name = _board_id(task, study)
-        for model in entry.models:
-            contestant = Contestant(model, model, entry, study, entry.facts(model))
-            apart = is_non_commercial(contestant.facts["licence"])
-            if (key := (name, model, contestant.facts["revision"], _scores_hash(contestant))) not in seen:
-                seen.add(key)
-                boards.setdefault((name, apart), Board(name, task, apart)).contestants.append(contestant)
+    for each in sorted(contestants, key=lambda each: each.entry.id):
+        apart = is_non_commercial(each.facts["licence"])
+        if (key := (each.board, each.model, each.facts["revision"], _scores_hash(each))) not in seen:
+            seen.add(key)
+            board = boards.setdefault((each.board, apart), Board(each.board, each.entry.report["task"], apart))
+            board.contestants.append(replace(each))
     for board in boards.values():
         controls = {each.name for each in board.contestants[0].study.scorers if each.role == "control"}
         uses = Counter(each.model for other in boards.values() if other.id == board.id for each in other.contestants)

@@ -2,33 +2,44 @@
 
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from nullrow.analysis.study import Record
 from nullrow.boards import tables
-from nullrow.boards.merging import Board, boards_of
+from nullrow.boards.entries import Entry
+from nullrow.boards.merging import Board, Contestant, boards_of, contestants_of
 from nullrow.boards.stores import FolderStore
 from nullrow.errors import InputError, listing, suggest
+
+
+def _read(entry: Entry) -> list[Contestant] | str:
+    try:
+        return contestants_of(entry)
+    except InputError as error:
+        return str(error)
 
 
 class Shelf:
     def __init__(self, stores: Sequence[FolderStore]) -> None:
         self._stores, self._lock = stores, threading.RLock()
-        self._boards: tuple[list[str], list[Board]] = [], []
+        self._boards: list[Board] = []
+        self._read: dict[Path, list[Contestant] | str] = {}
+        """Each entry's models, or why it is damaged."""
         self._tables: dict[tuple[str, bool], tuple[list[str], list[Record]]] = {}
-        self._damaged: list[str] = []
 
     def boards(self) -> list[Board]:
         with self._lock:
-            entries = [entry for store in self._stores for entry in store.entries()]
-            if (folders := [str(entry.folder) for entry in entries]) != self._boards[0]:
-                self._damaged = []
-                self._boards = folders, boards_of(entries, self._damaged)
-            return self._boards[1]
+            entries = {entry.folder: entry for store in self._stores for entry in store.entries()}
+            if entries.keys() != self._read.keys():
+                self._read = {folder: self._read.get(folder) or _read(entry) for folder, entry in entries.items()}
+                self._boards = boards_of(each for own in self._read.values() if isinstance(own, list) for each in own)
+            return self._boards
 
     @property
     def left_out(self) -> list[str]:
         """Why some folders are on no board."""
-        return [*(why for store in self._stores for why in store.unreadable.values()), *self._damaged]
+        damaged = [why for why in self._read.values() if isinstance(why, str)]
+        return [why for store in self._stores for why in store.unreadable.values()] + damaged
 
     def tables(self) -> list[Record]:
         with self._lock:

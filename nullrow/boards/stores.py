@@ -118,6 +118,6 @@ def open_store(place: str) -> FolderStore:
     """A folder, or a dataset's Hub id."""
     if (folder := Path(place).expanduser()).is_dir():
         return FolderStore(folder)
-    if place.count("/") != 1 or place.startswith((".", "/", "~")) or folder.exists():
+    if not hub.is_repo_id(place) or folder.exists():
         raise InputError(f"{place} is neither a folder nor a dataset's Hub id. Name a folder that --out wrote.")
     return HubStore(place)

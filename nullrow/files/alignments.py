@@ -35,14 +35,18 @@ def read_alignments(text: str, file: str, default_name: str) -> list[Alignment]:
     return [_checked(alignment, file) for alignment in found]
 
 
-def _fasta(text: str, name: str) -> Alignment:
+def fasta_records(text: str) -> list[tuple[str, str]]:
+    """The first word of each title, and the letters in upper case."""
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    alignment = Alignment(name)
-    for title, row in SimpleFastaParser(io.StringIO("\n".join(text.strip().splitlines()))):
-        alignment.names.append(next(iter(title.split()), f"sequence_{len(alignment.names) + 1}"))
-        alignment.rows.append("".join(row.split()))
-    return alignment
+    records = SimpleFastaParser(io.StringIO(text.strip(), newline=None))
+    return [(next(iter(title.split()), ""), "".join(letters.split()).upper()) for title, letters in records]
+
+
+def _fasta(text: str, name: str) -> Alignment:
+    records = fasta_records(text)
+    names = [title or f"sequence_{number}" for number, (title, _) in enumerate(records, 1)]
+    return Alignment(name, names, [row for _, row in records])
 
 
 def _stockholm(text: str, file: str, default_name: str) -> Iterator[Alignment]:

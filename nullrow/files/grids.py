@@ -32,6 +32,9 @@ class Grid:
     """Where a data row stands in the file, for messages."""
     semicolons: bool = False
 
+    def take(self, rows: np.ndarray) -> "Grid":
+        return Grid(self.data.take(rows), lambda row: self.place(int(rows[row])), self.semicolons)
+
 
 def fold(name: str) -> str:
     """A header without the differences that people do not mean."""
@@ -187,8 +190,7 @@ def _without_filler(grid: Grid, name: str) -> Grid:
         empty &= flags(pc.equal(cells, ""))
         repeated &= flags(pc.equal(cells, header))
     if (empty | repeated).any():
-        rows, place = np.flatnonzero(~(empty | repeated)), grid.place
-        grid = Grid(table.take(rows), lambda row: place(int(rows[row])), grid.semicolons)
+        grid = grid.take(np.flatnonzero(~(empty | repeated)))
     last = grid.data.num_rows - 1
     first_cell = next((cell for column in grid.data.columns if last >= 0 and (cell := column[last].as_py())), "")
     if re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", first_cell.strip(), re.IGNORECASE):

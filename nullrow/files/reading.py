@@ -100,13 +100,10 @@ def read_text(path: Path) -> str:
     return as_utf8(read_bytes(path), str(path)).decode()
 
 
-def content_sha256(path: Path, member: str | None = None) -> str:
+def content_sha256(path: Path) -> str:
     """The hash of the decompressed bytes, since mirrors compress the same file differently."""
-    digest = hashlib.sha256()
-    with open_bytes(path, member) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+    with open_bytes(path) as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def file_sha256(path: Path) -> str:

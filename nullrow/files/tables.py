@@ -40,6 +40,10 @@ class Table:
     def columns(self) -> list[str]:
         return self.grid.data.column_names
 
+    def take(self, rows: np.ndarray) -> "Table":
+        """Messages still name the rows' places in the file."""
+        return Table(self.name, self.grid.take(rows), self.decimal)
+
     def find(self, *names: str) -> str | None:
         """The header of the first of these names that is present."""
         for name in names:

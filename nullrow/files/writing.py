@@ -33,6 +33,14 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is read-only. Name another folder.")
 
 
+def free_folder(out: str | os.PathLike[str]) -> Path:
+    folder = Path(out).expanduser()
+    check_writable(folder)
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty, and nothing is overwritten. Name a new folder, or remove this one.")
+    return folder.resolve()
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A scratch folder inside `folder`, from which finished files can be renamed into place."""

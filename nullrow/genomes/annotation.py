@@ -1,6 +1,5 @@
 """A genome's coding genes, from GFF3 or a gene table, with their names, sequences and the position of any two."""
 
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from nullrow.errors import InputError, listing
+from nullrow.files.alignments import fasta_records
 from nullrow.files.reading import as_utf8, read_bytes, read_text
 from nullrow.files.tables import Table, parse_table
 
@@ -108,12 +108,8 @@ class Genome:
 
     def _sequences(self, path: Path) -> list[tuple[str, str]]:
         from Bio.Seq import reverse_complement, translate
-        from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-        records = {
-            (title.split() or [""])[0]: text.upper()
-            for title, text in SimpleFastaParser(io.StringIO(read_text(path), None))
-        }
+        records = dict(fasta_records(read_text(path)))
         if lacking := [name for name in self.contigs if name not in records]:
             raise InputError(
                 f"{path} lacks {listing(lacking, 3)}; it has {listing(records, 3) or 'no records'}. Give the "

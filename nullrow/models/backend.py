@@ -1,15 +1,20 @@
 """What scoring needs of a model, whether `transformers` runs it or a user's own class does. No torch here."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from nullrow.errors import InputError
 from nullrow.hub import NOT_STATED
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.tokens import Reader
 from nullrow.sequences.letters import Molecule
+
+NO_LIMIT = 2**31 - 1
 
 
 class Backend(ABC):
@@ -23,6 +28,11 @@ class Backend(ABC):
     """Where the model knows better than a count of tokens."""
     is_cached: bool = True
     """Whether `identity` covers the weights, so that outputs can be kept."""
+    is_trusted: bool = True
+    """Whether its embeddings may be used without a trial."""
+    causal_method: str = "causal log-likelihood"
+    seconds: float = 0
+    """Inside the model itself, so far."""
 
     @abstractmethod
     def reader(self, molecule: Molecule) -> Reader: ...
@@ -62,6 +72,20 @@ class Backend(ABC):
     def masked_logits(self, tokens: np.ndarray, rows: Sequence[int], places: Sequence[int]) -> np.ndarray:
         """At each pair of a row and a place. Only a backend whose `module` serves the masked strategy has them."""
         raise NotImplementedError
+
+    def size_in_words(self, n_tokens: int) -> str:
+        return f"{n_tokens:,} tokens"
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
+
+    def require_finite(self, outputs: np.ndarray) -> np.ndarray:
+        if not np.isfinite(outputs).all():
+            raise InputError(f"{self.name} gives outputs that are not finite. Try --dtype float32.")
+        return outputs
 
     def release_memory(self) -> None:  # noqa: B027
         pass

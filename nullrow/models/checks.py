@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from nullrow.errors import InputError, first_line, listing
-from nullrow.models.backend import Backend, as_numpy
+from nullrow.errors import InputError, Unscorable, first_line, listing
+from nullrow.models.backend import NO_LIMIT, Backend, as_numpy
 from nullrow.models.mutation import distances_from, letter_rows, letter_states
-from nullrow.models.plain import NO_LIMIT, Plain
-from nullrow.models.tokens import Reader, Unscorable
+from nullrow.models.tokens import Reader
 from nullrow.sequences.letters import Molecule, alphabet
 
 _LENGTH, _PLACES = 47, (5, 12, 18, 23, 31, 40)
@@ -46,9 +45,7 @@ class Trials:
             values = np.concatenate([as_numpy(state)[row].ravel() for state in self.backend.hidden_states(tokens)])
         else:
             values = self.backend.log_likelihoods(tokens, [(1, tokens.shape[1])] * len(rows))[row, None]
-        if not np.isfinite(values).all():
-            raise InputError(f"{self.backend.name} gives outputs that are not finite. Try --dtype float32.")
-        return values
+        return self.backend.require_finite(values)
 
     def _tokens(self, length: int = _LENGTH) -> np.ndarray:
         length = min(length, self.backend.window(self.strategy) - len(self.reader.prefix) - len(self.reader.suffix))
@@ -117,9 +114,7 @@ class Trials:
         inside = tokens[len(self.reader.prefix) : len(tokens) - len(self.reader.suffix)]
         filled = np.r_[self.reader.prefix, np.resize(inside, size - len(tokens) + len(inside)), self.reader.suffix]
         self._outputs([filled])
-        if isinstance(self.backend, Plain):
-            return f"{window - 1:,} letters; {size - 1:,} ran"
-        return f"a window of {window:,} tokens; {size:,} ran"
+        return f"a window of {self.backend.size_in_words(window)}; {self.backend.size_in_words(size)} ran"
 
 
 def refuse_unsound(backend: Backend, reader: Reader, molecule: Molecule, *, by_position: bool) -> None:

@@ -4,18 +4,16 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from nullrow.errors import InputError
 from nullrow.files.writing import cache_folder
 from nullrow.models.backend import Backend, as_numpy
-from nullrow.models.runner import Job, Runner, chunks_by_length
-from nullrow.models.tokens import Reader, Unscorable
-from nullrow.progress import share_bar
+from nullrow.models.runner import Chunk, Job, Runner, Sequences
+from nullrow.models.tokens import Reader
 from nullrow.sequences.letters import CHAIN_BREAK
 
 DEPTHS = (0.25, 0.5, 0.75, 1.0)
@@ -38,7 +36,7 @@ def _pooled_forward(backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
     return np.stack([as_numpy((state.float() if hasattr(state, "float") else state).mean(1)) for state in kept], 1)
 
 
-def _windows(reader: Reader, sequence: str, window: int) -> list[Job]:
+def _windows(reader: Reader, window: int, sequence: str) -> list[Job]:
     """Each chain, in equal pieces that fit the window."""
     room, jobs = window - len(reader.prefix) - len(reader.suffix), []
     for chain in [chain for chain in sequence.split(CHAIN_BREAK) if chain] or [""]:
@@ -75,35 +73,20 @@ class Embeddings:
 
 @contextmanager
 def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embeddings]:
-    encoded = sequences.dictionary_encode()
-    distinct = encoded.dictionary
-    lengths = pc.binary_length(distinct).to_numpy()
+    distinct = Sequences(sequences)
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
-        embeddings = Embeddings(file, len(distinct))
-        with share_bar("Embedding") as progress:
-            for chunk in chunks_by_length(lengths):
-                windows = {}
-                for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
-                    try:
-                        windows[number] = _windows(reader, text, runner.window)
-                    except Unscorable as why:
-                        embeddings.reasons[number] = str(why)
-                if windows:
-                    jobs = [job for pieces in windows.values() for job in pieces]
-                    means = runner.run(jobs, _pooled_forward, progress, lengths[chunk].sum() / lengths.sum())
-                    if not np.isfinite(means).all():
-                        raise InputError(
-                            f"{runner.backend.name} gives embeddings that are not finite. Try --dtype float32."
-                        )
-                    embeddings.append(np.array(list(windows)), _joined(means, jobs, list(map(len, windows.values()))))
-        rows = encoded.indices.to_numpy()
-        embeddings.place, embeddings.reasons = embeddings.place[rows], embeddings.reasons[rows]
+        embeddings = Embeddings(file, len(distinct.reasons))
+        for chunk in distinct.run(runner, partial(_windows, reader, runner.window), _pooled_forward, "Embedding"):
+            embeddings.append(chunk.numbers, runner.backend.require_finite(_joined(chunk)))
+        embeddings.place, embeddings.reasons = embeddings.place[distinct.of_row], distinct.reasons[distinct.of_row]
         yield embeddings
 
 
-def _joined(means: np.ndarray, jobs: list[Job], pieces: list[int]) -> np.ndarray:
+def _joined(chunk: Chunk) -> np.ndarray:
     """The mean over all of a sequence's tokens, from the means of its pieces."""
-    if len(pieces) == len(jobs):
-        return means
-    sizes, starts = np.array([job.stop - job.start for job in jobs]), np.cumsum([0, *pieces[:-1]])
-    return np.add.reduceat(means * sizes[:, None, None], starts) / np.add.reduceat(sizes, starts)[:, None, None]
+    if len(chunk.numbers) == len(chunk.jobs):
+        return chunk.values
+    sizes = np.array([job.stop - job.start for job in chunk.jobs])[:, None, None]
+    starts = np.cumsum(chunk.passes) - chunk.passes
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(chunk.values * sizes, starts) / np.add.reduceat(sizes, starts)

@@ -46,32 +46,8 @@ class CheckpointAdapter:
         return config.get("model_type") in self.model_types
 
     def variant(self, name: str, config: dict[str, Any] | None) -> "CheckpointAdapter":
-        """Where some of the family's checkpoints are loaded in another way."""
+        """Where some of the family's checkpoints are loaded in another way, or must be refused."""
         return self
-
-    def lacks(self, name: str, config: dict[str, Any] | None, options: ModelOptions) -> list[str]:
-        """What this machine and these options do not give it."""
-        found = [f"the package {module} (`{_installing(module)}`)" for module in self.packages if not _has(module)]
-        if self.needs_cuda and not _uses_cuda(options.device):
-            found.append("an NVIDIA GPU with CUDA, as its kernels have no CPU version")
-        if self.needs_remote_code and not options.trust_remote_code:
-            found.append("--trust-remote-code, as its model class is in its repo")
-        if self.dtypes and options.dtype not in self.dtypes:
-            found.append(f"--dtype {' or '.join(self.dtypes)}")
-        return found
-
-    def require(self, name: str, config: dict[str, Any] | None, options: ModelOptions) -> None:
-        if lacking := self.lacks(name, config, options):
-            raise InputError(f"{name} needs {'; and '.join(lacking)}.")
-
-    def import_packages(self) -> None:
-        for module in self.packages:
-            try:
-                importlib.import_module(module)
-            except Exception as error:  # A package built for other versions can raise anything.
-                raise InputError(
-                    f"{module} cannot be imported ({first_line(error)}). Try `{_installing(module)}`."
-                ) from error
 
     def load_config(self, folder: Path, **trust: bool) -> Any:
         from transformers import AutoConfig
@@ -97,6 +73,28 @@ class CheckpointAdapter:
     def blocks(self, module: Any) -> Sequence[Any]:
         """The modules whose outputs are the hidden states, where the model returns none."""
         return ()
+
+
+def require(family: CheckpointAdapter, name: str, options: ModelOptions) -> None:
+    """Names at once everything that this machine and these options do not give it."""
+    lacking = [f"the package {module} (`{_installing(module)}`)" for module in family.packages if not _has(module)]
+    if family.needs_cuda and not _uses_cuda(options.device):
+        lacking.append("an NVIDIA GPU with CUDA, as its kernels have no CPU version")
+    if family.needs_remote_code and not options.trust_remote_code:
+        lacking.append("--trust-remote-code, as its model class is in its repo")
+    if family.dtypes and options.dtype not in family.dtypes:
+        lacking.append(f"--dtype {' or '.join(family.dtypes)}")
+    if lacking:
+        raise InputError(f"{name} needs {'; and '.join(lacking)}.")
+
+
+def import_packages(family: CheckpointAdapter) -> None:
+    for module in family.packages:
+        try:
+            importlib.import_module(module)
+        except Exception as error:  # A package built for other versions can raise anything.
+            fix = f"Try `{_installing(module)}`."
+            raise InputError(f"{module} cannot be imported ({first_line(error)}). {fix}") from error
 
 
 def _installing(module: str) -> str:

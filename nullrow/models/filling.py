@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, Unscorable
 from nullrow.models.backend import Backend
 from nullrow.models.likelihood import mask_token
 from nullrow.models.runner import Job, Runner
-from nullrow.models.tokens import Reader, Unscorable
+from nullrow.models.tokens import Reader
 from nullrow.motifs.profiles import MASK
 from nullrow.progress import share_bar
 from nullrow.sequences.letters import AMINO_ACIDS

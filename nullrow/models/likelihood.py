@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, Unscorable
 from nullrow.models.backend import Backend
-from nullrow.models.runner import Job, Runner, chunks_by_length
-from nullrow.models.tokens import Reader, Unscorable
+from nullrow.models.runner import Job, Runner, Sequences
+from nullrow.models.tokens import Reader
 from nullrow.progress import share_bar
 from nullrow.sequences.variants import Substitutions
 
@@ -125,29 +124,16 @@ def _start_tokens(reader: Reader) -> np.ndarray:
 
 
 def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scored:
-    start = _start_tokens(reader)
-    encoded = sequences.dictionary_encode()
-    distinct = encoded.dictionary
-    scores, reasons = np.full(len(distinct), np.nan), np.full(len(distinct), None, object)
-    lengths = pc.binary_length(distinct).to_numpy()
-    with share_bar("Scoring") as progress:
-        for chunk in chunks_by_length(lengths):
-            jobs, owners = [], []
-            for number, text in zip(chunk, distinct.take(chunk).to_pylist(), strict=True):
-                try:
-                    windows = _sliding(np.r_[start, reader.read(text).ids, reader.suffix], runner.window)
-                except Unscorable as why:
-                    reasons[number] = str(why)
-                    continue
-                scores[number] = 0.0
-                jobs += windows
-                owners += [number] * len(windows)
-            if jobs:
-                np.add.at(
-                    scores, owners, runner.run(jobs, _causal_forward, progress, lengths[chunk].sum() / lengths.sum())
-                )
-    rows = encoded.indices.to_numpy()
-    return scores[rows], reasons[rows]
+    start, distinct = _start_tokens(reader), Sequences(sequences)
+
+    def windows(text: str) -> list[Job]:
+        return _sliding(np.r_[start, reader.read(text).ids, reader.suffix], runner.window)
+
+    scores = np.zeros(len(distinct.reasons))
+    for chunk in distinct.run(runner, windows, _causal_forward, "Scoring"):
+        np.add.at(scores, chunk.numbers.repeat(chunk.passes), chunk.values)
+    scores[distinct.reasons.astype(bool)] = np.nan
+    return scores[distinct.of_row], distinct.reasons[distinct.of_row]
 
 
 def causal_ratios(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:

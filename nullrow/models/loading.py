@@ -12,7 +12,7 @@ from typing import Any
 from nullrow.errors import InputError, listing, own_code, suggest
 from nullrow.models.backend import Backend
 from nullrow.models.checkpoint import Checkpoint, ModelOptions, find_checkpoint
-from nullrow.models.families import CheckpointAdapter
+from nullrow.models.families import CheckpointAdapter, import_packages, require
 from nullrow.models.plain import METHODS, Plain
 from nullrow.plugins import load_script, plugin_files
 
@@ -99,11 +99,11 @@ def load_backend(given: Any, options: ModelOptions) -> Backend:
     checkpoint = given if isinstance(given, Checkpoint) else _checkpoint(name, adapter, options)
     claiming = (each for each in _families() if each.claims(checkpoint.name, checkpoint.config))
     family = (adapter or next(claiming, CheckpointAdapter())).variant(checkpoint.name, checkpoint.config)
-    family.require(checkpoint.name, checkpoint.config, options)
+    require(family, checkpoint.name, options)
     # Only now, so that a wrong id is refused before torch takes its seconds.
     from nullrow.models.network import Network
 
-    family.import_packages()
+    import_packages(family)
     return Network(checkpoint, options, family, _code_hash(family) if family.name or adapter else None, name=name)
 
 
@@ -115,7 +115,7 @@ def _checkpoint(name: str, chosen: CheckpointAdapter | None, options: ModelOptio
     source, revision = chosen.checkpoint if chosen else name, options.revision
     is_folder = Path(source).expanduser().is_dir()
     if not is_folder and (by_id := chosen or next((each for each in _families() if each.claims(source, None)), None)):
-        by_id.variant(source, None).require(source, None, options)
+        require(by_id.variant(source, None), source, options)
         revision = revision or by_id.revision
     try:
         return find_checkpoint(source, revision)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nullrow.errors import InputError
+from nullrow.errors import Unscorable
 from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.runner import Job, Runner
-from nullrow.models.tokens import Reader, Tokens, Unscorable
+from nullrow.models.tokens import Reader, Tokens
 from nullrow.rna.distances import cosine_distances
 from nullrow.rna.structures import mutants
 
@@ -43,7 +43,4 @@ def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: 
         states = backend.hidden_states(np.stack([job.tokens for job in batch]))
         return distances_from(wild_states(), states, rows).astype(np.float32)
 
-    distances = runner.run(jobs, forward, progress, worth, about=f"distances from {sequence}")
-    if not np.isfinite(distances).all():
-        raise InputError(f"{runner.backend.name} gives embeddings that are not finite. Try --dtype float32.")
-    return distances
+    return runner.backend.require_finite(runner.run(jobs, forward, progress, worth, about=f"distances from {sequence}"))

@@ -210,8 +210,11 @@ class Network(Backend):
         accepted = inspect.signature(module.forward).parameters
         options = {"attention_mask": torch.ones_like(ids), "use_cache": False}
         options = {name: value for name, value in options.items() if name in accepted}
-        with torch.inference_mode():
-            return module(input_ids=ids, **options, **wanted)
+        with torch.inference_mode(), self.timed():
+            output = module(input_ids=ids, **options, **wanted)
+            if self.device.type != "cpu":
+                torch.accelerator.synchronize(self.device)  # Its kernels run on after the call returns.
+        return output
 
     def hidden_states(self, tokens: np.ndarray) -> Sequence[Any]:
         states: list[Any] = []

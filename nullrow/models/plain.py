@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from nullrow.errors import InputError, own_code
-from nullrow.models.backend import Backend, as_numpy, is_out_of_memory
+from nullrow.models.backend import NO_LIMIT, Backend, as_numpy, is_out_of_memory
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.tokens import LetterReader, Reader
 from nullrow.sequences.letters import Molecule
 
 METHODS = ("embed", "embed_many", "score", "get_all_layer_embeddings")
-NO_LIMIT = 2**31 - 1
 
 
 class Plain(Backend):
+    is_trusted = False
+    causal_method = "the adapter's own score of a sequence, less its wild type's where it has one"
+
     def __init__(self, adapter: Any, name: str, code: str, options: ModelOptions, *, seed: int | None = None) -> None:
         """`code` is a hash of the adapter's source."""
         self.adapter, self.name, self.options, self._code, self._seed = adapter, name, options, code, seed
@@ -47,7 +49,8 @@ class Plain(Backend):
     @contextmanager
     def _calling(self, what: str) -> Iterator[None]:
         torch = sys.modules.get("torch")
-        with own_code(f"`{what}` of {self.name}", unless=is_out_of_memory), torch.no_grad() if torch else nullcontext():
+        without_gradients = torch.no_grad() if torch else nullcontext()
+        with own_code(f"`{what}` of {self.name}", unless=is_out_of_memory), without_gradients, self.timed():
             yield
 
     def reader(self, molecule: Molecule) -> Reader:
@@ -73,6 +76,9 @@ class Plain(Backend):
             raise InputError(f"{self.name} sets its own limit on length. Drop --window.")
         # The score of a piece need not add up to the whole's.
         return NO_LIMIT if strategy == "causal" else (self.options.window or limit or NO_LIMIT - 1) + 1
+
+    def size_in_words(self, n_tokens: int) -> str:
+        return f"{n_tokens - 1:,} letters"
 
     def identity(self, strategy: str) -> dict[str, Any]:
         identity = {"revision": str(self._revision or "not stated"), "adapter": self._code, "strategy": strategy}

@@ -1,18 +1,19 @@
 """Runs the forward passes that the cache lacks, in batches of one length."""
 
 import hashlib
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nullrow.errors import InputError, first_line
+from nullrow.errors import InputError, Unscorable, first_line
 from nullrow.models import cluster
 from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.store import KEY, Store
-from nullrow.progress import note, stop_if_late
+from nullrow.progress import note, share_bar, stop_if_late
 
 _TOKENS_A_BATCH = {"cpu": 2048}
 _TOKENS_ON_ACCELERATOR = 32768
@@ -43,7 +44,7 @@ class Runner:
         self.backend, self.strategy, self.window = backend, strategy, backend.window(strategy)
         self._identity = backend.identity(strategy)
         self._store = Store(self._identity, is_kept=backend.is_cached)
-        self.passes, self.seconds = 0, 0.0
+        self.passes = 0
         self._budget = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
         self._tokens_that_fit = np.inf
 
@@ -92,7 +93,7 @@ class Runner:
         while numbers:
             asked = self.backend.options.batch_size or self.backend.batch_size
             size = min(asked or self._budget // length, self._tokens_that_fit / length)
-            batch, started = numbers[: max(1, int(size))], time.perf_counter()
+            batch = numbers[: max(1, int(size))]
             try:
                 values = forward(self.backend, [jobs[number] for number in batch])
             except InputError:
@@ -107,7 +108,6 @@ class Runner:
                 self._tokens_that_fit = len(batch) // 2 * length
                 note(f"Out of memory with {len(batch)} sequences a batch; going on with {len(batch) // 2}.")
             else:
-                self.seconds += time.perf_counter() - started
                 numbers = numbers[len(batch) :]
                 yield batch, values
                 continue
@@ -121,6 +121,35 @@ def _distinct(jobs: Sequence[Job], places: list[np.ndarray]) -> list[int]:
     return sorted(first.values(), key=lambda number: (-len(jobs[number].tokens), number))
 
 
-def chunks_by_length(lengths: np.ndarray) -> list[np.ndarray]:
-    """Sequence numbers, longest first, in chunks whose tokens and outputs fit in memory."""
-    return np.split(np.argsort(-lengths, kind="stable"), range(_SEQUENCES_A_CHUNK, len(lengths), _SEQUENCES_A_CHUNK))
+class Chunk(NamedTuple):
+    """Some sequences, and the values of the passes that each took."""
+
+    numbers: np.ndarray
+    passes: np.ndarray
+    jobs: list[Job]
+    values: np.ndarray
+
+
+class Sequences:
+    """Each distinct sequence once, longest first, in chunks whose tokens and outputs fit in memory."""
+
+    def __init__(self, sequences: pa.Array) -> None:
+        encoded = sequences.dictionary_encode()
+        self._distinct, self.of_row = encoded.dictionary, encoded.indices.to_numpy()
+        self.reasons = np.full(len(self._distinct), None, object)
+        """Why a distinct sequence is in no chunk."""
+
+    def run(self, runner: Runner, jobs_of: Callable[[str], list[Job]], forward: Forward, title: str) -> Iterator[Chunk]:
+        lengths = pc.binary_length(self._distinct).to_numpy()
+        order = np.argsort(-lengths, kind="stable")
+        with share_bar(title) as progress:
+            for numbers in np.split(order, range(_SEQUENCES_A_CHUNK, len(order), _SEQUENCES_A_CHUNK)):
+                own = {}
+                for number, text in zip(numbers, self._distinct.take(numbers).to_pylist(), strict=True):
+                    try:
+                        own[number] = jobs_of(text)
+                    except Unscorable as why:
+                        self.reasons[number] = str(why)
+                if jobs := [job for each in own.values() for job in each]:
+                    values = runner.run(jobs, forward, progress, lengths[numbers].sum() / lengths.sum())
+                    yield Chunk(np.array(list(own)), np.array(list(map(len, own.values()))), jobs, values)

@@ -11,14 +11,13 @@ import pyarrow as pa
 from nullrow.analysis.study import Record, Scorer
 from nullrow.errors import InputError
 from nullrow.models import cluster, likelihood
-from nullrow.models.backend import Backend
+from nullrow.models.backend import NO_LIMIT, Backend
 from nullrow.models.checks import refuse_unsound
 from nullrow.models.embedding import embed, layers_of
 from nullrow.models.filling import fill_masks
 from nullrow.models.likelihood import Scored
 from nullrow.models.mutation import mutation_distances
 from nullrow.models.pairs import PairScoring, nearest_training_genomes
-from nullrow.models.plain import NO_LIMIT, Plain
 from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
 from nullrow.models.tokens import Reader
@@ -28,10 +27,9 @@ from nullrow.tasks.problem import Problem
 
 _DESCRIPTIONS = {
     "masked": "zero-shot, by masked marginals",
-    "causal": "zero-shot, by causal log-likelihood",
+    "causal": "zero-shot, by {}",
     "probe": "a linear probe on frozen, mean-pooled embeddings",
 }
-_OWN_SCORE = "zero-shot, by the adapter's own score of a sequence, less its wild type's where it has one"
 
 
 class LanguageModel:
@@ -88,7 +86,7 @@ class LanguageModel:
         scores, reasons = (self._probe if strategy == "probe" else _zero_shot)(runner, reader, problem)
         broken = ~np.isfinite(scores) & ~reasons.astype(bool)
         scores[broken], reasons[broken] = np.nan, "the model's output is not finite"
-        words = _OWN_SCORE if strategy == "causal" and isinstance(backend, Plain) else _DESCRIPTIONS[strategy]
+        words = _DESCRIPTIONS[strategy].format(backend.causal_method)
         words += ", negated because a high label means damage" * (spec.higher_label_is_damage and strategy != "probe")
         return Scorer(
             name,
@@ -118,7 +116,7 @@ class LanguageModel:
         return scorer
 
     def _try_own_code(self, strategy: str, reader: Reader, molecule: Molecule) -> None:
-        if strategy == "probe" and isinstance(self.backend, Plain):
+        if strategy == "probe" and not self.backend.is_trusted:
             refuse_unsound(self.backend, reader, molecule, by_position=False)
 
     def _record_choice(self, name: str, choice: Choice, n_kept: int) -> None:
@@ -160,7 +158,7 @@ class LanguageModel:
         record |= {
             "forward_passes": runner.passes,
             "processes": cluster.size(),
-            "seconds_in_model": round(runner.seconds, 3),
+            "seconds_in_model": round(self.backend.seconds, 3),
         }
         return record | self._settings | ({"probes": self._probes} if self._probes else {})
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, Unscorable
 from nullrow.sequences.letters import Molecule, alphabet
 
 _WORD_MARK = re.compile("^(##|▁|Ġ)")
@@ -22,10 +22,6 @@ class Tokens(NamedTuple):
     """Without special tokens."""
     ends: np.ndarray
     """Where each token's letters end in the sequence."""
-
-
-class Unscorable(Exception):
-    """Its text is the reason that a report gives."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nullrow.errors import Unscorable
 from nullrow.motifs.profiles import GAP, MASK, Profile, draws, sampled
 from nullrow.sequences.letters import AMINO_ACIDS
 
@@ -35,7 +36,7 @@ def copies(profile: Profile, *, seed: int) -> list[str]:
     return [profile.rows[int(at)] for at in chosen]
 
 
-def by_unmasking(profile: Profile, conserved: Sequence[int], fill: Fill, *, seed: int) -> list[str | ValueError]:
+def by_unmasking(profile: Profile, conserved: Sequence[int], fill: Fill, *, seed: int) -> list[str | Unscorable]:
     """A training sequence loses its whole motif and half of the rest, and the model draws them back in rounds."""
     rows: list[np.ndarray] = []
     rounds = []
@@ -45,12 +46,12 @@ def by_unmasking(profile: Profile, conserved: Sequence[int], fill: Fill, *, seed
         hidden[list(conserved)] = 0
         rows.append(np.where(((hidden < 0.5) | ~np.isin(letters, list(AMINO_ACIDS))) & (letters != GAP), MASK, letters))
         rounds.append((turn * _ROUNDS).astype(int))
-    failed: dict[int, ValueError] = {}
+    failed: dict[int, Unscorable] = {}
     for step in range(_ROUNDS):
         due = [at for at, row in enumerate(rows) if at not in failed and ((row == MASK) & (rounds[at] == step)).any()]
         for at, logits in zip(due, fill(["".join(rows[at]).replace(GAP, "") for at in due]), strict=True):
             if isinstance(logits, str):
-                failed[at] = ValueError(logits)
+                failed[at] = Unscorable(logits)
                 continue
             masks = np.flatnonzero(rows[at] == MASK)
             now, chance = rounds[at][masks] == step, draws(f"letters {profile.name} {at}", len(rows[at]), seed=seed)

@@ -57,8 +57,7 @@ class Predictions:
         rows = np.flatnonzero(item >= 0)
         self.matched[rows] = True
         if np.bincount(item[rows]).max(initial=0) > 1:  # Two spellings can name one item.
-            hit = Table(self.table.name, Grid(self.table.grid.data, lambda row: self.table.grid.place(int(rows[row]))))
-            hit.distinct_rows(problem.text("item_id").take(item[rows]), self.scores[rows])
+            self.table.take(rows).distinct_rows(problem.text("item_id").take(item[rows]), self.scores[rows])
         given = self.why_unscored()
         scores, codes = np.full(len(problem), np.nan), np.full(len(problem), len(given.categories), np.int8)
         scores[item[rows]], codes[item[rows]] = self.scores[rows], given.codes[rows]

@@ -2,21 +2,19 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from nullrow.analysis.study import Record
 from nullrow.boards.stores import CARD, FolderStore, require_shareable
 from nullrow.errors import InputError, suggest
-from nullrow.files.writing import atomic_folder
+from nullrow.files.writing import atomic_folder, free_folder
 from nullrow.plugins import plugin_folders
 from nullrow.publishing.code_repos import stage_metric, stage_space
 from nullrow.publishing.repos import RESULTS_NAME, Repo, check_namespace, synchronise
 from nullrow.publishing.task_repo import stage_task
 from nullrow.report.report import REPORT_FILE
 from nullrow.service.settings import USUAL_TASKS, require_open
-from nullrow.verbs.build import free_folder
 
 KINDS = ("task", "metric", "space", "result")
 
@@ -43,8 +41,8 @@ def publish(
         raise InputError(
             f"Name each {kind} to publish: {'as for `nullrow run`' if kind == 'task' else 'a folder that --out wrote'}."
         )
-    with tempfile.TemporaryDirectory() if out is None else nullcontext() as scratch:
-        root = Path(scratch, "repos") if scratch else free_folder(str(out))
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, "repos") if out is None else free_folder(out)
         with atomic_folder(root) as staged:
             repos = list(_staged(kind, list(dict.fromkeys(names)), namespace, sources, licence, staged))
         for repo in repos:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nullrow.analysis.study import Record
 from nullrow.errors import InputError, listing
-from nullrow.files.writing import atomic_file
+from nullrow.files.writing import atomic_files
 from nullrow.report import terminal
 from nullrow.report.sheets import Sheet, hits
 
@@ -46,11 +46,10 @@ class Picks:
         table, record = output_files(Path(place).expanduser())
         frame = self.to_frame()
         frame["item_id"] = list(map(spreadsheet_safe, self.ids))
-        with atomic_file(table) as path:
-            frame.to_csv(path, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
-        if record:
-            with atomic_file(record) as path:
-                path.write_text(self.to_json() + "\n", "utf-8")
+        with atomic_files(table.parent) as scratch:
+            frame.to_csv(scratch / table.name, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
+            if record:
+                (scratch / record.name).write_text(self.to_json() + "\n", "utf-8")
 
     def __repr__(self) -> str:
         return terminal.as_text(self.__rich__())

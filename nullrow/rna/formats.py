@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, Unscorable
 from nullrow.files.alignments import Alignment, is_stockholm, read_alignments
 from nullrow.files.reading import read_text, without_compression
 from nullrow.files.tables import read_table, stem
-from nullrow.rna.structures import BASES, UNPAIRED, Untestable, as_rna, dot_bracket, impossible_pairs, partners_of
+from nullrow.rna.structures import BASES, UNPAIRED, as_rna, dot_bracket, impossible_pairs, partners_of
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl")
 _DOT_BRACKET = (".dbn", ".db", ".dot", ".fold", ".vienna")
@@ -43,7 +43,7 @@ def read_structures(path: Path) -> list[Annotated]:
             found = list(_numbered(lines, row, file, stem(path)))
         else:
             found = list(_dot_bracket(lines, file, stem(path)))
-    except Untestable as why:
+    except Unscorable as why:
         raise InputError(f"{file}: {why}. Correct the structure.") from why
     if not found:
         raise InputError(f"{file} holds no structure. Give dot-bracket, Stockholm, bpseq or ct, or a table.")

@@ -9,16 +9,14 @@ from typing import Self
 
 import numpy as np
 
+from nullrow.errors import Unscorable
+
 UNPAIRED = -1
 BASES = "ACGU"
 COMPLEMENT = dict(zip(BASES, "UGCA", strict=True))
 _OPENING, _CLOSING = "([{<" + ascii_uppercase, ")]}>" + ascii_lowercase
 _UNPAIRED_MARKS = ".,:_-~"
 _SHORTEST, _FEWEST_OF_A_KIND = 20, 5
-
-
-class Untestable(Exception):
-    """Its text is the reason that a report gives for skipping a family."""
 
 
 def as_rna(sequence: str) -> str:
@@ -39,11 +37,11 @@ def partners_of(structure: str) -> np.ndarray:
             partners[at] = waiting.pop()
             partners[partners[at]] = at
         elif mark in _CLOSING:
-            raise Untestable("the structure's brackets are not balanced")
+            raise Unscorable("the structure's brackets are not balanced")
         elif mark not in _UNPAIRED_MARKS:
-            raise Untestable(f"the structure holds {mark!r}, which marks neither a pair nor an unpaired base")
+            raise Unscorable(f"the structure holds {mark!r}, which marks neither a pair nor an unpaired base")
     if any(open_at.values()):
-        raise Untestable("the structure's brackets are not balanced")
+        raise Unscorable("the structure's brackets are not balanced")
     return partners
 
 
@@ -64,7 +62,7 @@ def dot_bracket(partners: np.ndarray) -> str:
                 marks[first], marks[partners[first]] = _OPENING[kind], _CLOSING[kind]
                 break
         else:
-            raise Untestable(f"more than {len(_OPENING)} stems cross each other")
+            raise Unscorable(f"more than {len(_OPENING)} stems cross each other")
     return "".join(marks)
 
 
@@ -90,14 +88,14 @@ class Family:
     def of(cls, sequence: str, structure: str) -> Self:
         sequence = as_rna(sequence)
         if len(sequence) != len(structure):
-            raise Untestable("the sequence and the structure differ in length")
+            raise Unscorable("the sequence and the structure differ in length")
         family = cls(sequence, partners_of(structure))
         if set(sequence) - set(BASES):
-            raise Untestable("holds letters other than A, C, G and U")
+            raise Unscorable("holds letters other than A, C, G and U")
         if len(sequence) < _SHORTEST:
-            raise Untestable(f"shorter than {_SHORTEST} nt")
+            raise Unscorable(f"shorter than {_SHORTEST} nt")
         if min(family.paired.sum(), (~family.paired).sum()) < _FEWEST_OF_A_KIND:
-            raise Untestable(f"fewer than {_FEWEST_OF_A_KIND} paired or {_FEWEST_OF_A_KIND} unpaired positions")
+            raise Unscorable(f"fewer than {_FEWEST_OF_A_KIND} paired or {_FEWEST_OF_A_KIND} unpaired positions")
         return family
 
     @property

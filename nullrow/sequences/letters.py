@@ -1,6 +1,5 @@
 """Alphabets, and what can be counted in a sequence."""
 
-import io
 import os
 from pathlib import Path
 from typing import Literal
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError
+from nullrow.files.alignments import fasta_records
 from nullrow.files.reading import read_text
 from nullrow.stats.hashing import text_bytes
 
@@ -74,13 +74,11 @@ def guess_molecule(sequences: pa.Array) -> Molecule:
 
 def read_wild_type(path: Path) -> str:
     """The one sequence of a FASTA file."""
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").strip()
-    records = list(SimpleFastaParser(io.StringIO(text if ">" in text else f">\n{text}")))
+    text = read_text(path)
+    records = fasta_records(text if ">" in text else f">\n{text}")
     if len(records) != 1:
         raise InputError(f"{path} holds {len(records)} sequences. Give a FASTA file with the wild type alone.")
-    sequence = "".join(records[0][1].split()).upper().removesuffix("*")
+    sequence = records[0][1].removesuffix("*")
     if not sequence:
         raise InputError(f"{path} holds no sequence. Give a FASTA file with the wild type.")
     for position, letter in enumerate(sequence, 1):

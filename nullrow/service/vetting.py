@@ -14,7 +14,6 @@ from nullrow.models.checkpoint import Checkpoint
 
 _WITH_SDPA = ("esm", "bert", "roberta", "modernbert", "gpt2", "gpt_neox", "llama", "mistral")
 MODEL_TYPES = (*_WITH_SDPA, "ernierna", "rinalmo", "rnafm", "splicebert", "utrlm", "dnabert2", "hyenadna")
-_HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 _INDEX = "model.safetensors.index.json"
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.json")
 _SMALL = ("config.json", _INDEX, *_TOKENIZER, "vocab.txt", "merges.txt")
@@ -48,7 +47,7 @@ def _asking(model: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # As in `hub.snapshot`.
-        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404):
+        if hub.http_status(error) in (401, 403, 404):
             raise InputError(
                 f"The Hub does not offer {model} to everyone. Give a public model that is not gated."
             ) from error
@@ -56,7 +55,7 @@ def _asking(model: str) -> Iterator[None]:
 
 
 def check_id(model: str) -> None:
-    if not _HUB_ID.fullmatch(model) or ".." in model or "--" in model:
+    if not hub.is_repo_id(model):
         raise InputError(f"{model[:80]!r} is not a Hub id. Give one like facebook/esm2_t6_8M_UR50D; paths are refused.")
 
 

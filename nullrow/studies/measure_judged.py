@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import WHOLE, Items, Part, Protocol, Record, Study, content_keys, single_groups, text_array
 from nullrow.controls import residues
-from nullrow.errors import InputError
+from nullrow.errors import InputError, Unscorable
 from nullrow.models.backend import as_numpy
-from nullrow.models.tokens import Unscorable
 from nullrow.rna.formats import Annotated
 from nullrow.rna.rungs import CALIBRATED, VIEWS
 from nullrow.rna.structures import Family, as_rna

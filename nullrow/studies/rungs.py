@@ -10,13 +10,12 @@ import pandas as pd
 
 from nullrow.analysis.study import Part, Record, Scorer, Study
 from nullrow.controls import letters_only
-from nullrow.errors import InputError, listing
+from nullrow.errors import InputError, Unscorable, listing
 from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.tokens import Unscorable
 from nullrow.progress import share_bar
 from nullrow.report.maps import stored_map
 from nullrow.rna.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, climb
-from nullrow.rna.structures import Family, Untestable
+from nullrow.rna.structures import Family
 from nullrow.studies.assembly import Settings
 from nullrow.studies.entrants import Entrant
 from nullrow.studies.judging import Judge
@@ -50,7 +49,7 @@ def families_of(sequences: Sequence[str], structures: Sequence[str]) -> Panel:
     for sequence, structure in zip(sequences, structures, strict=True):
         try:
             panel.append(Family.of(sequence, structure))
-        except Untestable as why:
+        except Unscorable as why:
             panel.append(str(why))
     return panel
 

@@ -24,7 +24,7 @@ from nullrow.files.writing import cache_folder
 from nullrow.plugins import load_script
 from nullrow.progress import tracked
 from nullrow.sequences.splits import TEST
-from nullrow.tasks.folders import SPEC_FILE, changed_files, read_spec, read_task, write_task
+from nullrow.tasks.folders import SPEC_FILE, cached_task, read_spec, write_task
 from nullrow.tasks.sources import Finder, Source, SourceFile, files_ending
 from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, SuiteSpec, Task, choose_configs
 from nullrow.version import __version__
@@ -111,9 +111,9 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
         files |= {each.source.name: each for file in found if file for each in file.companions()}
         identity = repr([__version__, script, name, [(key, file.sha256, file.official) for key, file in files.items()]])
         folder = cache_folder("tasks", spec.name) / hashlib.sha256(identity.encode()).hexdigest()[:24]
-        if not _is_intact(folder):
-            _store(spec, name, builder.build(name, files), list(files.values()), folder, plugin)
-        tasks[name] = read_task(folder, name, checked=True)
+        tasks[name] = cached_task(folder) or _stored(
+            _as_task(spec, name, builder.build(name, files), list(files.values())), folder
+        )
     configs = {name: task.spec.configs[name] for name, task in tasks.items()}
     return Task(
         spec.model_copy(update={"configs": configs, "suite": recipe.suite if len(chosen) > 1 else None}),
@@ -139,14 +139,6 @@ def _code_hash(plugin: Path) -> str:
     """Any change to the code can change a task, even between two commits of one version."""
     paths = [plugin / "builder.py", plugin / SPEC_FILE, *sorted(Path(__file__).parents[1].glob("*/*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-def _is_intact(folder: Path) -> bool:
-    try:
-        configs = read_spec(folder / SPEC_FILE).configs
-    except InputError:
-        return False
-    return bool(configs) and not any(changed_files(folder, name, config) for name, config in configs.items())
 
 
 def _record(file: SourceFile) -> SourceRecord:
@@ -210,12 +202,14 @@ def own_task(plugin: Path, inputs: Sequence[str], **about: Any) -> Task:
     return _as_task(spec.model_copy(update=_UNSTATED | about), "default", built, given.used)
 
 
-def _store(spec: Spec, name: str, built: Built, files: list[SourceFile], folder: Path, plugin: Path) -> None:
-    task = _as_task(spec, name, built, files)
-    if folder.exists() and not _is_intact(folder):
+def _stored(task: Task, folder: Path) -> Task:
+    if folder.exists() and not cached_task(folder):
         shutil.rmtree(folder, ignore_errors=True)
     try:
-        write_task(task, folder, (plugin / "README.md").read_text("utf-8"))
+        write_task(task, folder, "")
     except InputError:
-        if not _is_intact(folder):  # Another run may have finished the same build first.
+        if not cached_task(folder):  # Another run may have finished the same build first.
             raise
+    if (stored := cached_task(folder)) is None:
+        raise InputError(f"{folder} changed as soon as it was written. Check the disk, or move NULLROW_CACHE.")
+    return stored

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -113,7 +114,7 @@ def read_spec(path: Path) -> Spec:
     return parse_document(read_text(path), Spec, str(path), newest_format=FORMAT)
 
 
-def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
+def _changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
     def digest(split: str) -> str | None:
         path = folder / data_file(name, split)
         return file_sha256(path) if path.is_file() else None
@@ -122,29 +123,45 @@ def changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
     return [data_file(name, split) for split in (*SPLITS, GENES) if digest(split) != stored.get(split)]
 
 
-def read_task(folder: Path, wanted: str | None = None, *, checked: bool = False) -> Task:
-    """`checked` is for our own cache, whose rows were checked when they were written."""
+def chosen_spec(folder: Path, wanted: str | None) -> Spec:
+    """A folder's spec, with only the wanted configs."""
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"{folder} has no {SPEC_FILE}, so it is not a task. Make one with `nullrow build`.")
     spec = read_spec(folder / SPEC_FILE)
     if not spec.configs:
         raise InputError(f"{folder / SPEC_FILE} lists no configs. Build the task with `nullrow build`.")
-    configs = {}
-    for name in choose_configs(spec.name, wanted, list(spec.configs), spec.default_config):
-        config = configs[name] = spec.configs[name]
+    chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config)
+    return spec.model_copy(update={"configs": {name: spec.configs[name] for name in chosen}})
+
+
+def read_task(folder: Path, spec: Spec) -> Task:
+    configs = dict(spec.configs)
+    for name, config in spec.configs.items():
         for split in config.rows:
             if not (folder / data_file(name, split)).is_file():
                 raise InputError(f"{folder} lacks {data_file(name, split)}. Build the task again.")
-        if config.sha256 and (changed := changed_files(folder, name, config)):
+        if config.sha256 and (changed := _changed_files(folder, name, config)):
             notes = [*config.notes, f"{', '.join(changed)} changed after the task was built."]
             configs[name] = config.model_copy(update={"official": False, "notes": notes})
-    chosen = spec.model_copy(update={"configs": configs})
-    return Task(
-        chosen,
-        lambda name: _read_config(folder, name, None if checked else chosen),
-        genes=lambda name: _read_genes(folder, name),
-        card="" if checked else read_card(folder),
-    )
+
+    def load(name: str) -> pa.Table:
+        table = _read_config(folder, name)
+        check_rows(table, spec, name, str(folder / "data" / name))
+        return table
+
+    found = spec.model_copy(update={"configs": configs})
+    return Task(found, load, genes=partial(_read_genes, folder), card=read_card(folder))
+
+
+def cached_task(folder: Path) -> Task | None:
+    """One of our own cache, whose rows were checked when they were written. None where it is absent or damaged."""
+    try:
+        spec = chosen_spec(folder, None)
+    except InputError:
+        return None
+    if any(_changed_files(folder, name, config) for name, config in spec.configs.items()):
+        return None
+    return Task(spec, partial(_read_config, folder), genes=partial(_read_genes, folder))
 
 
 def _read_genes(folder: Path, name: str) -> pa.Table | None:
@@ -152,13 +169,13 @@ def _read_genes(folder: Path, name: str) -> pa.Table | None:
     return read_table(path).grid.data if path.is_file() else None
 
 
-def _read_config(folder: Path, name: str, check_by: Spec | None) -> pa.Table:
+def _read_config(folder: Path, name: str) -> pa.Table:
     paths = {split: path for split in SPLITS if (path := folder / data_file(name, split)).is_file()}
     if TEST not in paths:
         raise InputError(f"{folder} lacks {data_file(name, TEST)}. Build the task again.")
     try:
         parts = {split: pq.read_table(path) for split, path in paths.items()}
-        table = pa.concat_tables(
+        return pa.concat_tables(
             [part.append_column("split", pa.repeat(split, part.num_rows)) for split, part in parts.items()],
             promote_options="permissive",
         )
@@ -166,9 +183,6 @@ def _read_config(folder: Path, name: str, check_by: Spec | None) -> pa.Table:
         raise InputError(
             f"{folder / 'data' / name} cannot be read ({first_line(error)}). Build the task again."
         ) from error
-    if check_by:
-        check_rows(table, check_by, name, str(folder / "data" / name))
-    return table
 
 
 def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:

@@ -8,9 +8,9 @@ from nullrow import hub
 from nullrow.errors import InputError, listing, suggest
 from nullrow.plugins import plugin_folders
 from nullrow.tasks.building import built_in_task
-from nullrow.tasks.folders import SPEC_FILE, data_file, read_spec, read_task
+from nullrow.tasks.folders import SPEC_FILE, chosen_spec, data_file, read_spec, read_task
 from nullrow.tasks.sources import Finder
-from nullrow.tasks.spec import Spec, Task, choose_configs
+from nullrow.tasks.spec import Spec, Task
 
 
 def built_in_folders() -> dict[str, Path]:
@@ -21,40 +21,41 @@ def built_in_specs() -> list[Spec]:
     return [read_spec(folder / SPEC_FILE) for folder in built_in_folders().values()]
 
 
-def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, with_sequences: bool = True) -> Task:
-    text = os.fspath(task)
+def name_and_config(text: str) -> tuple[str, str | None]:
     name, _, config = text.rpartition(":") if ":" in text and not Path(text).is_dir() else (text, "", "")
+    return name, config or None
+
+
+def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, with_sequences: bool = True) -> Task:
+    name, config = name_and_config(os.fspath(task))
     built_in, folder = built_in_folders(), Path(name).expanduser()
     if name in built_in and isinstance(task, str):
-        return built_in_task(built_in[name], config or None, Finder(sources, with_sequences=with_sequences))
+        return built_in_task(built_in[name], config, Finder(sources, with_sequences=with_sequences))
     if name and folder.is_dir():
-        return _joined(folder, config or None, sources, with_sequences)
+        return _joined(folder, config, sources, with_sequences)
     if folder.is_file():
         raise InputError(
             f"{name} is a file, not a task. Use `nullrow audit` on it, or make it a task with `nullrow build`."
         )
-    if name.count("/") != 1 or name.startswith((".", "/", "~")):
+    if not hub.is_repo_id(name):
         raise InputError(f"There is no task or folder {name!r}. {suggest(name, built_in)}")
-    return _joined(_from_hub(name, config or None), config or None, sources, with_sequences)
+    return _joined(_from_hub(name, config), config, sources, with_sequences)
 
 
 def _from_hub(repo_id: str, wanted: str | None) -> Path:
     folder, commit = hub.snapshot(repo_id, "dataset", lambda files: [SPEC_FILE], marker=SPEC_FILE)
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"The dataset {repo_id} has no {SPEC_FILE}, so it is not a nullrow task. Check the id.")
-    spec = read_spec(folder / SPEC_FILE)
-    chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config)
-    patterns = [SPEC_FILE, "README.md", *(data_file(name, "*") for name in chosen)]
+    patterns = [SPEC_FILE, "README.md", *(data_file(name, "*") for name in chosen_spec(folder, wanted).configs)]
     return hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit, marker=SPEC_FILE)[0]
 
 
 def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequences: bool) -> Task:
     """What a published task lacks is built by our own builder of that name. None of the folder's code runs."""
-    spec = read_spec(folder / SPEC_FILE) if (folder / SPEC_FILE).is_file() else None
-    chosen = choose_configs(spec.name, wanted, list(spec.configs), spec.default_config) if spec else []
-    joins = {spec.configs[name].join for name in chosen} if spec else set()
-    if spec is None or not ("needed" in joins or ("for_sequences" in joins and sources and with_sequences)):
-        return read_task(folder, wanted)
+    spec = chosen_spec(folder, wanted)
+    joins = {config.join for config in spec.configs.values()}
+    if not ("needed" in joins or ("for_sequences" in joins and sources and with_sequences)):
+        return read_task(folder, spec)
     plugin = built_in_folders().get(spec.name)
     if plugin is None or read_spec(plugin / SPEC_FILE).version != spec.version:
         raise InputError(
@@ -62,7 +63,7 @@ def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequ
             f"nullrow lacks. "
             "Install the nullrow that published it."
         )
-    task = built_in_task(plugin, ",".join(chosen), Finder(sources, with_sequences=with_sequences))
+    task = built_in_task(plugin, ",".join(spec.configs), Finder(sources, with_sequences=with_sequences))
     for name, built in task.spec.configs.items():
         used = {source.name: source.sha256 for source in built.sources}
         if other := [each.name for each in spec.configs[name].sources if used.get(each.name) != each.sha256]:

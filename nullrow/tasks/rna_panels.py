@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from nullrow.analysis.study import text_array
-from nullrow.errors import InputError, listing
+from nullrow.errors import InputError, Unscorable, listing
 from nullrow.rna.formats import Annotated, read_structures
-from nullrow.rna.structures import Family, Untestable, impossible_pairs, partners_of
+from nullrow.rna.structures import Family, impossible_pairs, partners_of
 from nullrow.sequences.similarity import Collection
 from nullrow.sequences.splits import named_components
 from nullrow.tasks.building import Built, distinct_names
@@ -30,7 +30,7 @@ def pairing_warning(families: Sequence[Annotated]) -> list[str]:
     for name, sequence, structure, _ in families:
         try:
             wrong = impossible_pairs(sequence, partners_of(structure)) if len(sequence) == len(structure) else []
-        except Untestable:
+        except Unscorable:
             continue  # The report gives the reason, as coverage.
         if wrong:
             first, second = wrong[0]
@@ -48,7 +48,7 @@ def pairing_warning(families: Sequence[Annotated]) -> list[str]:
 def _is_faulty(record: Annotated) -> bool:
     try:
         Family.of(record.sequence, record.structure)
-    except Untestable:
+    except Unscorable:
         return True
     return False
 

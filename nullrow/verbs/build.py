@@ -10,12 +10,13 @@ from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.errors import InputError, suggest
 from nullrow.files.reading import content_sha256
 from nullrow.files.tables import are_distinct, read_table, split_sheet
-from nullrow.files.writing import check_writable
+from nullrow.files.writing import free_folder
+from nullrow.hub import is_repo_id
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import own_task
 from nullrow.tasks.folders import write_task
-from nullrow.tasks.opening import built_in_folders, open_task
+from nullrow.tasks.opening import built_in_folders, name_and_config, open_task
 from nullrow.tasks.own import Layout, add_split, read_rows, require_binary
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import SourceRecord, Task
@@ -52,9 +53,9 @@ def build(
 
 
 def _is_stored_task(source: str) -> bool:
-    """A task's folder, or a Hub id."""
-    name = source if Path(source).exists() else source.rpartition(":")[0] or source
-    return Path(name).is_dir() or bool(re.fullmatch(r"\w[\w.-]*/[\w-]+", name) and not Path(name).exists())
+    """A task's folder, or a Hub id. What has a suffix is more likely a mistyped table."""
+    place = Path(name := name_and_config(source)[0]).expanduser()
+    return place.is_dir() or (is_repo_id(name) and not place.suffix and not place.exists())
 
 
 def _build_named(task: str, out: PathLike | None, sources: Sequence[PathLike]) -> Task:
@@ -162,14 +163,6 @@ def _build_own(
     task.spec.configs[config_name] = config.model_copy(update={"sources": sources})
     task.spec = write_task(task, folder, _card(task, file.name))
     return task
-
-
-def free_folder(out: PathLike) -> Path:
-    folder = Path(out).expanduser()
-    check_writable(folder)
-    if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty, and nothing is overwritten. Name a new folder, or remove this one.")
-    return folder.resolve()
 
 
 def _card(task: Task, source: str) -> str:
