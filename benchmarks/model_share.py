@@ -1,23 +1,87 @@
-"""The share of a whole command's time that is inside the model. Usage: python -m benchmarks.model_share DATA_FOLDER"""
+"""Each task's time inside and outside the model, for whole commands that build the task and save the report.
 
+Usage: python -m benchmarks.model_share DATA_FOLDER [TASK...]. Protein tasks run ESM-2 8M, and nucleotide tasks a
+network with random weights. The cache is empty each time, but the compiled loops and the model's files are on disk.
+"""
+
+import gzip
 import json
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.scale import timed
+import numpy as np
+import pandas as pd
 
-MODEL = "facebook/esm2_t6_8M_UR50D"
-TASKS = ("flip2:rhomax/by_wild_type", "proteingym", "operons")
+from benchmarks import pair_items
+from benchmarks.scale import apart, timed
+
+ESM, RANDOM = "facebook/esm2_t6_8M_UR50D", "nucleotide network"
+TASKS = {
+    "amyloid": ESM,
+    "motif": ESM,
+    "proteingym": ESM,
+    "flip2:rhomax/by_wild_type": ESM,
+    "operons": ESM,
+    "interactions": ESM,
+    "pairctrl:ppi_exp": ESM,
+    "mfass": RANDOM,
+    "ribosome_load:snv": RANDOM,
+    "rna_structure": RANDOM,
+    "enhancers": RANDOM,
+}
+
+
+def nucleotide_network(folder: Path) -> None:
+    """Of UTR-LM's size: 1.2 million weights."""
+    import transformers
+
+    tokens = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *"ACGTN"]
+    sizes = {"hidden_size": 128, "num_hidden_layers": 6, "num_attention_heads": 8, "intermediate_size": 512}
+    transformers.set_seed(0)
+    config = transformers.BertConfig(vocab_size=len(tokens), pad_token_id=1, **sizes)
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
+    vocabulary = {token: at for at, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
+
+
+def stand_ins(folder: Path, data: Path) -> None:
+    """PairCtrl's tables and genes, and 200 of the CRISPRi pairs moved onto a made-up chromosome."""
+    rng = np.random.default_rng(0)
+    items = pair_items.interactions(100_000, 2)[0]
+    (folder / "ppi_exp").mkdir(parents=True)
+    items.to_parquet(folder / "ppi_exp" / "items.parquet")
+    genes = pd.DataFrame({"accession": items.accession[0], "gene_index": np.arange(4000)})
+    genes["protein"] = ["".join(rng.choice(list("ACDEFGHIKLMNPQRSTVWY"), 100)) for _ in genes.index]
+    genes.to_parquet(folder / "genes.parquet")
+
+    [source] = data.rglob("EPCrisprBenchmark*")
+    with gzip.open(source) as stream:
+        pairs = pd.read_csv(stream, sep="\t", low_memory=False).groupby("Regulated").sample(100, random_state=0)
+    shift = np.minimum(pairs.chromStart, pairs.startTSS) - 100_000 * np.arange(len(pairs))
+    moved = {column: pairs[column] - shift for column in ("chromStart", "chromEnd", "startTSS")}
+    pairs.assign(chrom="chr2", chrTSS="chr2", **moved).to_csv(folder / source.stem, sep="\t", index=False)
+    bases = rng.choice(np.frombuffer(b"ACGT", np.uint8), 40_000_000)
+    (folder / "hg38.fa").write_bytes(b">chr2\n" + bases.tobytes() + b"\n")
+
+
+def measure(task: str, data: Path, scratch: Path) -> str:
+    model = scratch / "network" if TASKS[task] == RANDOM else ESM
+    sources = scratch / "stand_ins" if task.startswith(("pairctrl", "enhancers")) else data
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["NULLROW_CACHE"] = cache
+        command = ["nullrow", "run", task, "--model", model, "--from", sources, "--out", f"{cache}/report"]
+        seconds, _ = timed(command, Path(os.devnull))
+        receipts = json.loads(Path(cache, "report", "report.json").read_text())["receipt"]["models"]
+    inside = sum(each["seconds_in_model"] for each in receipts)
+    return f"| `{task}` | {seconds:.0f} s | {seconds - inside:.1f} s | {inside / seconds:.0%} |"
+
 
 if __name__ == "__main__":
-    for task in TASKS:
-        with tempfile.TemporaryDirectory() as name:
-            os.environ["NULLROW_CACHE"], output = name, Path(name, "report.json")
-            seconds, _ = timed(["nullrow", "run", task, "--model", MODEL, "--from", sys.argv[1], "--json"], output)
-            [receipt] = json.loads(output.read_text())["receipt"]["models"]
-            print(
-                f"{task}: {seconds:.0f} s, {receipt['seconds_in_model'] / seconds:.0%} in the model",
-                flush=True,
-            )
+    with tempfile.TemporaryDirectory() as name:
+        apart(nucleotide_network, Path(name, "network"))
+        stand_ins(Path(name, "stand_ins"), Path(sys.argv[1]))
+        print("| Task | Time | Outside the model | Inside |")
+        for each in sys.argv[2:] or TASKS:
+            print(measure(each, Path(sys.argv[1]), Path(name)), flush=True)

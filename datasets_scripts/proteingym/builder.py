@@ -1,6 +1,6 @@
 """ProteinGym's substitution assays, one config each."""
 
-import pyarrow.compute as pc
+from functools import cache
 
 from nullrow.sequences.variants import Substitutions
 from nullrow.tasks.building import Built, Recipe
@@ -38,13 +38,17 @@ def recipe(finder: Finder) -> Recipe:
     return Recipe({name: [REFERENCE, assay(name)] for name in strata}, SuiteSpec(rule=RULE, decimals=3, strata=strata))
 
 
+@cache
+def _wild_types(reference: SourceFile) -> dict[str, str]:
+    table = reference.table("DMS_id", "target_seq")
+    return dict(zip(table.text("DMS_id").to_pylist(), table.text("target_seq").to_pylist(), strict=True))
+
+
 def build(config: str, files: dict[str, SourceFile]) -> Built:
-    reference = files[REFERENCE.name].table("DMS_id", "target_seq")
-    wild_type = reference.text("target_seq")[pc.index(reference.text("DMS_id"), config).as_py()].as_py()
     table = files[assay(config).name].table("mutant", "DMS_score", "DMS_score_bin")
     ids = table.text("mutant", required=True)
     table.distinct_rows(ids)
-    variants = Substitutions.parse(ids, wild_type, table.where)
+    variants = Substitutions.parse(ids, _wild_types(files[REFERENCE.name])[config], table.where)
     if table.find("mutated_sequence"):
         variants.check_sequences(table.text("mutated_sequence", required=True), table.where)
     labels = {"label": table.numbers("DMS_score"), "binary_label": table.numbers("DMS_score_bin")}

@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import atexit
 import errno
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +39,15 @@ def spread(arguments: Sequence[str]) -> list[str]:
     return result
 
 
+def _spare_the_collector() -> None:
+    """torch and transformers make a million objects that never die. Searching them for cycles takes two seconds."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # The process is ours.
+        _spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 Position = Mapping[str, np.ndarray]
 
@@ -66,9 +67,8 @@ def _gene_rule(at: Position) -> np.ndarray:
 
 
 def _distance_strata(at: Position) -> np.ndarray:
-    from scipy.stats import rankdata
-
-    return np.minimum(10 * rankdata(at["log_distance"]) // len(at["log_distance"]), 9).astype(np.int16)
+    midranks = pd.Series(at["log_distance"]).rank().to_numpy()
+    return np.minimum(10 * midranks // len(midranks), 9).astype(np.int16)
 
 
 @dataclass(frozen=True)

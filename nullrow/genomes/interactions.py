@@ -200,14 +200,16 @@ def rewired(pairs: list[Pair], known: set[Pair], contig: np.ndarray, rng: np.ran
     found = []
     for edges in ([pair for pair in pairs if contig[pair[0]] == code] for code in np.unique(contig)):
         present = set(edges)
-        for first, second, turn in rng.integers(
-            [len(edges) or 1] * 2 + [2], size=(_SWAPS_AN_EDGE * len(edges), 3)
-        ).tolist():
-            (a, b), (c, d) = edges[first], edges[second][:: 1 - 2 * turn]
-            new = (min(a, d), max(a, d)), (min(c, b), max(c, b))
-            if len({a, b, c, d}) == 4 and not any(pair in present or pair in known for pair in new):
-                present -= {edges[first], edges[second]}
-                present.update(new)
-                edges[first], edges[second] = new
+        swaps = rng.integers([len(edges) or 1] * 2 + [2], size=(_SWAPS_AN_EDGE * len(edges), 3))
+        for first, second, turn in zip(*swaps.T.tolist(), strict=True):
+            (a, b), (c, d) = edges[first], edges[second]
+            c, d = (d, c) if turn else (c, d)
+            one, other = (a, d) if a < d else (d, a), (c, b) if c < b else (b, c)
+            # Edges that share a gene would give a self pair, or themselves again.
+            if a == d or c == b or one in present or other in present or one in known or other in known:
+                continue
+            present.difference_update((edges[first], edges[second]))
+            present.update((one, other))
+            edges[first], edges[second] = one, other
         found += [pair for pair in edges if pair not in known]
     return sorted(found)

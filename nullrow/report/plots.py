@@ -5,9 +5,9 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy.stats import rankdata
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record, Scorer, Study
@@ -143,7 +143,7 @@ def _labels_by_rank(models: list[Scorer], labels: np.ndarray, eligible: np.ndarr
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):
         rows = eligible & scorer.scored
-        place, value = (rankdata(_goodness(scorer, rows)) - 0.5) / rows.sum(), labels[rows]
+        place, value = (pd.Series(_goodness(scorer, rows)).rank().to_numpy() - 0.5) / rows.sum(), labels[rows]
         shown = np.random.default_rng(0).permutation(len(value))[:4000]
         axes.scatter(place[shown], value[shown], s=5, alpha=0.3, linewidths=0, color=colour, rasterized=True)
         tenths = [chosen for tenth in range(10) if (chosen := (10 * place).astype(int) == tenth).any()]

@@ -77,14 +77,15 @@ class Collection:
         def compare(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             if signatures is None:
                 places = np.where(query_group[block, None] != target_group, np.arange(len(targets)), -1)
+                identity = _identities(self._texts[queries[block]], self._texts[targets], every_pair=True)
             else:
                 ours = self._sketch()[queries[block]]
                 places = best_matches(ours, signatures, query_group[block], target_group, _CANDIDATES)
-            found = targets[places]
-            identity = _identities(self._texts[queries[block]].repeat(found.shape[1]), self._texts[found.ravel()])
-            return block, found, np.where(places < 0, -1.0, identity.reshape(found.shape))
+                theirs = self._texts[targets[places].ravel()]
+                identity = _identities(self._texts[queries[block]].repeat(_CANDIDATES), theirs)
+            return block, targets[places], np.where(places < 0, -1.0, identity.reshape(places.shape))
 
-        step = max(1, 2**18 // len(targets)) if exhaustive else 512
+        step = max(1, min(2**18 // len(targets), -(-len(queries) // usable_cores()))) if exhaustive else 512
         blocks = np.split(np.arange(len(queries)), range(step, len(queries), step))
         with ThreadPoolExecutor(usable_cores()) as pool, bar("Comparing sequences", len(queries)) as progress:
             for result in pool.map(compare, blocks):
@@ -119,8 +120,8 @@ class Collection:
         return group[self.index]
 
 
-def _identities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _identities(first: np.ndarray, second: np.ndarray, *, every_pair: bool = False) -> np.ndarray:
     from rapidfuzz.distance import Levenshtein
-    from rapidfuzz.process import cpdist
+    from rapidfuzz.process import cdist, cpdist
 
-    return cpdist(first, second, scorer=Levenshtein.normalized_similarity, dtype=np.float64)
+    return (cdist if every_pair else cpdist)(first, second, scorer=Levenshtein.normalized_similarity, dtype=np.float64)

@@ -98,7 +98,7 @@ class Finder:
 
     def supplied(self, source: Source) -> SourceFile | None:
         name = without_compression(PurePosixPath(source.name).name)
-        namesakes = [other for other in self.known - {source} if PurePosixPath(other.name).name == name]
+        namesakes = [other for other in self.known if other.name.rpartition("/")[2] == name and other != source]
         paths = [
             path
             for path in self._by_name.get(name, [])
