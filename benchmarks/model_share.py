@@ -66,22 +66,23 @@ def stand_ins(folder: Path, data: Path) -> None:
     (folder / "hg38.fa").write_bytes(b">chr2\n" + bases.tobytes() + b"\n")
 
 
-def measure(task: str, data: Path, scratch: Path) -> str:
-    model = scratch / "network" if TASKS[task] == RANDOM else ESM
-    sources = scratch / "stand_ins" if task.startswith(("pairctrl", "enhancers")) else data
+def shares(*arguments: object) -> str:
+    """The cells of a table's row, for `nullrow run` with these arguments."""
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NULLROW_CACHE"] = cache
-        command = ["nullrow", "run", task, "--model", model, "--from", sources, "--out", f"{cache}/report"]
-        seconds, _ = timed(command, Path(os.devnull))
+        seconds, _ = timed(["nullrow", "run", *arguments, "--out", f"{cache}/report"], Path(os.devnull))
         receipts = json.loads(Path(cache, "report", "report.json").read_text())["receipt"]["models"]
-    inside = sum(each["seconds_in_model"] for each in receipts)
-    return f"| `{task}` | {seconds:.0f} s | {seconds - inside:.1f} s | {inside / seconds:.0%} |"
+    inside, passes = (sum(each[key] for each in receipts) for key in ("seconds_in_model", "forward_passes"))
+    return f"| {passes:,} | {seconds:.0f} s | {seconds - inside:.1f} s | {inside / seconds:.0%} |"
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        apart(nucleotide_network, Path(name, "network"))
-        stand_ins(Path(name, "stand_ins"), Path(sys.argv[1]))
-        print("| Task | Time | Outside the model | Inside |")
-        for each in sys.argv[2:] or TASKS:
-            print(measure(each, Path(sys.argv[1]), Path(name)), flush=True)
+        network, made_up, real = Path(name, "network"), Path(name, "stand_ins"), Path(sys.argv[1])
+        apart(nucleotide_network, network)
+        stand_ins(made_up, real)
+        print("| Task | Passes | Time | Outside the model | Inside |")
+        for task in sys.argv[2:] or TASKS:
+            model = network if TASKS[task] == RANDOM else ESM
+            sources = made_up if task.startswith(("pairctrl", "enhancers")) else real
+            print(f"| `{task}` {shares(task, '--model', model, '--from', sources)}", flush=True)

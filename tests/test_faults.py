@@ -19,7 +19,8 @@ import pytest
 import nullrow
 from nullrow.cli import main
 from nullrow.verbs.build import build
-from tests.helpers import scan_table, supervised_table, value
+from tests import tiny
+from tests.helpers import AMINO_ACIDS, scan_table, supervised_table, value
 
 WILD_TYPE = "MKTAYIAKQRQISFVKSHFSRQLEERLGLIEVQ"
 
@@ -133,21 +134,30 @@ main(sys.argv[2:])
 """
 
 
+def on_two_processes(*command):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}".split()
+    options = {"capture_output": True, "text": True, "timeout": 300, "env": os.environ | {"GLOO_SOCKET_IFNAME": "lo"}}
+    return subprocess.run([sys.executable, *launcher, *command], **options)
+
+
+def test_processes_with_different_weights_are_refused(write, checkpoints, fresh_cache):
+    own = "sys.argv[1 + int(os.environ['RANK'])]"
+    script = f"import os, sys, nullrow.cli\nnullrow.cli.main(['run', 'motif', '--model', {own}])"
+    other = checkpoints.save("other", "masked", tiny.tokenizer(AMINO_ACIDS), seed=1)
+    outcome = on_two_processes(write("apart.py", script), checkpoints.masked, other)
+    assert outcome.returncode and not outcome.stdout
+    assert "The processes 0 and 1 differ in their revision." in outcome.stderr
+
+
 def test_two_processes_give_one_result_and_resume_after_a_kill(write, tmp_path, checkpoints, fresh_cache, monkeypatch):
     table = scan_table(WILD_TYPE, n=200)
     build(str(write("scan.csv", table)), out=tmp_path / "task", label="y", mutant="mutant", wild_type=WILD_TYPE)
 
-    def launch():
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        launcher = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}".split()
-        run = ["run", tmp_path / "task", "--model", checkpoints.masked, "--batch-size", "1", "--out", tmp_path / "out"]
-        command = [sys.executable, *launcher, write("dying.py", DYING), tmp_path / "passes", *run, "--json"]
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-        )
-
+    run = ["run", tmp_path / "task", "--model", checkpoints.masked, "--batch-size", "1", "--out", tmp_path / "out"]
+    launch = partial(on_two_processes, write("dying.py", DYING), tmp_path / "passes", *run, "--json")
     assert launch().returncode and not (tmp_path / "out").exists()
     stored = len(list(fresh_cache.rglob("[0-9]*.npz"))) - len(list(fresh_cache.rglob(".partial*/*.npz")))
     resumed = launch()

@@ -246,10 +246,14 @@ def test_what_is_refused(cli, scan, checkpoints, tmp_path):
     cli("run", task, "--model", cut).refused("Cannot load the weights")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_cuda_agrees_with_the_cpu(scan, checkpoints):
+def test_a_callers_reduced_precision_does_not_reach_the_scores(scan, checkpoints, monkeypatch, tmp_path):
     task = scan()
-    for model in (checkpoints.masked, checkpoints.causal):
-        assert run(task, model, device="cuda")[0].tolist() == pytest.approx(
-            run(task, model, device="cpu")[0].tolist(), abs=1e-3
-        )
+    plain = run(task, checkpoints.masked)[0]
+    monkeypatch.setenv("NULLROW_CACHE", str(tmp_path / "other"))
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cuda" if torch.cuda.is_available() else "cpu", torch.bfloat16):
+            assert run(task, checkpoints.masked)[0].equals(plain)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")

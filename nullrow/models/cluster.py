@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from nullrow.errors import InputError
+from nullrow.errors import InputError, listing
 
 T = TypeVar("T")
 _STATE: ContextVar[Any] = ContextVar("cluster", default=None)
@@ -30,7 +30,8 @@ def joined(device: str) -> Iterator[None]:
         raise InputError(f"Each process gets its own device, so --device {device} cannot hold for all. Drop it.")
     on_cpu = device == "cpu" or not torch.cuda.is_available()
     # Between two exchanges, a process may fit a probe or the controls for a long time.
-    state = PartialState(cpu=on_cpu, timeout=timedelta(days=1))
+    # Only arrays in main memory are exchanged, so NCCL would add nothing but its ways to fail.
+    state = PartialState(cpu=on_cpu, backend="gloo", timeout=timedelta(days=1))
     with ExitStack() as stack:
         stack.callback(_STATE.reset, _STATE.set(state))
         if not state.is_main_process:
@@ -57,6 +58,17 @@ def gathered(own: list[T]) -> list[T]:
     from accelerate.utils import gather_object
 
     return gather_object(own)
+
+
+def require_same(facts: dict[str, Any]) -> None:
+    """Nodes with caches of their own can hold other weights or data, whose outputs would be mixed without a sign."""
+    first, *others = gathered([facts])
+    for rank, theirs in enumerate(others, 1):
+        if differing := sorted(key for key in first | theirs if first.get(key) != theirs.get(key)):
+            raise InputError(
+                f"The processes 0 and {rank} differ in their {listing(differing)}. Give all nodes one NULLROW_CACHE, "
+                "one HF_HOME and one environment."
+            )
 
 
 def leave_unless_first() -> None:

@@ -20,6 +20,8 @@ from nullrow.sequences.letters import Molecule
 try:
     import torch
     import transformers
+
+    from nullrow.models.devices import choose_device, inference
 except ImportError as error:
     raise InputError(
         f"Running a model needs {error.name}. Install the extra: `pip install '.[models]'` in nullrow's checkout."
@@ -29,19 +31,6 @@ DEFAULT_WINDOW = 1024
 _AUTO_CLASSES = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM", "probe": "AutoModel"}
 _UNUSED_WEIGHTS = re.compile(r"(^|\.)(pooler|contact_head)\.")
 _POSITIONS_AFTER_PADDING = ("esm", "roberta", "xlm-roberta", "camembert", "longformer", "roberta-prelayernorm")
-
-
-def choose_device(name: str) -> "torch.device":
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"The device {name!r} cannot be used ({first_line(error)[:120]}). Pass --device cpu."
-        ) from error
-    return device
 
 
 class Network(Backend):
@@ -210,11 +199,8 @@ class Network(Backend):
         accepted = inspect.signature(module.forward).parameters
         options = {"attention_mask": torch.ones_like(ids), "use_cache": False}
         options = {name: value for name, value in options.items() if name in accepted}
-        with torch.inference_mode(), self.timed():
-            output = module(input_ids=ids, **options, **wanted)
-            if self.device.type != "cpu":
-                torch.accelerator.synchronize(self.device)  # Its kernels run on after the call returns.
-        return output
+        with self.timed(), inference(self.device):
+            return module(input_ids=ids, **options, **wanted)
 
     def hidden_states(self, tokens: np.ndarray) -> Sequence[Any]:
         states: list[Any] = []
@@ -235,13 +221,11 @@ class Network(Backend):
         return self.forward("masked", tokens).logits[list(rows), list(places)].cpu().double().numpy()
 
     def log_likelihoods(self, tokens: np.ndarray, spans: Sequence[tuple[int, int]]) -> np.ndarray:
-        totals = []
-        for logits, row, (start, stop) in zip(self.forward("causal", tokens).logits, tokens, spans, strict=True):
-            predicted = logits[start - 1 : stop - 1]
-            predicted = predicted.float() if predicted.element_size() < 4 else predicted
-            chosen = predicted.log_softmax(-1)[list(range(len(predicted))), row[start:stop].tolist()]
-            totals.append(chosen.cpu().double().sum().item())
-        return np.array(totals)
+        logits = self.forward("causal", tokens).logits[:, :-1]
+        following = torch.from_numpy(tokens[:, 1:, None].astype(np.int64)).to(self.device)
+        precise = torch.promote_types(logits.dtype, torch.float32)
+        chosen = logits.log_softmax(-1, dtype=precise).gather(-1, following).cpu().double().numpy()
+        return np.array([row[start - 1 : stop - 1].sum() for row, (start, stop) in zip(chosen, spans, strict=True)])
 
     def release_memory(self) -> None:
         if self.device.type == "cuda":

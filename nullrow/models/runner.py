@@ -43,6 +43,8 @@ class Runner:
     def __init__(self, backend: Backend, strategy: str) -> None:
         self.backend, self.strategy, self.window = backend, strategy, backend.window(strategy)
         self._identity = backend.identity(strategy)
+        # A fingerprint holds an output's last bits, which differ between two kinds of GPU.
+        cluster.require_same({key: value for key, value in self._identity.items() if key != "fingerprint"})
         self._store = Store(self._identity, is_kept=backend.is_cached)
         self.passes = 0
         self._budget = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
@@ -55,6 +57,7 @@ class Runner:
         """
         store = Store(self._identity | {"about": about}, is_kept=self.backend.is_cached) if about else self._store
         keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
+        cluster.require_same({"sequences": hashlib.sha256(keys.tobytes()).digest()})
         places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
         own = cluster.share(_distinct(jobs, places))
         wanted = np.unique(np.concatenate([place[:0], *(places[number] for number in own)]))
