@@ -7,6 +7,9 @@ limit, so its truth is the ratio of the expected gains above the run's own small
 import sys
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
+from multiprocessing import Pool
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +21,7 @@ from nullrow.stats.metrics import METRICS
 
 FIRST_SEED = 10_000
 """The widening was chosen on the seeds below 400."""
+COLUMNS = ("auroc", "average_precision", "spearman", "ndcg", "precision_at_capacity", "mse", "gain", "differences")
 _POPULATION_DRAWS = 200
 _DISCOUNTS = (1 / np.log2(np.arange(N_ITEMS) + 2)).sum()
 
@@ -26,16 +30,26 @@ def panel_of(study: Study) -> Panel:
     return measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
 
 
-def coverage(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, float]:
-    """By metric; `differences` pools them, and `unconditional` is NDCG against its mean over runs."""
+class Coverage(NamedTuple):
+    rates: dict[str, float]
+    """By metric; `differences` pools them."""
+    of_mean_ndcg: float
+    """How often NDCG's interval covers its mean over runs."""
+    width: float
+    """The median width of AUROC's interval, over that of the central 95% of its values."""
+
+
+def coverage(design: Design, runs: int, n_resamples: int = 1000) -> Coverage:
     pooled = design.study([design.draw(FIRST_SEED - 1 - at) for at in range(_POPULATION_DRAWS)], "ab", 0, 0)
-    truth, outcomes, of_ndcg = panel_of(pooled), defaultdict(list), []
+    truth, outcomes, of_ndcg, of_auroc = panel_of(pooled), defaultdict(list), [], []
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         draw = design.draw(seed)
         panel = panel_of(design.study([draw], "ab", seed, n_resamples))
         for metric in map(METRICS.__getitem__, pooled.protocol.metrics):
             keys = [Key(name, metric.name, panel.headline_population(metric)) for name in "ab"]
             (a, b), (true_a, true_b) = ([each.entries[key].estimate for key in keys] for each in (panel, truth))
+            if metric.name == "auroc":
+                of_auroc.append([a.value, a.interval.high - a.interval.low if a.interval else np.inf])
             if metric.name == "ndcg" and not design.missing:
                 floor = draw["label"].min() * _DISCOUNTS
                 of_ndcg.append(
@@ -46,14 +60,15 @@ def coverage(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, fl
                     outcomes[name].append(
                         bool(found.interval and found.interval.low <= true.value <= found.interval.high)
                     )
+    of_mean = np.nan
     if of_ndcg:
         dcg, ideal, floor, value, low, high = np.transpose(of_ndcg)
-        for name, expected in (
-            ("ndcg", (dcg.mean() - floor) / (ideal.mean() - floor)),
-            ("unconditional", value.mean()),
-        ):
-            outcomes[name] = list((low <= expected) & (expected <= high))
-    return {name: float(np.mean(each)) for name, each in outcomes.items()}
+        expected = (dcg.mean() - floor) / (ideal.mean() - floor)
+        outcomes["ndcg"] = list((low <= expected) & (expected <= high))
+        of_mean = np.mean((low <= value.mean()) & (value.mean() <= high))
+    values, widths = np.transpose(of_auroc)
+    width = float(np.median(widths) / np.ptp(np.quantile(values, [0.025, 0.975])))
+    return Coverage({name: float(np.mean(each)) for name, each in outcomes.items()}, of_mean, width)
 
 
 def false_wins(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, float]:
@@ -68,14 +83,20 @@ def false_wins(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, 
     return {metric: float(np.mean(each)) for metric, each in wins.items()}
 
 
+def table_row(runs: int, design: Design) -> str:
+    def cell(rate: float | None) -> str:
+        if rate is None:
+            return ""
+        return f"{100 * rate:.1f}" if 0.93 <= round(rate, 3) <= 0.97 else f"**{100 * rate:.1f}**"
+
+    found = coverage(design, runs)
+    cells = [*(cell(found.rates.get(name)) for name in COLUMNS), f"{found.width:.1f}"]
+    cells += [f"{100 * max(false_wins(design, runs).values()):.1f}", f"{100 * found.of_mean_ndcg:.1f}"]
+    return f"| {design.title} | {' | '.join(cells)} |"
+
+
 if __name__ == "__main__":
-    n_runs = int(sys.argv[1]) if sys.argv[1:] else 1000
-    columns = ("auroc", "average_precision", "spearman", "ndcg", "precision_at_capacity", "mse", "gain", "differences")
-    print(f"| Design | {' | '.join(columns)} | most false wins | NDCG against its mean |")
-    for simulated in SIMULATIONS:
-        covered, (rate, name) = (
-            coverage(simulated, n_runs),
-            max((v, k) for k, v in false_wins(simulated, n_runs).items()),
-        )
-        cells = [f"{100 * covered[each]:.1f}" if each in covered else "" for each in (*columns, "unconditional")]
-        print(f"| {simulated.title} | {' | '.join(cells[:-1])} | {100 * rate:.1f} ({name}) | {cells[-1]} |", flush=True)
+    print(f"| Design | {' | '.join(COLUMNS)} | width | most false wins | NDCG against its mean |")
+    with Pool() as pool:
+        for line in pool.imap(partial(table_row, int(sys.argv[1]) if sys.argv[1:] else 1000), SIMULATIONS):
+            print(line, flush=True)

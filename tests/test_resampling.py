@@ -100,8 +100,7 @@ QUICK_RUNS = 120
 def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
     """The quick part of benchmarks/calibration.py. Its bounds are binomial, at one chance in 200 each."""
     [design] = [each for each in SIMULATIONS if each.title == title]
-    covered = calibration.coverage(design, QUICK_RUNS, 200)
-    covered.pop("unconditional", None)
+    covered = calibration.coverage(design, QUICK_RUNS, 200).rates
     assert min(covered.values()) * QUICK_RUNS >= stats.binom.ppf(0.005, QUICK_RUNS, 0.93)
     assert np.mean(list(covered.values())) < 0.985
     assert max(calibration.false_wins(design, QUICK_RUNS, 200).values()) * QUICK_RUNS <= stats.binom.ppf(
@@ -111,7 +110,7 @@ def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
 
 def test_the_calibration_sees_groups_that_are_ignored(monkeypatch):
     monkeypatch.setattr(panels, "_units", lambda part: Units.of_items(len(part.items)))
-    assert calibration.coverage(SIMULATIONS[1], 40, 100)["spearman"] < 0.75
+    assert calibration.coverage(SIMULATIONS[1], 40, 100).rates["spearman"] < 0.75
 
 
 def test_the_report_says_where_its_intervals_miss():
