@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from nullrow.stats.bootstrap import estimate
+from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.resampling import NO_UNIT, Draws, Units
+from nullrow.stats.resampling import NO_UNIT, Units
 from nullrow.stats.samples import Ranking, Sample
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
@@ -23,7 +24,7 @@ def clear_of_zero(
 ) -> list[bool]:
     sample = Sample(units.cell, labels)
     requests = [(METRICS["spearman"], Ranking(sample, each)) for each in scores]
-    intervals = [result.interval for result in estimate(requests, Draws(units, n_resamples=n_resamples, seed=seed))]
+    intervals = [result.interval for result in estimate(requests, draws_for(units, n_resamples=n_resamples, seed=seed))]
     return [interval is not None and (interval.low > 0 or interval.high < 0) for interval in intervals]
 
 

@@ -36,9 +36,10 @@ class Design:
 
     def _units(self, rng: np.random.Generator) -> np.ndarray:
         """A row of unit numbers for each item."""
-        if self.mutations:
-            return rng.random((N_ITEMS, self.n_units)).argsort(axis=1)[:, : self.mutations]
         sizes = np.exp(self.spread * norm.ppf((np.arange(self.n_units) + 0.5) / self.n_units))
+        if self.mutations:
+            keys = rng.random((N_ITEMS, self.n_units))
+            return (-np.log1p(-keys) / sizes).argsort(axis=1)[:, : self.mutations]
         return np.searchsorted(np.cumsum(sizes) / sizes.sum(), (np.arange(N_ITEMS) + 0.5) / N_ITEMS)[:, None]
 
     def draw(self, seed: int) -> dict[str, np.ndarray]:
@@ -102,6 +103,7 @@ SIMULATIONS = (
     Design("50 positions, 4 mutations", mutations=4),
     Design("50 positions, 8 mutations", mutations=8),
     Design("200 positions, 4 mutations", 200, mutations=4),
+    Design("200 unequal positions, 4 mutations", 200, 0.8, mutations=4),
     Design("200 positions, 8 mutations", 200, mutations=8),
     Design("50 gene blocks", blocks=True),
 )

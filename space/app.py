@@ -22,7 +22,7 @@ from nullrow.service.desk import Desk, Update  # noqa: E402
 from nullrow.service.settings import Settings  # noqa: E402
 
 INTRODUCTION = "# nullrow\nProtein, RNA and DNA models, never without their controls, coverage and a paired interval."
-SUMMARY = ("task", "headline", "verdicts", "rows", "coverage", "differences", "findings")
+SUMMARY = ("task", "headline", "verdicts", "rows", "coverage", "differences", "findings", "known_misses")
 SETTING_UP_SECONDS = 60
 """What a ZeroGPU call needs beside its slice: loading the weights, and in the last call the statistics."""
 Shown = tuple[str, str, dict[str, Any] | None]
@@ -44,7 +44,7 @@ def shown(updates: Iterator[Update]) -> Iterator[Shown]:
             if update.report is None:
                 yield update.status, "", None
             else:
-                yield update.status, framed(update.report), {key: update.report[key] for key in SUMMARY}
+                yield update.status, framed(update.report), {key: update.report.get(key) for key in SUMMARY}
     except InputError as error:
         yield f"Refused: {error}", "", None
         raise refusal(error) from None

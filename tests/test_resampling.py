@@ -96,7 +96,7 @@ def test_equal_groups_widen_as_students_t_and_unequal_ones_more():
 QUICK_RUNS = 120
 
 
-@pytest.mark.parametrize("title", ["50 unequal groups, 4% positive", "50 gene blocks"])
+@pytest.mark.parametrize("title", ["50 unequal groups, 4% positive", "50 positions, 4 mutations", "50 gene blocks"])
 def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
     """The quick part of benchmarks/calibration.py. Its bounds are binomial, at one chance in 200 each."""
     [design] = [each for each in SIMULATIONS if each.title == title]
@@ -109,15 +109,19 @@ def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
 
 
 def test_the_calibration_sees_groups_that_are_ignored(monkeypatch):
-    monkeypatch.setattr(panels, "_units", lambda part: Units.of_items(len(part.items)))
+    monkeypatch.setattr(panels, "_units", lambda part, **_: Units.of_items(len(part.items)))
     assert calibration.coverage(SIMULATIONS[1], 40, 100).rates["spearman"] < 0.75
 
 
 def test_the_report_says_where_its_intervals_miss():
     rng = np.random.default_rng(0)
-    mutants = [":".join(f"A{at}C" for at in sorted(rng.choice(200, 6, replace=False) + 1)) for _ in range(80)]
+    mutants = [":".join(f"A{at}C" for at in sorted(rng.choice(200, 8, replace=False) + 1)) for _ in range(80)]
     table = {"y": rng.normal(size=80), "s": rng.normal(size=80), "mutant": mutants}
-    assert "too wide" in nullrow.audit(table, label="y", score="s", mutant="mutant").methods()
+    report = nullrow.audit(table, label="y", score="s", mutant="mutant")
+    assert "tend to be wide" in str(report) and "leave-one-out" in report.methods()
+    assert [each["metrics"][0] for each in report["known_misses"]] == ["ndcg", "spearman"]
+    assert "smallest label" in report.to_markdown() and "smallest label" not in str(report)
+    assert nullrow.audit(table, label="y", score="s", resamples=0)["known_misses"] == []
     assert "smallest label" in nullrow.audit(table, label="y", score="s", primary="ndcg").methods()
     assert "MSE's interval" in nullrow.audit(table, label="y", score="s", primary="mse").methods()
 

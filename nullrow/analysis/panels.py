@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.study import WHOLE, Items, Part, Record, Scorer, Study
 from nullrow.stats.bootstrap import Estimate, derive, estimate
+from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import METRICS, Metric
-from nullrow.stats.resampling import NO_UNIT, Draws, Units
+from nullrow.stats.resampling import NO_UNIT, Units
 from nullrow.stats.samples import Ranking, Sample
 
 POPULATIONS = ("own", "common", "full")
@@ -102,7 +103,8 @@ def population_mask(part: Part, scorer: Scorer, population: str) -> np.ndarray |
 def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple[str, ...], *, threads: int) -> Panel:
     """Estimate everything for one canonical part and its subgroups, from one set of draws."""
     protocol, items = study.protocol, part.items
-    units, row_zero = _units(part), next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
+    units = _units(part, jackknife=protocol.has_jackknife)
+    row_zero = next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
     metrics = [metric for name in protocol.metrics if not (metric := METRICS[name]).inputs]
     requests: list[tuple[Metric, Ranking]] = []
     waiting: list[tuple[Entry, int]] = []
@@ -172,7 +174,7 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
             name = f"{column}={levels.categories[code]}"
             panel.subgroups[name] = request_panel(name if unit == WHOLE else f"{unit}/{name}", levels.codes == code)
 
-    draws = Draws(
+    draws = draws_for(
         units, n_resamples=protocol.n_resamples, seed=protocol.seed, stream=(part.draws or part).name, threads=threads
     )
     estimates = estimate(requests, draws, widened=protocol.is_calibrated)
@@ -205,7 +207,7 @@ def add_derived(panel: Panel, study: Study) -> None:
                 panel.entries[key._replace(metric=metric.name)] = replace(entry, estimate=derive(metric, inputs))
 
 
-def _units(part: Part) -> Units:
+def _units(part: Part, *, jackknife: bool) -> Units:
     groups = part.items.groups
     if groups is None:
         return Units.of_items(len(part.items))
@@ -214,7 +216,7 @@ def _units(part: Part) -> Units:
     known = pa.array(part.draws.units, names.type) if part.draws else pc.unique(names)
     numbers = np.full((len(groups), lengths.max()), NO_UNIT, np.int32)
     numbers[np.arange(lengths.max()) < lengths[:, None]] = pc.index_in(names, known).to_numpy()
-    return Units.of_groups(numbers, len(known))
+    return Units.of_groups(numbers, len(known), jackknife=jackknife)
 
 
 def _coverage(scorer: Scorer, items: Items, within: np.ndarray) -> Record:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from nullrow.analysis import findings, grades, position, records, supervision
+from nullrow.analysis.lookup import Results
+from nullrow.analysis.misses import known_misses
 from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.storage import describe
@@ -25,7 +27,8 @@ def analyse(studies: Sequence[Study], *, only_full: bool = False) -> Record:
     first, *others = (_analyse_view(study, only_full) for study in studies)
     for key in ("rows", "differences"):
         first[key] += [record for results in others for record in results.pop(key)]
-    return first | {"views": {results["study"]["view"]: results for results in others}}
+    first["views"] = {results["study"]["view"]: results for results in others}
+    return first | {"known_misses": known_misses(Results(first))}
 
 
 def _analyse_view(study: Study, only_full: bool) -> Record:
@@ -141,6 +144,7 @@ def _describe(panel: Panel, study: Study, kind: str, whole: Panel) -> Record:
         record |= {
             "resampling_units": panel.units.n_used,
             "effective_units": panel.units.effective_number,
+            "jackknife": panel.units.is_jackknifed,
             "damping": panel.units.damping,
             "widening": panel.units.widening if study.protocol.is_calibrated else 1.0,
             "units_per_item": panel.units.per_item,

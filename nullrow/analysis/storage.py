@@ -23,6 +23,8 @@ from nullrow.analysis.study import (
     text_array,
 )
 
+LATER_RULES = ("is_calibrated", "has_jackknife")
+"""Keys of a protocol. A report that lacks one was made without that rule."""
 _ROWS_A_TABLE = 1 << 20
 
 
@@ -108,9 +110,7 @@ def _study(table: pa.Table, description: Record) -> Study:
         for part in description["parts"]
     ]
     suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
-    protocol = Protocol(
-        **{"is_calibrated": False} | description["protocol"]
-    )  # Release 0.1 had neither the key nor the rule.
+    protocol = Protocol(**dict.fromkeys(LATER_RULES, False) | description["protocol"])
     return Study(parts, protocol, Suite(**suite) if suite else None, description["view"], means)
 
 

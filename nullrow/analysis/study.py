@@ -199,6 +199,8 @@ class Protocol:
     is_graded: bool = False
     is_calibrated: bool = True
     """Whether intervals allow for the number of units, and verdicts for a metric's bias."""
+    has_jackknife: bool = True
+    """Whether items of many units get it."""
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)

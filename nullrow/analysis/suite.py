@@ -9,6 +9,7 @@ from nullrow.analysis.study import WHOLE, Scorer, Study, Suite
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS
+from nullrow.stats.resampling import Spread
 
 SUBSET = "subset"
 
@@ -74,14 +75,17 @@ def _mean_estimate(key: Key, scorer: Scorer, panels: dict[str, Panel], suite: Su
     details = {"rule": suite.rule, "parts": len(panels)}
     if at_chance := sum(bool(entry.estimate.undefined) for entry in entries):
         details["parts_counted_as_chance"] = at_chance
-    replicates = {name: estimate.replicates for name, estimate in estimates.items()}
+    spreads = {name: estimate.spread for name, estimate in estimates.items()}
+    replicates = {name: spread.replicates for name, spread in spreads.items()}
     if scorer.role == "control" and metric.is_correlation:
         # A control can be constant in one part's resample. Leaving those out would void any mean of many parts.
         replicates = {
             name: np.nan_to_num(values) if np.isfinite(values).any() else values for name, values in replicates.items()
         }
-    return Estimate(
-        suite.mean({name: estimate.value for name, estimate in estimates.items()}),
+    mean = Spread(
         suite.mean(replicates, rounded=False),
-        details=details,
+        suite.mean({name: spread.surplus for name, spread in spreads.items()}, rounded=False),
+        min(spread.freedom for spread in spreads.values()),
     )
+    value = suite.mean({name: estimate.value for name, estimate in estimates.items()})
+    return Estimate.of(value, mean, details, metric.bounds)

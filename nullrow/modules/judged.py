@@ -71,7 +71,8 @@ Args:
     seed, resamples: fix the nulls and the intervals (0 and 1,000).
 Returns:
     The calibrated view's numbers under their metrics' names, with grade, families, population, rows and controls (of
-    both views), coverage, findings, differences, verdict, notes and version. A family is named by its place, from 0.
+    both views), coverage, findings, differences, verdict, known_misses, notes and version. A family is named by its
+    place, from 0.
 """
 
     def _feature(self, name: str) -> Any:
@@ -104,8 +105,8 @@ Args:
     training_sequences: optional; they give the control `background`.
     seed, resamples: fix the random control and the intervals (0 and 1,000).
 Returns:
-    motif_recovery, with population, rows, controls, coverage, findings, differences, verdict, resampling_unit and
-    version.
+    motif_recovery, with population, rows, controls, coverage, findings, differences, verdict, known_misses,
+    resampling_unit and version.
 """
 
     def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:

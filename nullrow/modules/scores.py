@@ -35,7 +35,7 @@ Args:
     seed, resamples: fix the intervals (0 and 1,000).
 Returns:
     The scores under their metrics' names, with population, rows, controls, coverage, findings, differences, verdict,
-    resampling_unit and version.
+    known_misses, resampling_unit and version.
 """
 
 

@@ -119,8 +119,8 @@ def _every_metric(results: Results, unit: str, population: str) -> Sheet:
     headers = ["Scorer", *(sheets.metric_title(results, metric) for metric in results.metrics)]
     title = f"Population {population}" + (f" of {unit}" if len(results.headline_units) > 1 else "")
     note = f"Undefined where {'; or '.join(undefined)}." if undefined else ""
-    note += " NDCG's interval holds the smallest label fixed." * ("ndcg" in results.metrics)
-    return Sheet(title, headers, rows, controls=controls, note=note.strip())
+    note = " ".join([note, *sentences.misses(results, results.metrics)]).strip()
+    return Sheet(title, headers, rows, controls=controls, note=note)
 
 
 def _selections(results: Results, unit: str) -> list[Sheet]:

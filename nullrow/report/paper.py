@@ -52,6 +52,7 @@ def _tables(results: Results) -> Iterator[tuple[Sheet, str]]:
             f"Results on {name}.",
             *sentences.suite(results)[:1],
             sentences.basis(results, unit, metrics),
+            *sentences.misses(results, metrics),
             *leaks,
         ]
         yield sheet, " ".join(caption)
@@ -189,7 +190,13 @@ def _statistics(results: Results) -> Iterator[str]:
     )
     if protocol.get("is_calibrated"):
         yield "They are widened for the number of resampling units, by a factor from Student's t (Hesterberg 2015)."
-    yield from sentences.known_misses(results)
+    if jackknifed := [part for part in results.parts if results.units[part].get("jackknife")]:
+        yield (
+            f"{f'In {listing(jackknifed)}, as' if len(results.parts) > 1 else 'As'} items have many units each, a "
+            "resample adds up the units' leave-one-out effects, and the variance that this counts more than once is "
+            "subtracted (after Cameron, Gelbach and Miller 2011)."
+        )
+    yield from sentences.misses(results, sheets.main_metrics(results, _N_METRICS))
     rivals = "the position model" if metric.is_over_position else "each but the random one"
     rivals = "each" if all(each["decides"] for each in results.scorers.values()) else rivals
     both = ", both on the items that all scored and on all items" if partial else ""

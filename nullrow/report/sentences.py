@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from nullrow.analysis.findings import CODES
 from nullrow.analysis.lookup import Results
+from nullrow.analysis.misses import known_misses
 from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
 from nullrow.report import rungs
@@ -23,10 +24,6 @@ _JUDGING = {
     "residues": "An item is one masked position, and residues that tie as the best guess share it.",
 }
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
-_MISSES = {
-    "mse": "MSE's interval runs a little narrow, as squared errors are skewed.",
-    "ndcg": "NDCG's interval holds the smallest label fixed; new items would move that too.",
-}
 _MINOR = CODES[CODES.index("control_near_ceiling") :]
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
 
@@ -110,30 +107,13 @@ def resampling(results: Results, unit: str | None = None) -> str:
     count = " (no groups were given)" if what == "item" else ""
     if what != "item" and "resampling_units" in about:
         count = f" ({about['resampling_units']:,} of them)"
-    return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}."
+    how = ", through a jackknife" * bool(about.get("jackknife"))
+    return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}{how}."
 
 
-def known_misses(results: Results) -> list[str]:
-    """Where the calibration study finds that an interval of this report does not cover 95%."""
-    if not results.protocol["n_resamples"]:
-        return []
-    units = [results.units[part] for part in results.parts]
-    misses = [_MISSES[results.primary]] if results.primary in _MISSES else []
-    if (shared := max(unit.get("units_per_item", 1) for unit in units)) > 2.5:
-        misses.append(
-            f"An item has {shared:.1f} resampling units on average. Intervals are then two to three times too wide, so "
-            "a real difference can go unseen."
-        )
-    elif shared > 1.5:
-        misses.append("Items have about two resampling units each, so the intervals are only approximately 95%.")
-    if METRICS[results.primary].is_count:
-        counts = (results.row(model, results.primary, WHOLE) or {} for model in results.contenders)
-        misses += ["The interval of a count under 5 is too narrow, and that of 0 has no width."] * any(
-            each["value"] < 5 for each in counts
-        )
-    if METRICS[results.primary].labels == "binary" and sum(unit["n"] * unit["prevalence"] for unit in units) < 100:
-        misses.append("With fewer than 100 positives, intervals run a little narrow.")
-    return misses
+def misses(results: Results, metrics: Sequence[str]) -> list[str]:
+    """For the metrics whose intervals are shown."""
+    return [record["message"] for record in known_misses(results) if set(metrics) & set(record["metrics"])]
 
 
 def suite(results: Results) -> list[str]:
@@ -223,7 +203,7 @@ def notes(results: Results) -> list[str]:
         *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
         *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
         *_untested(results),
-        *known_misses(results),
+        *misses(results, [results.primary]),
         *([f"The capacity of {capacity:,} takes in every item, so all scorers tie on it."] if crowded else []),
         *_unknown_ids(data["unknown_ids"]),
         *(f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]),

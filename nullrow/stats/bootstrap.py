@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nullrow.stats.metrics import LEAST_AUROC_FOR_SHARE, Details, Metric, spearman
-from nullrow.stats.resampling import Draws
+from nullrow.stats.resampling import Draws, Spread
 from nullrow.stats.samples import Ranking, Resamples, Sample, lazy
 
 CONFIDENCE_LEVEL = 0.95
 MOST_UNDEFINED = 0.2
 FEWEST_RESAMPLES = 20
+_ANY = (-np.inf, np.inf)
 
 
 class Interval(NamedTuple):
@@ -27,11 +28,27 @@ class Estimate:
     replicates: np.ndarray = field(default_factory=lambda: np.zeros(0))
     undefined: str | None = None
     details: Details = field(default_factory=dict)
+    uncorrected: Spread | None = None
+    """Where the replicates were corrected for a surplus of noise."""
+
+    @classmethod
+    def of(cls, value: float, spread: Spread, details: Details, bounds: tuple[float, float] = _ANY) -> "Estimate":
+        replicates = np.clip(spread.corrected(value), *bounds)
+        return cls(value, replicates, details=details, uncorrected=spread if np.any(spread.surplus) else None)
+
+    @property
+    def spread(self) -> Spread:
+        return self.uncorrected or Spread(self.replicates)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         if self.undefined or other.undefined:
             return Estimate(undefined=self.undefined or other.undefined)
-        return Estimate(float(_difference(self.value, other.value)), _difference(self.replicates, other.replicates))
+        value, ours, theirs = float(_difference(self.value, other.value)), self.spread, other.spread
+        replicates = _difference(ours.replicates, theirs.replicates)
+        if not (self.uncorrected or other.uncorrected):
+            return Estimate(value, replicates)
+        spread = Spread(replicates, ours.surplus - theirs.surplus, min(ours.freedom, theirs.freedom))
+        return Estimate.of(value, spread, {})
 
     @property
     def n_undefined(self) -> int:
@@ -69,12 +86,11 @@ def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws, *, widene
 
     # Resampling a single unit returns the data every time, which would pass for certainty.
     if draws.n_resamples and draws.units.n_used > 1:
-        replicates = _replicate(requests, batches, draws)
-        stretch = draws.units.stretch * (draws.units.widening if widened else 1)
-        for (metric, _), result, values in zip(requests, estimates, replicates, strict=True):
-            if not result.undefined:
-                spread = values if stretch == 1 else result.value + (values - result.value) * stretch
-                result.replicates = np.clip(spread, *metric.bounds)
+        widening = draws.units.widening if widened else 1
+        for index, lanes in enumerate(_replicate(requests, batches, draws)):
+            if not (seen := estimates[index]).undefined:
+                spread = draws.spread(seen.value, lanes, widening)
+                estimates[index] = Estimate.of(seen.value, spread, seen.details, requests[index][0].bounds)
     else:
         for result in estimates:
             result.replicates = np.full(draws.n_resamples, np.nan)

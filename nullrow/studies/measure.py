@@ -211,6 +211,7 @@ def module_result(results: Record, asked: str | None) -> Record:
         "controls": [row for row in results["rows"] if row["role"] == "control"],
         "coverage": results["coverage"][0],
         "findings": results["findings"],
+        "known_misses": results["known_misses"],
         "differences": [record for record in results["differences"] if record["minuend"] == MODEL],
         "verdict": results["verdicts"][0],
         "resampling_unit": protocol["resampling_unit"],
