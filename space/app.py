@@ -72,10 +72,9 @@ def model_tab(desk: Desk) -> Any:
         task = gr.Dropdown(tasks, value=tasks[0], label="Task", scale=2)
         button = gr.Button("Submit", variant="primary")
     gr.Markdown(
-        f"A public checkpoint with safetensors weights and no code of its own, of up to "
-        f"{limits.model_megabytes:,.0f} MB "
-        f"and {limits.job_seconds / 60:,.0f} minutes. Its result goes on the leaderboard"
-        f"{', under your user name' * desk.settings.needs_sign_in}."
+        f"A public checkpoint with safetensors weights and no code of its own, of up to {limits.model_megabytes:,.0f} "
+        f"MB and {limits.job_seconds / 60:,.0f} minutes. Its result goes on the "
+        f"leaderboard{', under your user name' * desk.settings.needs_sign_in}."
     )
     return gr.on(
         [button.click, model.submit],

@@ -99,8 +99,7 @@ def _pairs(genome: Genome, files: dict[str, SourceFile]) -> tuple[dict[str, Any]
         f"{genome.name}:{first}:{second}" for first, second in zip(columns["locus_a"], columns["locus_b"], strict=True)
     ]
     note = (
-        f"{genome.name}: {int(label.sum()):,} pairs share a unit, {int((1 - label).sum()):,} do not though "
-        "both genes are "
-        f"expressed, and {len(shared) - len(a):,} are left out; {units.note}."
+        f"{genome.name}: {int(label.sum()):,} pairs share a unit, {int((1 - label).sum()):,} do not though both genes "
+        f"are expressed, and {len(shared) - len(a):,} are left out; {units.note}."
     )
     return {"item_id": ids, "label": label, **columns, "fold": columns["block_i"] % N_FOLDS}, note

@@ -52,8 +52,7 @@ def leakage(records: list[Record]) -> Iterator[Record]:
             yield finding(
                 "leakage",
                 f"{record['leaked']:,} of {record['n_test']:,} test items have a relative that was fitted on "
-                f"({counts}), "
-                f"such as {record['leaked_ids'][0]}.",
+                f"({counts}), such as {record['leaked_ids'][0]}.",
                 unit=record["unit"],
                 leaked=record["leaked"],
                 ids=record["leaked_ids"],

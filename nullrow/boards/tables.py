@@ -15,10 +15,8 @@ from nullrow.stats.metrics import METRICS
 FORMAT = 1
 RULE = (
     "Ranks are on the population full, where an unscored item ranks last; that can reward abstaining, so read a "
-    "partial "
-    "entry beside its missingness row. A verdict is the model's own, on both common and full. Intervals are "
-    "95%, paired, "
-    "and not adjusted for the number of models."
+    "partial entry beside its missingness row. A verdict is the model's own, on both common and full. Intervals are "
+    "95%, paired, and not adjusted for the number of models."
 )
 _NUMBERS = ("value", "low", "high", "undefined")
 

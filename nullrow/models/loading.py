@@ -69,7 +69,7 @@ def _adapter_for(given: Any) -> tuple[Any, str]:
     if not isinstance(given, str | os.PathLike):
         if not is_adapter(given):
             raise InputError(
-                f"A model is a Hub id, a folder, an adapter's name or file, or an object with a method `embed` or "
+                "A model is a Hub id, a folder, an adapter's name or file, or an object with a method `embed` or "
                 f"`score`; not a {type(given).__name__}. Save a `transformers` model to a folder, and name that."
             )
         adapter = _instance(given)

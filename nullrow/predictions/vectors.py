@@ -61,9 +61,8 @@ class GeneVectors:
                 least = int(max(first[rows_of[name]].max(), second[rows_of[name]].max())) + 1 if name in rows_of else 0
                 if vectors.ndim != 2 or len(vectors) < least or len(vectors) != sizes.get(name, len(vectors)):
                     raise InputError(
-                        f"{self.path}: {name} has shape {vectors.shape}, for "
-                        f"{sizes.get(name, f'at least {least}')} genes. "
-                        "Give one row for each gene, in the order of gene_index."
+                        f"{self.path}: {name} has shape {vectors.shape}, for {sizes.get(name, f'at least {least}')} "
+                        "genes. Give one row for each gene, in the order of gene_index."
                     )
             if not given:
                 continue

@@ -31,8 +31,8 @@ def usage(spec: Spec, repo_id: str, withheld: dict[str, str]) -> str:
     parts = [
         USAGE,
         f'```python\nfrom datasets import load_dataset\n\ndata = load_dataset("{repo_id}", "{first}")\n```',
-        f"`nullrow run {repo_id} --model MODEL{extra}` scores a model beside the controls, and runs none of "
-        f"this repo's code.",
+        f"`nullrow run {repo_id} --model MODEL{extra}` scores a model beside the controls, and runs none of this "
+        "repo's code.",
     ]
     if len(withheld) < len(spec.configs):
         parts.append("`controls/` holds the controls' scores for each item, at seed 0.")
@@ -92,9 +92,9 @@ def datasheet(spec: Spec, withheld: dict[str, str]) -> str:
         "Preprocessing": " ".join(notes)
         or "The rows are the source's, in nullrow's columns. The card says what was left out.",
         "Uses": f"For comparing models, beside the controls "
-        f"({', '.join(spec.controls) or 'constant and random'}). The test labels are public, so a model may "
-        f"have been trained on them, and no score shows that it was not. A score here is no evidence for a "
-        f"clinical or laboratory decision.",
+        f"({', '.join(spec.controls) or 'constant and random'}). The test labels are public, so a model may have been "
+        "trained on them, and no score shows that it was not. A score here is no evidence for a clinical or "
+        "laboratory decision.",
         "Distribution": f"Licence: {spec.licence}. "
         + " ".join(f"`{name}` is not included, as {why}." for name, why in withheld.items()),
         "Maintenance": f"This is version {spec.version} of the task, and results of different versions are "

@@ -185,8 +185,7 @@ def _statistics(results: Results) -> Iterator[str]:
     yield (
         f"Intervals are 95% percentile bootstrap intervals from {protocol['n_resamples']:,} resamples by "
         f"{protocol['resampling_unit']} ({units}seed {protocol['seed']}); all scorers share the resamples, so "
-        "differences are "
-        "paired. They are not adjusted for multiple comparisons."
+        "differences are paired. They are not adjusted for multiple comparisons."
     )
     if protocol.get("is_calibrated"):
         yield "They are widened for the number of resampling units, by a factor from Student's t (Hesterberg 2015)."

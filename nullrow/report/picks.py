@@ -85,9 +85,8 @@ class Picks:
             lines.append(
                 (
                     "tie_at_cutoff",
-                    f"{cut['tied_at_cutoff']:,} items tie for the last "
-                    f"{cut['tied_at_cutoff'] - len(left_out):,} places; "
-                    f"seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
+                    f"{cut['tied_at_cutoff']:,} items tie for the last {cut['tied_at_cutoff'] - len(left_out):,} "
+                    f"places; seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
                 )
             )
         lines += [("unrankable", f"{len(ids):,}, {why}: {listing(ids, 5)}.") for why, ids in lost.items()]
@@ -96,10 +95,8 @@ class Picks:
                 (
                     "hits",
                     f"{chance['hits']:,} among {chance['labelled_picks']:,} labelled picks, where a hit is "
-                    f"{chance['rule']}. "
-                    f"Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to "
-                    f"{chance['high']:,}), and "
-                    f"this many or more with probability {chance['p_value']:.2g}.",
+                    f"{chance['rule']}. Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to "
+                    f"{chance['high']:,}), and this many or more with probability {chance['p_value']:.2g}.",
                 )
             )
             if (ties := chance["over_tie_breaks"])["hits_min"] != ties["hits_max"]:

@@ -14,9 +14,8 @@ from nullrow.stats.metrics import METRICS
 
 TIES = "Ties are averaged, or share the places at a cut."
 POSITION = (
-    "Within is the AUROC inside strata of position, Gain what a score adds to the position model's AUROC, "
-    "and the shares "
-    "estimate how much of the AUROC above 0.5 is position."
+    "Within is the AUROC inside strata of position, Gain what a score adds to the position model's AUROC, and the "
+    "shares estimate how much of the AUROC above 0.5 is position."
 )
 _JUDGING = {
     "structures": rungs.DEFINITION,
@@ -180,9 +179,8 @@ def selection_changes(results: Results, unit: str) -> list[str]:
                 )
         elif left or entered:
             lines.append(
-                f"On the common population {change['from_scorer']} loses {len(left):,} ({listing(left, 2)}) "
-                "of its picks and "
-                f"gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
+                f"On the common population {change['from_scorer']} loses {len(left):,} ({listing(left, 2)}) of its "
+                f"picks and gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
             )
         else:
             unchanged.append(change["from_scorer"])

@@ -90,8 +90,8 @@ class Desk:
         user = self._admit(task, user)
         if (size := file.stat().st_size / 1e6) > self.limits.upload_megabytes:
             raise InputError(
-                f"The file has {size:,.1f} MB, and the limit is {self.limits.upload_megabytes:,.1f}. Compress "
-                f"it, or use `nullrow score`."
+                f"The file has {size:,.1f} MB, and the limit is {self.limits.upload_megabytes:,.1f}. Compress it, or "
+                "use `nullrow score`."
             )
         name, licence = (printable(" ".join(str(text or "").split())) for text in (name, licence))
         if max(len(name), len(licence)) > _LONGEST_TEXT or (keep and not name):

@@ -182,7 +182,6 @@ def _check_dimensions(model: str, config: dict[str, Any], most_bytes: float) -> 
     )
     if layers > 128 or 2 * weights > most_bytes:
         raise InputError(
-            f"The config of {model} describes {layers:,.0f} layers and about {weights / 1e6:,.0f} million "
-            f"weights, over "
-            f"the limit of 128 layers or {most_bytes / 1e6:,.1f} MB. {_LOCALLY}"
+            f"The config of {model} describes {layers:,.0f} layers and about {weights / 1e6:,.0f} million weights, "
+            f"over the limit of 128 layers or {most_bytes / 1e6:,.1f} MB. {_LOCALLY}"
         )

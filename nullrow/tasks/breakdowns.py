@@ -62,8 +62,7 @@ class Breakdown:
         if len(levels.categories) > MOST_LEVELS:
             raise InputError(
                 f"The breakdown by {self.column} has {len(levels.categories):,} levels, and the limit is "
-                f"{MOST_LEVELS}. "
-                "Choose a coarser column; relatives belong in --group."
+                f"{MOST_LEVELS}. Choose a coarser column; relatives belong in --group."
             )
         ends = np.cumsum([len(values) for values in parts])
         return [levels[end - len(values) : end] for end, values in zip(ends, parts, strict=True)]

@@ -59,9 +59,8 @@ def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequ
     plugin = built_in_folders().get(spec.name)
     if plugin is None or read_spec(plugin / SPEC_FILE).version != spec.version:
         raise InputError(
-            f"This task must be joined by the builder of {spec.name}, version {spec.version}, which this "
-            f"nullrow lacks. "
-            "Install the nullrow that published it."
+            f"This task must be joined by the builder of {spec.name}, version {spec.version}, which this nullrow "
+            "lacks. Install the nullrow that published it."
         )
     task = built_in_task(plugin, ",".join(spec.configs), Finder(sources, with_sequences=with_sequences))
     for name, built in task.spec.configs.items():
