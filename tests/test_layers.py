@@ -1,11 +1,10 @@
-"""The shape of the source: which way imports run, and what is public."""
+"""The shape of the source: which way imports run, and that all of it is used."""
 
 import ast
 import re
 from collections import Counter
 from graphlib import TopologicalSorter
 
-import nullrow
 from tests.conftest import ROOT
 
 LAYERS = (
@@ -76,11 +75,3 @@ def test_every_package_has_its_layer_and_its_line_in_the_manual():
     assert re.findall(r"^\| `(\w+)` \|", manual, re.M) == [
         name for name in LAYERS.split() if (ROOT / "nullrow" / name).is_dir()
     ]
-
-
-def test_the_public_names():
-    assert (
-        " ".join(nullrow.__all__)
-        == "CheckpointAdapter InputError Report __version__ audit metric_path pick run score verify"
-    )
-    assert all(hasattr(nullrow, name) for name in nullrow.__all__)

@@ -71,7 +71,13 @@ def pick(
     molecule: Molecule | None = None,
     seed: int = 0,
     out: PathLike | None = None,
-    **model_options: Any,
+    strategy: str = "auto",
+    device: str = "auto",
+    dtype: str = "float32",
+    batch_size: int | None = None,
+    window: int | None = None,
+    revision: str | None = None,
+    trust_remote_code: bool = False,
 ) -> Picks:
     """Choose exactly `capacity` items, by a table's scores or by a model's scores for variants of a wild type.
 
@@ -81,7 +87,7 @@ def pick(
     ['c', 'a']
     """
     check_options(capacity=capacity, seed=seed)
-    options = ModelOptions(**model_options)
+    options = ModelOptions(strategy, device, dtype, batch_size, window, revision, trust_remote_code)
     _check_request(table, task, model, wild_type, label=label, positive=positive or negative, score=score)
     files, labelling = files_of(table), _Labelling(label, positive, negative)
     if out is not None:
