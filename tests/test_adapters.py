@@ -155,7 +155,7 @@ def test_nucleotide_transformer_against_the_architecture_in_numpy(tmp_path):
         gate, linear = np.split(dense(norm(x, f"{layer}.LayerNorm"), f"{layer}.intermediate.dense"), 2, -1)
         x = x + dense(gate / (1 + np.exp(-gate)) * linear, f"{layer}.output.dense")
     expected = norm(x, "encoder.emb_layer_norm_after")
-    assert backend.hidden_states(ids[None])[-1][0].numpy() == pytest.approx(expected, abs=1e-4)
+    assert backend.hidden_states(ids[None])[-1][0].cpu().numpy() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,9 @@ def require_same(facts: dict[str, Any]) -> None:
 def leave_unless_first() -> None:
     """Once the models have run. The first process does the statistics, and writes the one report."""
     if state := _STATE.get():
-        state.wait_for_everyone()
+        from torch.distributed import barrier
+
+        barrier()  # accelerate's own needs a GPU for each process.
         state.destroy_process_group()
         if not state.is_main_process:
             raise SystemExit(0)
