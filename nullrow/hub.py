@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nullrow.errors import InputError, first_line
+from nullrow.errors import InputError, first_line, suggest
 from nullrow.progress import Bar, note
 
 NOT_STATED = "not stated"
@@ -57,10 +57,11 @@ def snapshot(
         raise InputError(f"The Hub does not have {what}. Check the revision.") from error
     except Exception as error:  # The client's transport raises classes of its own, which vary by release.
         if (status := http_status(error)) in (401, 403, 404):
-            raise InputError(
-                f"There is no folder {repo_id}, and the Hub does not offer {what} (HTTP {status}). "
-                "Check the id; for a private repo, run `hf auth login`."
-            ) from error
+            fix = "Check the id; for a private repo, run `hf auth login`."
+            if beside := [each.as_posix() for each in Path(repo_id).parent.glob("*/") if "/" in repo_id]:
+                fix = suggest(repo_id, beside)
+            problem = f"There is no folder {repo_id}, and the Hub does not offer {what} (HTTP {status})"
+            raise InputError(f"{problem}. {fix}") from error
         folder = _cached(repo_id, kind, revision, marker, f"Cannot fetch {what} ({first_line(error)[:120]})")
     return folder, folder.name
 

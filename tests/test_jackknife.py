@@ -1,4 +1,4 @@
-"""Intervals for variants with many mutations."""
+"""Intervals for libraries of variants: many mutations, fixed sites, and odd rows."""
 
 import zipfile
 from dataclasses import replace
@@ -15,7 +15,7 @@ from nullrow.stats import jackknife, resampling
 from nullrow.stats.jackknife import Deletions
 from nullrow.stats.resampling import NO_UNIT, Units
 from tests.conftest import ROOT
-from tests.helpers import one, row
+from tests.helpers import codes, one, row
 
 
 def library(seed=0, n=1500, n_positions=60, k=4, shared=1.0):
@@ -90,3 +90,44 @@ def test_a_report_from_before_the_jackknife_verifies_by_its_own_rule(tmp_path):
     report = nullrow.Report.load(tmp_path)
     assert report["units"][0]["damping"] < 1 and "several times too wide" in str(report)
     assert nullrow.verify(tmp_path).failures == []
+
+
+def test_a_difference_stays_in_its_range_and_few_items_count_as_few():
+    report = audit(library(n=8, n_positions=200, k=8)[0])
+    ends = [each[end] for each in report["differences"] for end in ("low", "high") if each["metric"] == "spearman"]
+    assert max(map(abs, ends)) == 2 and "few_groups" in codes(report)
+
+
+def singles(n_positions=30):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"mutant": [f"A{at}{new}" for at in range(2, n_positions + 2) for new in "CDEFGHIKLM"]})
+    table["y"] = rng.normal(size=len(table))
+    return table.assign(a=table.y + rng.normal(size=len(table)), b=rng.normal(size=len(table)))
+
+
+@pytest.mark.parametrize("extra", ["WT", "A2C:A3C", ":".join(f"A{at}C" for at in range(2, 14))])
+def test_one_odd_row_does_not_void_a_verdict(extra):
+    report = audit(pd.concat([singles(), pd.DataFrame([{"mutant": extra, "y": 0.1, "a": 0.2, "b": 0}])]))
+    assert row(report, "mutation_count", "spearman")["details"]["undefined_resamples"] > 200
+    assert [each["verdict"] for each in report["verdicts"]] == ["above_controls", "not_separated"]
+
+
+def test_a_background_mutation_is_no_unit():
+    table = singles()
+    plain, on_background = (audit(each) for each in (table, table.assign(mutant="M1C:" + table.mutant)))
+    assert on_background["units"][0]["resampling_units"] == 30
+    ours, theirs = (row(each, "a", "spearman") for each in (on_background, plain))
+    assert (ours["low"], ours["high"]) == pytest.approx((theirs["low"], theirs["high"]), abs=0.02)
+
+
+def test_a_library_at_fixed_sites_resamples_its_substitutions():
+    """Scorers with random residue effects, on labels with their own."""
+    rng, letters, clear = np.random.default_rng(0), np.array(list("CDEFGHIKLMNPQRSTVWY")), []
+    chosen = np.unique(rng.integers(19, size=(800, 4)), axis=0)
+    mutants = [":".join(f"A{at + 1}{new}" for at, new in enumerate(each)) for each in letters[chosen]]
+    for seed in range(60):
+        effects = {name: rng.normal(size=(4, 19))[range(4), chosen].sum(1) for name in "yab"}
+        report = audit({"mutant": mutants, **effects}, seed=seed, resamples=200)
+        clear += [(found := row(report, name, "spearman"))["low"] > 0 or found["high"] < 0 for name in "ab"]
+    assert report["study"]["protocol"]["resampling_unit"] == "substitution"
+    assert 0 < sum(clear) <= stats.binom.ppf(0.995, len(clear), 0.05)

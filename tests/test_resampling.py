@@ -119,7 +119,7 @@ def test_the_report_says_where_its_intervals_miss():
     table = {"y": rng.normal(size=80), "s": rng.normal(size=80), "mutant": mutants}
     report = nullrow.audit(table, label="y", score="s", mutant="mutant")
     assert "tend to be wide" in str(report) and "leave-one-out" in report.methods()
-    assert [each["metrics"][0] for each in report["known_misses"]] == ["ndcg", "spearman"]
+    assert [each["metrics"][0] for each in report["known_misses"]] == ["ndcg", "top_recall_exact", "spearman"]
     assert "smallest label" in report.to_markdown() and "smallest label" not in str(report)
     assert nullrow.audit(table, label="y", score="s", resamples=0)["known_misses"] == []
     assert "smallest label" in nullrow.audit(table, label="y", score="s", primary="ndcg").methods()
@@ -134,3 +134,26 @@ def test_a_lucky_top_alone_wins_no_verdict_on_average_precision():
     report = nullrow.audit({"y": y, "s": s}, label="y", score="s", primary="average_precision")
     assert one(report["differences"], minuend="s", subtrahend="constant", metric="average_precision")["low"] > 0
     assert (report["verdicts"][0]["verdict"], report["verdicts"][0]["tested"]) == ("not_separated", True)
+
+
+@pytest.mark.parametrize(
+    ("prevalence", "hits", "picks", "expected"),
+    [
+        (0.15, 0, 5, "not_separated"),
+        (0.6, 5, 5, "not_separated"),
+        (0.3, 0, 20, "below_controls"),
+        (0.3, 5, 5, "above_controls"),
+    ],
+)
+def test_no_hits_or_no_misses_decide_only_where_luck_cannot_give_them(prevalence, hits, picks, expected):
+    assert (stats.binomtest(hits, picks, prevalence).pvalue < 0.02) == (expected != "not_separated")
+    y = np.random.default_rng(0).random(2000) < prevalence
+    y[:60] = hits > 0
+    report = nullrow.audit({"y": y, "s": -np.arange(2000)}, label="y", score="s", capacity=picks)
+    assert report["verdicts"][0]["verdict"] == expected and "can have no width" in report.methods()
+
+
+def test_four_units_separate_no_models():
+    table = {"y": range(40), "a": range(40), "b": range(40, 0, -1), "g": np.arange(40) % 4}
+    first, _ = nullrow.audit(table, label="y", score=["a", "b"], group="g")["ranking"]
+    assert (first["separated_from_next"], first["rank_high"]) == (False, None)

@@ -27,5 +27,6 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     variants = Substitutions.between(table.text("x", required=True), WILD_TYPE, table.where)
     ids = variants.names()
     table.distinct_rows(ids)
-    columns = {"item_id": ids, **variants.columns(), "label": table.numbers("y"), "units": variants.units()}
-    return Built(columns, "mutated position")
+    units, unit = variants.units()
+    columns = {"item_id": ids, **variants.columns(), "label": table.numbers("y"), "units": units}
+    return Built(columns, unit)

@@ -75,12 +75,9 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
         )
         return Built(columns | {"group": groups}, "sequence cluster", [note])
     variants = Substitutions.between(sequences, consensus(sequences), table.where)
-    by_letter = data_set in COMBINATORIAL
-    return Built(
-        columns | {"units": variants.units(by_letter=by_letter)},
-        "substitution" if by_letter else "mutated position",
-        ["Mutations are counted from the consensus of the sequences of each length."],
-    )
+    units, unit = variants.units(by_letter=data_set in COMBINATORIAL)
+    note = "Mutations are counted from the consensus of the sequences of each length."
+    return Built(columns | {"units": units}, unit, [note])
 
 
 def _wild_types(file: SourceFile, sequences: pa.Array) -> pa.Array:

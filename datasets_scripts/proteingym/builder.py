@@ -52,4 +52,5 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     if table.find("mutated_sequence"):
         variants.check_sequences(table.text("mutated_sequence", required=True), table.where)
     labels = {"label": table.numbers("DMS_score"), "binary_label": table.numbers("DMS_score_bin")}
-    return Built({"item_id": ids, **variants.columns(), **labels, "units": variants.units()}, "mutated position")
+    units, unit = variants.units()
+    return Built({"item_id": ids, **variants.columns(), **labels, "units": units}, unit)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel
 from nullrow.analysis.study import Part, Record, Scorer, Study
-from nullrow.analysis.verdicts import FEWEST_UNITS
 from nullrow.rna.rungs import LEVEL, RUNGS
 
 LEAST_SPECIFICITY, LEAST_PRECISION = 0.05, 0.5

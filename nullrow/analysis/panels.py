@@ -18,6 +18,7 @@ from nullrow.stats.resampling import NO_UNIT, Units
 from nullrow.stats.samples import Ranking, Sample
 
 POPULATIONS = ("own", "common", "full")
+FEWEST_UNITS = 5
 
 
 class Key(NamedTuple):
@@ -32,6 +33,8 @@ class Entry:
     n: int
     n_positive: int | None
     varies: bool
+    or_chance: Estimate | None = None
+    """For a control that is constant in too many resamples: the estimate with chance in their place."""
 
 
 @dataclass
@@ -46,6 +49,12 @@ class Panel:
     units: Units | None = None
 
     @property
+    def has_too_few_units(self) -> bool:
+        """Even if all of four units agree, a sign test gives one chance in eight."""
+        units = self.units
+        return units is not None and min(units.n_used, self.n_items if units.is_jackknifed else np.inf) < FEWEST_UNITS
+
+    @property
     def n_items(self) -> int:
         return next(iter(self.coverage.values()))["eligible"]
 
@@ -57,7 +66,7 @@ class Panel:
         entry = self.entries.get(Key(scorer.name, metric.name, population))
         if entry and scorer.role == "control" and metric.is_correlation and not entry.varies:
             return Estimate(0.0, np.zeros(self.n_resamples))
-        return entry.estimate if entry else None
+        return entry.or_chance or entry.estimate if entry else None
 
     def lead(self, first: Scorer, second: Scorer, metric: Metric, population: str) -> Estimate | None:
         """The paired difference, turned so that a positive one favours `first`."""
@@ -103,7 +112,7 @@ def population_mask(part: Part, scorer: Scorer, population: str) -> np.ndarray |
 def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple[str, ...], *, threads: int) -> Panel:
     """Estimate everything for one canonical part and its subgroups, from one set of draws."""
     protocol, items = study.protocol, part.items
-    units = _units(part, jackknife=protocol.has_jackknife)
+    units = _units(part, jackknife=protocol.edition > 1)
     row_zero = next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
     metrics = [metric for name in protocol.metrics if not (metric := METRICS[name]).inputs]
     requests: list[tuple[Metric, Ranking]] = []
@@ -182,11 +191,24 @@ def measure(part: Part, source_row: np.ndarray, study: Study, populations: tuple
         entry.estimate = estimates[index]
     for each in panel.with_subgroups():
         add_derived(each, study)
+        if protocol.edition > 1:
+            _add_chance(each, part)
     # Rankings and samples refer to each other, so they would hold their memory until the collector came by.
     for ranking in rankings.values():
         vars(ranking.sample).clear()
         vars(ranking).clear()
     return panel
+
+
+def _add_chance(panel: Panel, part: Part) -> None:
+    """One wild-type row makes `mutation_count` vary, in only two of three resamples. That must not void a verdict."""
+    controls = {scorer.name for scorer in part.scorers if scorer.role == "control"}
+    for key, entry in panel.entries.items():
+        seen, metric = entry.estimate, METRICS[key.metric]
+        is_concerned = key.scorer in controls and metric.is_correlation
+        if is_concerned and np.isfinite(seen.replicates).any() and not seen.interval:
+            filled = seen.spread._replace(replicates=np.nan_to_num(seen.spread.replicates))
+            entry.or_chance = Estimate.of(seen.value, filled, {}, metric.bounds)
 
 
 def _applies(metric: Metric, scorer: Scorer, ranking: Ranking) -> bool:

@@ -23,8 +23,8 @@ from nullrow.analysis.study import (
     text_array,
 )
 
-LATER_RULES = ("is_calibrated", "has_jackknife")
-"""Keys of a protocol. A report that lacks one was made without that rule."""
+_FIRST_RULES = {"is_calibrated": False, "edition": 1}
+"""For a protocol that was stored without these keys."""
 _ROWS_A_TABLE = 1 << 20
 
 
@@ -110,7 +110,7 @@ def _study(table: pa.Table, description: Record) -> Study:
         for part in description["parts"]
     ]
     suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
-    protocol = Protocol(**dict.fromkeys(LATER_RULES, False) | description["protocol"])
+    protocol = Protocol(**_FIRST_RULES | description["protocol"])
     return Study(parts, protocol, Suite(**suite) if suite else None, description["view"], means)
 
 

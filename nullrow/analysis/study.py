@@ -16,6 +16,7 @@ Record = dict[str, Any]
 WHOLE = "all"
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
+EDITION = 2
 NO_REASON = "no score was given"
 OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train", "relative_in_validation", "stratum")
 SCORER_NUMBERS = ("fold", "with_position", "position_alone")
@@ -199,8 +200,9 @@ class Protocol:
     is_graded: bool = False
     is_calibrated: bool = True
     """Whether intervals allow for the number of units, and verdicts for a metric's bias."""
-    has_jackknife: bool = True
-    """Whether items of many units get it."""
+    edition: int = EDITION
+    """Of the other rules, so that a stored report is verified by its own. 2 brought the jackknife, the verdicts' guards
+    for few hits and few units, and chance in place of a control that is often constant."""
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)

@@ -5,13 +5,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel
 from nullrow.analysis.study import WHOLE, Record, Scorer, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS
 
 ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
-FEWEST_UNITS = 5
+FEW_HITS = 5
 
 
 def side(difference: Estimate | None) -> int:
@@ -41,12 +41,13 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         for control in controls
     }
     sides = {name: {side(lead) for lead in by_population.values()} for name, by_population in leads.items()}
+    lucky = [name for name in sides if sides[name] in ({1}, {-1}) and _could_be_luck(panel, model, name, study)]
+    sides |= {name: {0} for name in lucky}
     # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.
     winners = [name for name in sides if sides[name] == {-1} and not (metric.is_count and name == study.chance.name)]
     unbeaten = [name for name in sides if sides[name] != {1}]
     strongest = (winners or list(sides))[0]
-    # Even if all of four units agree, a sign test gives one chance in eight.
-    too_few = panel.units is not None and panel.units.n_used < FEWEST_UNITS
+    too_few = panel.has_too_few_units
     if too_few:
         outcome, reason = NOT_SEPARATED, f"a verdict needs at least {FEWEST_UNITS} resampling units"
     elif winners:
@@ -55,6 +56,8 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
         outcome, reason = NOT_SEPARATED, f"its {metric.confirmed_by} is not above chance, so its lead can be luck"
     elif not unbeaten:
         outcome, reason = ABOVE, "it adds to position" if metric.is_over_position else "it beats every control"
+    elif unbeaten[0] in lucky:
+        outcome, reason = NOT_SEPARATED, f"among so few picks, its difference from {unbeaten[0]} can be luck"
     else:
         outcome, reason = NOT_SEPARATED, _why_not_separated(unbeaten[0], leads[unbeaten[0]], study)
     return {
@@ -70,6 +73,25 @@ def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
             or any(all(lead and lead.interval for lead in leads[name].values()) for name in unbeaten)
         ),
     }
+
+
+def has_few_hits(cut: Record) -> bool:
+    """Or few misses. A resample cannot draw what a selection lacks, so its interval is then too narrow."""
+    return "hits" in cut and min(cut["hits"], cut["selected"] - cut["hits"]) < FEW_HITS
+
+
+def _could_be_luck(panel: Panel, model: Scorer, control: str, study: Study) -> bool:
+    """Whether picks as good as the control's give the model's hits in over 2.5% of runs."""
+    from scipy.special import bdtr, bdtrc
+
+    metric = study.protocol.deciding
+    population = panel.headline_population(metric)
+    keys = (Key(name, metric.name, population) for name in (model.name, control))
+    ours, theirs = (panel.entries[key].estimate.details for key in keys)
+    if study.protocol.edition < 2 or not has_few_hits(ours):
+        return False
+    hits, picks, rate = round(ours["hits"], 9), ours["selected"], theirs["hits"] / theirs["selected"]
+    return bool(min(bdtr(np.ceil(hits), picks, rate), bdtrc(np.floor(hits) - 1, picks, rate)) > 0.025)
 
 
 def _confirmed(panel: Panel, model: Scorer, study: Study, populations: list[str]) -> bool:
@@ -127,6 +149,8 @@ def ranking(panel: Panel, study: Study) -> list[Record]:
         best = Estimate(replicates=np.where(usable, 1 + (replicates > replicates[index]).sum(axis=0), np.nan)).interval
         worst = Estimate(replicates=np.where(usable, (replicates >= replicates[index]).sum(axis=0), np.nan)).interval
         separated = side(panel.lead(model, following, metric, population)) == 1 if following else None
+        if panel.has_too_few_units and study.protocol.edition > 1:
+            best, worst, separated = None, None, False if following else None
         records.append(
             {
                 "scorer": model.name,

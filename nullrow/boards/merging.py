@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nullrow.analysis.panels import canonical
-from nullrow.analysis.storage import LATER_RULES, to_tables
-from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, Scorer, Study
+from nullrow.analysis.storage import to_tables
+from nullrow.analysis.study import DEFAULT_RESAMPLES, EDITION, Record, Scorer, Study
 from nullrow.boards.entries import Entry, is_non_commercial
 from nullrow.report import receipt
 
@@ -64,8 +64,8 @@ def _comparable(study: Study) -> Study:
     # The grade needs every rung.
     metrics = protocol.metrics if protocol.is_graded else [protocol.primary_metric, protocol.deciding.name]
     metrics = [*metrics, "auroc"] if protocol.primary.needs_position or protocol.primary.confirmed_by else metrics
-    current: Record = dict.fromkeys(LATER_RULES, True)
-    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES, **current)
+    current: Record = {"n_resamples": DEFAULT_RESAMPLES, "is_calibrated": True, "edition": EDITION}
+    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), **current)
     return replace(study, parts=parts, protocol=protocol, means={})
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from nullrow.analysis.lookup import Results
+from nullrow.analysis.panels import FEWEST_UNITS
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import Record
 from nullrow.boards.merging import Board, Contestant
@@ -90,11 +91,14 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
 
 def _apart(results: Results, first: str, second: str, unit: str) -> bool:
     metric = METRICS[results.primary].decided_by or results.primary
-    return _excludes_zero(results.difference(first, second, metric, unit))
+    return _separates(results, results.difference(first, second, metric, unit))
 
 
-def _excludes_zero(difference: Record | None) -> bool:
-    return bool(difference and difference["low"] is not None and (difference["low"] > 0 or difference["high"] < 0))
+def _separates(results: Results, difference: Record | None) -> bool:
+    if not difference or difference["low"] is None:
+        return False
+    has_enough = results.units[difference["unit"]].get("resampling_units", FEWEST_UNITS) >= FEWEST_UNITS
+    return has_enough and (difference["low"] > 0 or difference["high"] < 0)
 
 
 def title(table: Record) -> str:
@@ -177,7 +181,7 @@ def compare(board: Board, first: Contestant, second: Contestant) -> list[Record]
                 "board": board.id,
                 "task": board.task["name"],
                 "n": ours["n"],
-                "separated": _excludes_zero(difference),
+                "separated": _separates(results, difference),
             }
             records.append(about | difference | {"minuend_value": ours["value"], "subtrahend_value": theirs["value"]})
     return records

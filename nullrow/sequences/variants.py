@@ -18,6 +18,7 @@ Where = Callable[[int], str]
 """Names an item's place in its file."""
 
 WILD_TYPE = "WT"
+_FIXED_SHARE = 0.8
 _TEXT = pa.large_string()
 _LETTERS = pa.array([chr(code) for code in range(128)], _TEXT)
 
@@ -72,7 +73,7 @@ class Substitutions:
         split = pc.split_pattern_regex(pc.replace_substring(text, "U", "T") if nucleic else text, r"[:,;+/ ]+")
         steps, item = split.flatten(), pc.list_parent_indices(split).to_numpy()
         if (wrong := ~flags(pc.match_substring_regex(steps, r"^[A-Z*]\d{1,7}[A-Z*]$"))).any():
-            refuse(int(wrong.argmax()), "is not a substitution. Write them like K2A or K2A:T3C, counting from 1")
+            refuse(int(wrong.argmax()), "is not a substitution. Write K2A or K2A:T3C, counting from 1, or WT")
         data, bounds = text_bytes(steps)
         old, new = data[bounds[:-1]], data[bounds[1:] - 1]
         positions = pc.utf8_slice_codeunits(steps, 1, -1).cast(pa.int64()).to_numpy() - 1
@@ -150,16 +151,31 @@ class Substitutions:
         names = pc.binary_join(pa.LargeListArray.from_arrays(self.offsets, steps), pa.scalar(":", _TEXT))
         return pc.if_else(self.counts == 0, pa.scalar(WILD_TYPE, _TEXT), names)
 
-    def units(self, *, by_letter: bool = False) -> pa.ListArray:
-        """Each item's resampling units: its mutated positions, or its substitutions. The wild type is its own unit."""
-        pieces = [_LETTERS.take(self.old), self.positions + 1] + ([_LETTERS.take(self.new)] if by_letter else [])
+    def units(self, *, by_letter: bool = False) -> tuple[pa.ListArray, str]:
+        """Each item's resampling units, and what they are: its mutated positions, or its substitutions.
+
+        A position that most items mutate is no sample, so its substitutions stand for it. A substitution that most
+        items hold is their background. An item without any other is a unit like the wild type's.
+
+        >>> Substitutions.parse(pa.array(["M1A:K2C", "M1A:K2D:T3A", "M1A:K2E"]), "MKT", str).units()[0].to_pylist()
+        [['K2C'], ['K2D', 'T3'], ['K2E']]
+        """
+
+        def is_common(keys: np.ndarray) -> np.ndarray:
+            _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            return counts[key] > _FIXED_SHARE * len(self)
+
+        site = (self.reference[self.item] << 32) + self.positions
+        lettered, kept = is_common(site) | by_letter, ~is_common((site << 8) + self.new)
+        pieces = [_LETTERS.take(self.old), self.positions + 1, pc.if_else(lettered, _LETTERS.take(self.new), "")]
         if len(self.references) > 1:
             pieces += ["@", np.argsort(np.argsort(self.references))[self.reference[self.item]] + 1]
-        names = pa.concat_arrays([_joined(*pieces), pa.array([WILD_TYPE], _TEXT)])
-        entries = np.insert(np.arange(len(self.positions)), self.offsets[:-1][self.counts == 0], len(self.positions))
-        return pa.ListArray.from_arrays(
-            np.r_[0, np.cumsum(np.maximum(self.counts, 1))].astype(np.int32), names.take(entries)
-        )
+        names = pa.concat_arrays([_joined(*pieces).filter(kept), pa.array([WILD_TYPE], _TEXT)])
+        counts = np.bincount(self.item[kept], minlength=len(self))
+        entries = np.insert(np.arange(kept.sum()), (np.cumsum(counts) - counts)[counts == 0], kept.sum())
+        offsets = np.r_[0, np.cumsum(np.maximum(counts, 1))].astype(np.int32)
+        kinds = ["mutated position"] * bool((kept & ~lettered).any()) + ["substitution"] * bool((kept & lettered).any())
+        return pa.ListArray.from_arrays(offsets, names.take(entries)), " or ".join(kinds) or "mutated position"
 
     def columns(self) -> dict[str, pa.Array]:
         """The columns that every task of variants has."""

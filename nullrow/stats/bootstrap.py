@@ -14,7 +14,6 @@ from nullrow.stats.samples import Ranking, Resamples, Sample, lazy
 CONFIDENCE_LEVEL = 0.95
 MOST_UNDEFINED = 0.2
 FEWEST_RESAMPLES = 20
-_ANY = (-np.inf, np.inf)
 
 
 class Interval(NamedTuple):
@@ -30,11 +29,14 @@ class Estimate:
     details: Details = field(default_factory=dict)
     uncorrected: Spread | None = None
     """Where the replicates were corrected for a surplus of noise."""
+    span: float = np.inf
+    """Of its possible values, which bounds a difference."""
 
     @classmethod
-    def of(cls, value: float, spread: Spread, details: Details, bounds: tuple[float, float] = _ANY) -> "Estimate":
+    def of(cls, value: float, spread: Spread, details: Details, bounds: tuple[float, float]) -> "Estimate":
         replicates = np.clip(spread.corrected(value), *bounds)
-        return cls(value, replicates, details=details, uncorrected=spread if np.any(spread.surplus) else None)
+        uncorrected = spread if np.any(spread.surplus) else None
+        return cls(value, replicates, None, details, uncorrected, bounds[1] - bounds[0])
 
     @property
     def spread(self) -> Spread:
@@ -48,7 +50,8 @@ class Estimate:
         if not (self.uncorrected or other.uncorrected):
             return Estimate(value, replicates)
         spread = Spread(replicates, ours.surplus - theirs.surplus, min(ours.freedom, theirs.freedom))
-        return Estimate.of(value, spread, {})
+        span = min(self.span, other.span)
+        return Estimate.of(value, spread, {}, (-span, span))
 
     @property
     def n_undefined(self) -> int:

@@ -76,7 +76,7 @@ class Units:
     def effective_number(self) -> float:
         """(Σn)² / Σn²: how many equal units would carry as much information."""
         sizes = self.sizes.astype(float)
-        return float(sizes.sum() ** 2 / (sizes**2).sum())
+        return float(min(sizes.sum() ** 2 / (sizes**2).sum(), len(self.cell) if self.is_jackknifed else np.inf))
 
     @property
     def per_item(self) -> float:

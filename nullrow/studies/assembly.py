@@ -169,7 +169,7 @@ class Assembly:
             *allowed_metrics(continuous=continuous, binary=binary),
             *spec.compatibility_metrics,
         ]
-        units = dict.fromkeys(config.resampling_unit for config in spec.configs.values())
+        units = dict.fromkeys(unit for each in spec.configs.values() for unit in each.resampling_unit.split(" or "))
         return Protocol(
             list(dict.fromkeys(metrics)),
             primary.name,

@@ -190,7 +190,7 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
         unit = " and ".join(map(table.require, layout.group)) + (" component" if len(layout.group) > 1 else "")
         notes += [f"{lone:,} items have no {unit}, so each is a group of its own."] if lone else []
     elif substitutions is not None:
-        columns["units"], unit = substitutions.units(), "mutated position"
+        columns["units"], unit = substitutions.units()
     for name in (Breakdown.parse(text).column for text in layout.by):
         if name in _RESERVED and name not in (
             layout.label,
