@@ -58,5 +58,5 @@ if __name__ == "__main__":
             if not (model := Path(scratch, molecule)).exists():
                 apart(network, model, ALPHABETS[molecule])
             sources = whole_suite(Path(scratch, case), Path(sys.argv[1])) if case == "suite" else sys.argv[1]
-            cells = shares(task, "--model", model, "--from", sources, "--dtype", dtype)
+            cells = shares(task, model, "--from", sources, "--dtype", dtype)
             print(f"| {case}, {dtype} {cells}", flush=True)

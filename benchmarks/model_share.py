@@ -7,8 +7,10 @@ network with random weights. The cache is empty each time, but the compiled loop
 import gzip
 import json
 import os
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,14 @@ from benchmarks import pair_items
 from benchmarks.scale import apart, timed
 
 ESM, RANDOM = "facebook/esm2_t6_8M_UR50D", "nucleotide network"
+ONLY_LOADING = """
+import gc, sys
+gc.disable()
+import transformers
+transformers.AutoTokenizer.from_pretrained(sys.argv[1], local_files_only=True)
+transformers.AutoModelForMaskedLM.from_pretrained(sys.argv[1], local_files_only=True)
+gc.freeze()
+"""
 TASKS = {
     "amyloid": ESM,
     "motif": ESM,
@@ -66,14 +76,19 @@ def stand_ins(folder: Path, data: Path) -> None:
     (folder / "hg38.fa").write_bytes(b">chr2\n" + bases.tobytes() + b"\n")
 
 
-def shares(*arguments: object) -> str:
-    """The cells of a table's row, for `nullrow run` with these arguments."""
+def shares(task: str, model: object, *arguments: object) -> str:
+    """The cells of a table's row. Just before the run, a script that only loads the model is timed."""
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-c", ONLY_LOADING, str(model)], check=True, capture_output=True)
+    loading = time.perf_counter() - started
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NULLROW_CACHE"] = cache
-        seconds, _ = timed(["nullrow", "run", *arguments, "--out", f"{cache}/report"], Path(os.devnull))
+        command = ["nullrow", "run", task, "--model", model, *arguments, "--out", f"{cache}/report"]
+        seconds, _ = timed(command, Path(os.devnull))
         receipts = json.loads(Path(cache, "report", "report.json").read_text())["receipt"]["models"]
-    inside, passes = (sum(each[key] for each in receipts) for key in ("seconds_in_model", "forward_passes"))
-    return f"| {passes:,} | {seconds:.0f} s | {seconds - inside:.1f} s | {inside / seconds:.0%} |"
+    inside = sum(each["seconds_in_model"] for each in receipts)
+    rest = f"{seconds - inside:.1f} s | {loading:.1f} s"
+    return f"| {seconds:.0f} s | {rest} | {inside / seconds:.0%} | {(inside + loading) / seconds:.0%} |"
 
 
 if __name__ == "__main__":
@@ -81,8 +96,8 @@ if __name__ == "__main__":
         network, made_up, real = Path(name, "network"), Path(name, "stand_ins"), Path(sys.argv[1])
         apart(nucleotide_network, network)
         stand_ins(made_up, real)
-        print("| Task | Passes | Time | Outside the model | Inside |")
+        print("| Task | Time | Outside the passes | Loading alone | In the passes | With loading |")
         for task in sys.argv[2:] or TASKS:
             model = network if TASKS[task] == RANDOM else ESM
             sources = made_up if task.startswith(("pairctrl", "enhancers")) else real
-            print(f"| `{task}` {shares(task, '--model', model, '--from', sources)}", flush=True)
+            print(f"| `{task}` {shares(task, model, '--from', sources)}", flush=True)
