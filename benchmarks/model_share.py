@@ -20,6 +20,7 @@ from benchmarks import pair_items
 from benchmarks.scale import apart, timed
 
 ESM, RANDOM = "facebook/esm2_t6_8M_UR50D", "nucleotide network"
+HEADER = "| Task | Time | Outside the passes | Loading alone | In the passes | With loading |"
 ONLY_LOADING = """
 import gc, sys
 gc.disable()
@@ -96,7 +97,7 @@ if __name__ == "__main__":
         network, made_up, real = Path(name, "network"), Path(name, "stand_ins"), Path(sys.argv[1])
         apart(nucleotide_network, network)
         stand_ins(made_up, real)
-        print("| Task | Time | Outside the passes | Loading alone | In the passes | With loading |")
+        print(HEADER)
         for task in sys.argv[2:] or TASKS:
             model = network if TASKS[task] == RANDOM else ESM
             sources = made_up if task.startswith(("pairctrl", "enhancers")) else real

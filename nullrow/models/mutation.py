@@ -10,7 +10,7 @@ from nullrow.errors import Unscorable
 from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.runner import Job, Runner
 from nullrow.models.tokens import Reader, Tokens
-from nullrow.rna.distances import cosine_distances, from_sums
+from nullrow.rna.distances import cosine_distances
 from nullrow.rna.structures import mutants
 
 
@@ -26,16 +26,8 @@ def letter_states(backend: Backend, reader: Reader, tokens: Tokens) -> list[np.n
 
 def distances_from(wild: list[np.ndarray], states: Sequence[Any], rows: np.ndarray) -> np.ndarray:
     """By sequence, letter and layer."""
-    return np.stack([_distances(own, state, rows) for own, state in zip(wild, states, strict=True)], -1)
-
-
-def _distances(wild: np.ndarray, state: Any, rows: np.ndarray) -> np.ndarray:
-    if not getattr(state, "is_cuda", False):
-        return cosine_distances(wild, np.ascontiguousarray(as_numpy(state)), rows)
-    # The same sums on the GPU, since fetching every layer's states takes about as long as computing them.
-    moved = state[np.arange(len(rows))[:, None], rows].double()
-    own = moved.new_tensor(wild).expand_as(moved)
-    return from_sums(*(as_numpy((a * b).sum(-1)) for a, b in ((own, moved), (own, own), (moved, moved))))
+    pairs = zip(wild, states, strict=True)
+    return np.stack([cosine_distances(own, np.ascontiguousarray(as_numpy(state)), rows) for own, state in pairs], -1)
 
 
 def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: Any, worth: float) -> np.ndarray:
