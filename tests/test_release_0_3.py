@@ -1,0 +1,56 @@
+"""Files of every kind that release 0.3.0 (commit 84fdbc0) wrote, from simulated data. They must always open."""
+
+import json
+import tarfile
+
+import pytest
+
+import nullrow
+from tests.conftest import ROOT
+from tests.helpers import one
+
+REPORTS = (
+    "average_precision few_hits groups many_mutations motif pairs rna_structure scan_planned scan_skipping suite "
+    "supervised three_sites two_positives"
+)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(ROOT / "tests/stored/release_0_3.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.mark.parametrize("name", REPORTS.split())
+def test_a_report_verifies_by_its_own_rules_and_opens_in_every_form(stored, name):
+    assert nullrow.verify(stored / "reports" / name).failures == []
+    report = nullrow.Report.load(stored / "reports" / name)
+    assert report["receipt"]["versions"]["nullrow"] == "0.3.0"
+    assert report["verdicts"][0]["reason"] in " ".join(str(report).split())
+    assert "<img" in report.to_html() and report.to_latex() and report.to_markdown()
+    assert "placebo" not in report.methods()
+
+
+def test_a_task_folder_and_a_plan_give_the_same_numbers_again(stored):
+    before = nullrow.Report.load(stored / "reports/scan_planned")
+    options = {"id": "mutant", "score": "score", "plan": stored / "inputs/plan.yaml", "resamples": 100}
+    again = nullrow.score(stored / "tasks/scan", stored / "inputs/scan.csv", **options)
+    assert again["rows"] == before["rows"] and again["checks"] == before["checks"]
+
+
+def test_picks_are_the_same_again(stored):
+    before = json.loads((stored / "picks/picks.json").read_text())
+    assert nullrow.pick(stored / "inputs/groups.csv", score="a", label="y", capacity=10)["picks"] == before["picks"]
+
+
+def test_results_stay_on_their_leaderboard_with_every_key(cli, stored):
+    [before] = json.loads((stored / "leaderboard/leaderboard.json").read_text())["tables"]
+    folders = [stored / "reports" / name for name in ("scan_planned", "scan_skipping")]
+    [again] = cli("leaderboard", *folders, "--json").json["tables"]
+    assert again["board"] == before["board"] and again.keys() >= before.keys()
+    ours, theirs = (one([row for row in each["rows"] if row["role"] == "model"], rank=1) for each in (again, before))
+    assert ours.keys() >= theirs.keys()
+    kept = ("result", "verdict", "value", "low", "high")
+    assert [ours[key] for key in kept] == pytest.approx([theirs[key] for key in kept])
