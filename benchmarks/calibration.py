@@ -14,9 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.simulations import N_ITEMS, SIMULATIONS, Design
-from nullrow.analysis.panels import Key, Panel, canonical, measure, populations_of
-from nullrow.analysis.study import Study
-from nullrow.analysis.verdicts import ABOVE, verdict
+from nullrow.analysis.measuring import canonical, measure
+from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.populations import populations_of
+from nullrow.analysis.study import ABOVE, Study
+from nullrow.analysis.verdicts import Evidence
 from nullrow.stats.metrics import METRICS
 
 FIRST_SEED = 10_000
@@ -76,10 +78,9 @@ def false_wins(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, 
     wins = defaultdict(list)
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         study = design.study([design.draw(seed)], ["none"], seed, n_resamples)
-        panel = panel_of(study)
         for metric in study.protocol.metrics:
-            deciding = replace(study, protocol=replace(study.protocol, primary_metric=metric))
-            wins[metric].append(verdict(panel, study.contenders[0], deciding)["verdict"] == ABOVE)
+            deciding = replace(study, protocol=replace(study.protocol, metrics=[metric], primary_metric=metric))
+            wins[metric].append(Evidence(panel_of(deciding), study.contenders[0], deciding).verdict().outcome == ABOVE)
     return {metric: float(np.mean(each)) for metric, each in wins.items()}
 
 

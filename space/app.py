@@ -22,7 +22,18 @@ from nullrow.service.desk import Desk, Update  # noqa: E402
 from nullrow.service.settings import Settings  # noqa: E402
 
 INTRODUCTION = "# nullrow\nProtein, RNA and DNA models, never without their controls, coverage and a paired interval."
-SUMMARY = ("task", "headline", "verdicts", "rows", "coverage", "differences", "findings", "known_misses")
+SUMMARY = (
+    "task",
+    "headline",
+    "verdicts",
+    "rows",
+    "coverage",
+    "differences",
+    "placebos",
+    "shortcuts",
+    "findings",
+    "known_misses",
+)
 SETTING_UP_SECONDS = 60
 """What a ZeroGPU call needs beside its slice: loading the weights, and in the last call the statistics."""
 Shown = tuple[str, str, dict[str, Any] | None]

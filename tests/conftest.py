@@ -19,6 +19,13 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def shared(data):
+    if not (data.parent / "data-extra").is_dir():
+        pytest.skip("the further real data are not in ../shared/data-extra")
+    return data.parent
+
+
 @pytest.fixture
 def fresh_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NULLROW_CACHE", str(tmp_path / "cache"))

@@ -27,6 +27,12 @@ def codes(report):
     return {finding["code"] for finding in report["findings"]}
 
 
+def mean_rank_spearman(y, s):
+    """Spearman on the population `filled`."""
+    ranks = pd.Series(s).rank()
+    return np.corrcoef(pd.Series(y).rank(), ranks.fillna(ranks.mean()))[0, 1]
+
+
 def random_sequence(rng, length, letters=AMINO_ACIDS):
     return "".join(rng.choice(list(letters), length))
 

@@ -9,14 +9,13 @@ import pandas as pd
 import pytest
 import yaml
 from huggingface_hub import parse_eval_result_entries
-from scipy.stats import spearmanr
 
 import nullrow
 from benchmarks import pair_items
 from nullrow.report import receipt
 from nullrow.verbs.build import build
 from tests.conftest import ROOT
-from tests.helpers import one, scan_table
+from tests.helpers import mean_rank_spearman, one, scan_table
 
 WILD_TYPE = "MKTAYIAKQRQISFVKSHFSRQLEERLGLIEVQ"
 HOSTILE = "=1+1<script>alert(1)</script>"
@@ -41,18 +40,19 @@ def assay(tmp_path_factory):
     return folder, table, scores
 
 
-def test_rows_are_computed_from_the_items_and_ranked_on_full(assay, cli):
+def test_rows_are_computed_from_the_items_and_ranked_on_all_of_them(assay, cli):
     folder, table, scores = assay
     [board] = cli("leaderboard", folder / "runs", "--json").json["tables"]
     names = [row["scorer"] for row in board["rows"]]
     assert names[:4] == ["constant", "random", "mutation_count", "blosum62"]
-    assert names[names.index("partial") + 1] == "missingness(partial)"
+    assert len(names) == 8 and board["population"] == "filled"
     rows = {name: one(board["rows"], scorer=name) for name in scores}
     for name, values in scores.items():
-        assert rows[name]["value"] == pytest.approx(spearmanr(table.y, np.nan_to_num(values, nan=-99)).statistic)
+        assert rows[name]["value"] == pytest.approx(mean_rank_spearman(table.y, values))
         assert rows[name]["low"] < rows[name]["value"] < rows[name]["high"]
-    assert (rows["partial"]["rank"], rows["partial"]["value_on_own"]) == (3, pytest.approx(1))
-    assert rows["good"]["not_separated_from"] == [rows["twin"]["rank"]]
+    assert rows["partial"]["value_on_own"] == pytest.approx(1)
+    assert rows["good"]["not_separated_from"] == sorted([rows["twin"]["rank"], rows["partial"]["rank"]])
+    assert (rows[HOSTILE]["rank"], rows[HOSTILE]["not_separated_from"]) == (4, [])
     assert (rows["good"]["verdict"], rows[HOSTILE]["verdict"]) == ("above_controls", "not_separated")
 
     paired = cli("leaderboard", folder / "runs", "--compare", "good", "partial", "--json").json
@@ -71,7 +71,7 @@ def test_rows_are_computed_from_the_items_and_ranked_on_full(assay, cli):
         assert [record[key] for key in ("value", "low", "high")] == pytest.approx(
             [expected[key] for key in ("value", "low", "high")]
         )
-    assert [(each["population"], each["value"] > 0) for each in paired] == [("common", False), ("full", True)]
+    assert [(each["population"], each["separated"]) for each in paired] == [("common", True), ("filled", False)]
     cli("leaderboard", folder / "runs", "--compare", "good", "god").refused("Did you mean 'good'")
 
 

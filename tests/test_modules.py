@@ -115,7 +115,7 @@ def test_nothing_is_cast():
         ({"baselines": [1, 2]}, "must map"),
         ({"capacty": 3}, "Did you mean 'capacity'"),
         ({"capacity": 2.5}, "whole number"),
-        ({"population": "all"}, "own, common, full"),
+        ({"population": "all"}, "own, common, filled, full"),
     ],
 )
 def test_a_refusal_loses_no_earlier_batch(given, message):

@@ -70,13 +70,14 @@ def test_amfr(cli, data):
         0.412,
     ]
     assert (report["verdicts"][0]["verdict"], report["task"]["official"]) == ("below_controls", True)
-    assert "subgroup_reversal" in codes(report)
+    # The sign differs between single and double mutants, but only the latter's interval excludes zero.
+    assert "subgroup_reversal" not in codes(report)
     constant = row(report, "constant", "top_recall")
     assert (constant["value"], constant["details"]["selected"], constant["details"]["true_top"]) == (1, 2972, 298)
     assert one([each for each in report["findings"] if each["code"] == "selection_overflow"], scorer="constant")
     assert row(report, "constant", "spearman")["undefined"] == "the scores are constant"
     screen = cli(*arguments).out.splitlines()
-    assert screen[0].startswith("below_controls") and len(screen) <= 30
+    assert screen[0].startswith("below_controls") and len(screen) <= 35
 
 
 def test_amyloid():

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 import nullrow
 from benchmarks import calibration
 from benchmarks.simulations import SIMULATIONS
-from nullrow.analysis import panels
+from nullrow.analysis import measuring
 from nullrow.stats import resampling
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.resampling import NO_UNIT, Draws, Units
@@ -109,7 +109,7 @@ def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
 
 
 def test_the_calibration_sees_groups_that_are_ignored(monkeypatch):
-    monkeypatch.setattr(panels, "_units", lambda part, **_: Units.of_items(len(part.items)))
+    monkeypatch.setattr(measuring, "_units", lambda part, **_: Units.of_items(len(part.items)))
     assert calibration.coverage(SIMULATIONS[1], 40, 100).rates["spearman"] < 0.75
 
 
@@ -126,14 +126,14 @@ def test_the_report_says_where_its_intervals_miss():
     assert "MSE's interval" in nullrow.audit(table, label="y", score="s", primary="mse").methods()
 
 
-def test_a_lucky_top_alone_wins_no_verdict_on_average_precision():
-    rng = np.random.default_rng(0)
-    y, s = np.arange(2000) < 80, rng.random(2000)
-    s[:80] *= 0.8
-    s[:10] = 2
+@pytest.mark.parametrize(("n_first", "expected"), [(0, "not_separated"), (10, "above_controls")])
+def test_average_precision_wins_only_beyond_what_a_random_order_gets(n_first, expected):
+    """A random order beats the constant on average precision, and the placebos are random orders."""
+    y, s = np.arange(2000) < 80, np.random.default_rng(0).random(2000)
+    s[:n_first] = 2
     report = nullrow.audit({"y": y, "s": s}, label="y", score="s", primary="average_precision")
-    assert one(report["differences"], minuend="s", subtrahend="constant", metric="average_precision")["low"] > 0
-    assert (report["verdicts"][0]["verdict"], report["verdicts"][0]["tested"]) == ("not_separated", True)
+    assert report["placebos"][0]["threshold"] > 1.3 * y.mean()
+    assert (report["verdicts"][0]["verdict"], report["verdicts"][0]["tested"]) == (expected, True)
 
 
 @pytest.mark.parametrize(

@@ -263,7 +263,7 @@ def test_a_model_submitted_in_the_browser_is_on_the_leaderboard_after_a_restart(
         report = page.frame_locator("#model-report iframe").locator("body").inner_text()
         assert "not_separated" in report and "0.103 [-0.060, 0.243]" in report
         before = leaderboard(page)
-        assert all(text in before for text in ("0.260", "14,483 of 16,066", "zero-shot"))
+        assert all(text in before for text in ("0.097", "14,483 of 16,066", "zero-shot"))
 
     with serving(*start, NULLROW_RESULTS=tmp_path / "store") as url, browser_on(url) as page:
         assert leaderboard(page) == before

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from nullrow.analysis.answers import explained_by
+from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.shortcuts import held_columns
 from nullrow.analysis.study import WHOLE, Record, Scorer, Study
-from nullrow.analysis.verdicts import rivals, side
 from nullrow.errors import listing
-from nullrow.stats.bootstrap import Estimate
+from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.metrics import METRICS, Metric
 
 CODES = (
     "leakage",
+    "explained_by_shortcut",
     "reversed_direction",
     "constant_scores",
     "skewed_scores",
@@ -43,6 +46,14 @@ def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Reco
 def of_part(panel: Panel, study: Study) -> Iterator[Record]:
     for check in (_direction, _subgroup_reversal, population_reversal, _ties, _overflow, _ceiling, _few_groups):
         yield from check(panel, study)
+
+
+def of_shortcuts(panel: Panel, study: Study) -> Iterator[Record]:
+    for model in study.contenders:
+        for column, held in held_columns(panel, model, study).items():
+            if held.is_explained:
+                message = explained_by(model, column, held, study)
+                yield finding("explained_by_shortcut", message, unit=panel.unit, scorer=model.name, column=column)
 
 
 def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
@@ -111,7 +122,7 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
         if own.n and not own.varies:
             message = f"{model.name} gives all {own.n:,} items that it scored the same score."
             yield finding("constant_scores", message, unit=panel.unit, scorer=model.name)
-        elif estimate and not metric.is_error and side(lead) == -1:
+        elif estimate and not metric.is_error and lead and lead.side == -1:
             yield finding(
                 "reversed_direction",
                 f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole "
@@ -122,20 +133,39 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
             )
 
 
-def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
-    metric = study.protocol.primary
-    population = panel.headline_population(metric)
+def _compared_pairs(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:
+    """Each model with chance, with each other model, and with its strongest control."""
+    population = panel.headline_population(study.protocol.deciding)
     pairs = [(model, study.chance) for model in study.contenders] + list(combinations(study.contenders, 2))
-    pairs += [(model, best) for model in study.contenders if not (best := rivals(panel, model, study)[0]).is_chance]
+    strongest = [(model, controls_of(panel, model, study, population)[0]) for model in study.contenders]
+    return pairs + [(model, control) for model, control in strongest if not control.is_chance]
+
+
+def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
+    """A reversal is more than noise where the subgroup's lead differs from the pooled one, whichever lead is tested."""
+    metric, pairs = study.protocol.primary, _compared_pairs(panel, study)
+    population = panel.headline_population(metric)
     for name, subgroup in panel.subgroups.items():
         if subgroup.n_items < SMALLEST_SUBGROUP * panel.n_items:
             continue
-        reversals = []
+        leads = []
         for first, second in pairs:
             pooled, within = (place.lead(first, second, metric, population) for place in (panel, subgroup))
             comparable = second.is_chance or subgroup.entries[Key(second.name, metric.name, population)].varies
-            if pooled and within and comparable and _sign(pooled) * _sign(within) < 0:
-                reversals.append((first, second, pooled.value, within.value))
+            if pooled and within and comparable:
+                leads.append((first, second, pooled, within))
+        if study.protocol.is_current:
+            intervals = simultaneous_intervals([within for *_, within in leads])
+            leads = [
+                (first, second, pooled, within)
+                for (first, second, pooled, within), interval in zip(leads, intervals, strict=True)
+                if side_of(interval) and (within - pooled).side and not panel.has_too_few_units
+            ]
+        reversals = [
+            (first, second, pooled.value, within.value)
+            for first, second, pooled, within in leads
+            if _sign(pooled) * _sign(within) < 0
+        ]
         if reversals:
             first, second, overall, inside = reversals[0]
             what = f"the lead of {first.name} over {second.name} in {metric.title}"

@@ -2,9 +2,12 @@
 
 from functools import cached_property
 
-from nullrow.analysis.panels import POPULATIONS, headline_population
-from nullrow.analysis.study import Record
+from nullrow.analysis.populations import POPULATIONS, headline_population
+from nullrow.analysis.study import EDITION, Record
 from nullrow.stats.metrics import METRICS
+
+LONG_FORM = ("rows", "differences", "placebos", "shortcuts")
+"""The keys of a report that hold the records of every view. Reports before release 0.4 lack the last two."""
 
 
 class Results:
@@ -12,9 +15,7 @@ class Results:
         """For one view of a report; by default the headline's."""
         self.report, self.views = report, [report["headline"]["view"], *report["views"]]
         self.view = view or self.views[0]
-        long_form = {
-            key: [each for each in report[key] if each["view"] == self.view] for key in ("rows", "differences")
-        }
+        long_form = {key: [each for each in report.get(key, ()) if each["view"] == self.view] for key in LONG_FORM}
         data = self.data = report | report["views"].get(self.view, {}) | long_form
         self.protocol: Record = data["study"]["protocol"]
         self.primary: str = self.protocol["primary_metric"]
@@ -30,6 +31,16 @@ class Results:
         names = [name for name, scorer in self.scorers.items() if scorer["role"] == "model" and scorer["decides"]]
         ranked = [record["scorer"] for record in self.data["ranking"]]
         return ranked if len(ranked) == len(names) else names
+
+    @property
+    def is_current(self) -> bool:
+        """False for a stored report that an earlier release made by its own rules."""
+        return self.protocol.get("edition", 1) >= EDITION
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether some intervals allow for the number of models."""
+        return self.is_current and len(self.contenders) > 1 and self.protocol["n_resamples"] > 0
 
     @cached_property
     def parts(self) -> list[str]:
@@ -67,13 +78,22 @@ class Results:
         place = (metric, unit, population or self.population(metric))
         if (record := self._differences.get((subtrahend, minuend, *place))) is None:
             return self._differences.get((minuend, subtrahend, *place))
-        turned = {ours: record[theirs] for ours, theirs in (("value", "value"), ("low", "high"), ("high", "low"))}
-        negated = {key: None if value is None else 0 - value for key, value in turned.items()}
-        return record | negated | {"minuend": minuend, "subtrahend": subtrahend}
+        turned = {"minuend": minuend, "subtrahend": subtrahend, "value": _negated(record["value"])}
+        for low, high in ((f"{kind}low", f"{kind}high") for kind in ("", "adjusted_", "between_parts_")):
+            if low in record:
+                turned |= {low: _negated(record[high]), high: _negated(record[low])}
+        return record | turned
 
     def verdict(self, scorer: str, unit: str | None = None) -> Record | None:
         records = [*self.data["verdicts"], *self.data["unit_verdicts"]]
         return next((each for each in records if each["scorer"] == scorer and unit in (None, each["unit"])), None)
 
+    def placebos(self, scorer: str, unit: str) -> Record | None:
+        return next((each for each in self.data["placebos"] if (each["scorer"], each["unit"]) == (scorer, unit)), None)
+
     def why_not_run(self, name: str) -> str | None:
         return next((record["reason"] for record in self.data["not_run"] if record["name"] == name), None)
+
+
+def _negated(value: float | None) -> float | None:
+    return None if value is None else 0 - value

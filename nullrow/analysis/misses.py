@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from nullrow.analysis.findings import FEWEST_GROUPS
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record
-from nullrow.analysis.verdicts import FEW_HITS, has_few_hits
 from nullrow.stats.metrics import METRICS
 
+FEW_HITS = 5
 _FEWEST_POSITIVES = 100
 _MANY_UNITS = 6
 
@@ -23,6 +23,11 @@ def known_misses(results: Results) -> list[Record]:
     others = [name for name in results.metrics if name not in narrow]
     records += [{"metrics": others, "message": why} for why in _wide(results)]
     return [record for record in records if record["metrics"]]
+
+
+def has_few_hits(cut: Record) -> bool:
+    """Or few misses. A resample cannot draw what a selection lacks, so its interval is then too narrow."""
+    return "hits" in cut and min(cut["hits"], cut["selected"] - cut["hits"]) < FEW_HITS
 
 
 def _narrow(results: Results) -> Iterator[tuple[list[str], str]]:

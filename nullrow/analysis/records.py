@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+import numpy as np
+
+from nullrow.analysis.comparisons import adjusted_differences, separates
 from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.placebos import scrambled_patterns
+from nullrow.analysis.shortcuts import held_columns, is_required
 from nullrow.analysis.study import Record, Study
-from nullrow.stats.bootstrap import Estimate
+from nullrow.stats.bootstrap import Estimate, Interval
 from nullrow.stats.metrics import METRICS
 
 
@@ -18,6 +23,8 @@ def numbers(estimate: Estimate) -> Record:
 def rows(panel: Panel, study: Study) -> Iterator[Record]:
     scorers = {scorer.name: scorer for scorer in study.scorers}
     for key, entry in panel.entries.items():
+        if key.population not in panel.populations:
+            continue
         scorer, metric, estimate = scorers[key.scorer], METRICS[key.metric], entry.estimate
         details = dict(estimate.details)
         if scorer.is_draw and (chance := panel.standing(study.chance, metric, key.population)):
@@ -39,6 +46,11 @@ def rows(panel: Panel, study: Study) -> Iterator[Record]:
 
 def differences(panel: Panel, study: Study) -> Iterator[Record]:
     """Every model minus every later scorer, and every deciding control minus every simpler one."""
+    adjusted = {
+        (name, population): adjusted_differences(panel, study, METRICS[name], population)
+        for name in study.protocol.metrics
+        for population in panel.populations
+    }
     for first, second in combinations(study.scorers, 2):
         if first.role == "control":
             if not (first.decides and second.decides):
@@ -54,7 +66,13 @@ def differences(panel: Panel, study: Study) -> Iterator[Record]:
                     "subtrahend": second.name,
                     **_place(study, panel, metric.name, population),
                 }
-                record |= numbers(minuend - subtrahend)
+                difference = minuend - subtrahend
+                interval = adjusted[metric.name, population].get((first.name, second.name), difference.interval)
+                between_parts = panel.between_parts(first, second, metric, population)
+                record |= numbers(difference) | _ends("adjusted", interval)
+                if panel.is_mean:
+                    record |= _ends("between_parts", between_parts)
+                record["separated"] = separates(panel, interval, between_parts) != 0
                 if at_chance := [
                     scorer.name
                     for scorer, used in ((first, minuend), (second, subtrahend))
@@ -63,6 +81,49 @@ def differences(panel: Panel, study: Study) -> Iterator[Record]:
                 ]:
                     record["counted_as_zero"] = at_chance
                 yield record
+
+
+def _ends(name: str, interval: Interval | None) -> Record:
+    low, high = interval or (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def placebos(panel: Panel, study: Study) -> Iterator[Record]:
+    metric = study.protocol.deciding
+    for model, drawn in panel.placebos.items():
+        yield {
+            "scorer": model,
+            "metric": metric.name,
+            "view": study.view,
+            "unit": panel.unit,
+            "p": drawn.p,
+            "p_of_loss": drawn.p_of_loss,
+            "value": metric.sign * drawn.value,
+            "threshold": metric.sign * drawn.threshold,
+            "draws": len(drawn.draws),
+            "patterns": scrambled_patterns(study.parts[0].items, study.protocol.resampling_unit),
+        }
+
+
+def shortcuts(panel: Panel, study: Study) -> Iterator[Record]:
+    for model in study.contenders:
+        for column, held in held_columns(panel, model, study).items():
+            yield {
+                "scorer": model.name,
+                "column": column,
+                "metric": held.metric.name,
+                "view": study.view,
+                "unit": panel.unit,
+                **numbers(held.within),
+                "pooled": numbers(held.pooled)["value"],
+                "column_alone": None if np.isnan(held.column_alone) else held.column_alone,
+                "column_within_bands": numbers(held.column_within)["value"] if held.column_within else None,
+                "levels": held.n_levels,
+                "n": held.n_compared,
+                "left_out": held.n_left_out,
+                "required": is_required(column, study),
+                "beyond": held.is_beyond if held.is_tested else None,
+            }
 
 
 def _place(study: Study, panel: Panel, metric: str, population: str) -> Record:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
-from nullrow.analysis import findings, grades, position, records, supervision
-from nullrow.analysis.lookup import Results
+from nullrow.analysis import earlier_rules, findings, grades, position, records, supervision
+from nullrow.analysis.answers import verdict_over_parts, verdict_records
+from nullrow.analysis.lookup import LONG_FORM, Results
+from nullrow.analysis.measuring import canonical, measure
 from nullrow.analysis.misses import known_misses
-from nullrow.analysis.panels import Panel, canonical, measure, populations_of, total_coverage
+from nullrow.analysis.panels import Panel, total_coverage
+from nullrow.analysis.populations import populations_of
+from nullrow.analysis.rankings import ranking
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.storage import describe
 from nullrow.analysis.study import WHOLE, Part, Record, Study
 from nullrow.analysis.suite import further_means, suite_panels
-from nullrow.analysis.verdicts import ranking, verdict, verdict_over_parts
 from nullrow.progress import in_threads
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import usable_cores
@@ -18,21 +21,23 @@ from nullrow.stats.resampling import usable_cores
 _ITEMS_AT_ONCE = 2_000_000
 
 
-def analyse(studies: Sequence[Study], *, only_full: bool = False) -> Record:
+def analyse(studies: Sequence[Study], *, for_leaderboard: bool = False) -> Record:
     """Every computed key of a report, from one study a view. The same studies always give the same result.
 
-    The first view fills the top level. The others add to `rows` and `differences`, and keep the rest under `views`.
-    `only_full` is for leaderboards: no entry can change that population.
+    The first view fills the top level. The others add to the keys of `LONG_FORM`, and keep the rest under `views`.
+    A leaderboard has no population `common`, so that no entry can change another's value.
     """
-    first, *others = (_analyse_view(study, only_full) for study in studies)
-    for key in ("rows", "differences"):
+    first, *others = (_analyse_view(study, for_leaderboard) for study in studies)
+    for key in LONG_FORM:
         first[key] += [record for results in others for record in results.pop(key)]
     first["views"] = {results["study"]["view"]: results for results in others}
     return first | {"known_misses": known_misses(Results(first))}
 
 
-def _analyse_view(study: Study, only_full: bool) -> Record:
-    populations = ("full",) if only_full else populations_of(study)
+def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
+    populations = populations_of(study, for_leaderboard=for_leaderboard)
+    decide = verdict_records if study.protocol.is_current else earlier_rules.verdicts
+    rank = ranking if study.protocol.is_current else earlier_rules.ranking
     membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
     panels: list[Panel] = []
     closeness: list[Record] = []
@@ -64,7 +69,11 @@ def _analyse_view(study: Study, only_full: bool) -> Record:
     headline, overall = (means or panels)[0] if means or len(panels) == 1 else None, means[:1]
     means += further_means(study, panels)
     every_panel = [each for panel in means + panels for each in panel.with_subgroups()]
-    verdicts = {model.name: [verdict(panel, model, study) for panel in panels] for model in study.contenders}
+    by_model = list(zip(*(decide(panel, study) for panel in panels), strict=True))
+    if overall:
+        overall_verdicts = decide(overall[0], study)
+    else:
+        overall_verdicts = [each[0] if headline else verdict_over_parts(each) for each in by_model]
     coverage = _coverage(study, panels)
     graded = grades.grades(every_panel, study)
     letters = {
@@ -77,14 +86,11 @@ def _analyse_view(study: Study, only_full: bool) -> Record:
             "metric": study.protocol.primary_metric,
             "population": panels[0].headline_population(study.protocol.primary),
         },
-        "verdicts": [
-            (verdict(headline, model, study) if headline else verdict_over_parts(verdicts[model.name]))
-            | letters.get(model.name, {})
-            for model in study.contenders
-        ],
+        "verdicts": [each | letters.get(each["scorer"], {}) for each in overall_verdicts],
         "findings": [
             *findings.of_coverage(coverage, study),
             *supervision.leakage(closeness),
+            *(found for panel in overall + panels for found in findings.of_shortcuts(panel, study)),
             *of_scores,
             *(found for panel in overall or panels for found in position.of_controls(panel, study)),
             *(found for mean in overall for found in findings.population_reversal(mean, study)),
@@ -95,10 +101,12 @@ def _analyse_view(study: Study, only_full: bool) -> Record:
         "coverage": coverage,
         "rows": [row for panel in every_panel for row in records.rows(panel, study)],
         "differences": [row for panel in every_panel for row in records.differences(panel, study)],
-        "ranking": [row for panel in ([headline] if headline else panels) for row in ranking(panel, study)],
+        "placebos": [row for panel in overall + panels for row in records.placebos(panel, study)],
+        "shortcuts": [row for panel in overall + panels for row in records.shortcuts(panel, study)],
+        "ranking": [row for panel in ([headline] if headline else panels) for row in rank(panel, study)],
         "increments": [row for panel in overall + panels for row in supervision.increments(panel, study)],
         "closeness": closeness,
-        "unit_verdicts": [row for rows in verdicts.values() for row in rows if row["unit"] != WHOLE],
+        "unit_verdicts": [row for rows in by_model for row in rows if row["unit"] != WHOLE],
         "units": [
             *(_describe(each, study, "mean", mean) for mean in means for each in mean.with_subgroups()),
             *(_describe(each, study, "part", panel) for panel in panels for each in panel.with_subgroups()),
@@ -148,5 +156,6 @@ def _describe(panel: Panel, study: Study, kind: str, whole: Panel) -> Record:
             "damping": panel.units.damping,
             "widening": panel.units.widening if study.protocol.is_calibrated else 1.0,
             "units_per_item": panel.units.per_item,
+            "sites": panel.sites,
         }
     return record

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nullrow.analysis.panels import population_mask
+from nullrow.analysis.populations import population_mask
 from nullrow.analysis.study import Part, Record, Scorer, Study
 from nullrow.stats.hashing import uniform
 
@@ -28,6 +28,8 @@ def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> 
     items, capacity, unit = part.items, study.protocol.capacity, study.unit_of(part)
     assert items.binary_label is not None
     models = [model for model in part.models if model.decides]
+    # Nobody would send an unscored item to the bench, whatever it counts as in `filled`.
+    populations = tuple(population for population in populations if population != "filled")
     picks: dict[tuple[str, str], np.ndarray] = {}
     selections = []
     for model in models:

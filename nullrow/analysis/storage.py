@@ -17,6 +17,7 @@ from nullrow.analysis.study import (
     Record,
     Scorer,
     SharedDraws,
+    Shortcut,
     Study,
     Suite,
     Training,
@@ -48,6 +49,11 @@ def describe(study: Study) -> Record:
                 "training": asdict(part.training) if part.training else None,
                 "draws": asdict(part.draws) if part.draws else None,
                 "breakdowns": {name: list(levels.categories) for name, levels in part.items.breakdowns.items()},
+                "shortcuts": {
+                    column: {"title": each.title, "is_required": each.is_required}
+                    for column, each in part.items.shortcuts.items()
+                },
+                "sites": part.sites,
             }
             for part in study.parts
         ],
@@ -79,9 +85,14 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
         "label": _nullable(items.label),
         **{name: _nullable(values) for name, values in items.optional_numbers.items()},
         "groups": items.groups,
+        "mutations": items.mutations,
         "key": pa.array(items.keys),
         **{f"by:{name}": text_array(levels) for name, levels in items.breakdowns.items()},
     }
+    for column, shortcut in items.shortcuts.items():
+        columns[f"level:{column}"] = _nullable(shortcut.levels)
+        if shortcut.values is not None:
+            columns[f"value:{column}"] = _nullable(shortcut.values)
     for scorer in part.scorers:
         columns[f"score:{scorer.name}"] = _nullable(scorer.scores)
         if scorer.name in partial:
@@ -124,6 +135,10 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
     def categories(name: str) -> pd.Categorical:
         return pd.Categorical(table[name].to_pandas())
 
+    def shortcut(column: str, declared: Record) -> Shortcut:
+        values = numbers(f"value:{column}") if has(f"value:{column}") else None
+        return Shortcut(levels=numbers(f"level:{column}"), values=values, **declared)
+
     items = Items(
         text_array(table["item_id"]),
         np.array(table["key"].to_numpy()),
@@ -132,6 +147,8 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
         breakdowns={
             name: categories(f"by:{name}").set_categories(levels) for name, levels in part["breakdowns"].items()
         },
+        mutations=table["mutations"].combine_chunks() if has("mutations") else None,
+        shortcuts={column: shortcut(column, declared) for column, declared in part.get("shortcuts", {}).items()},
         **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
     )
     scorers = []
@@ -142,4 +159,4 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
         reasons = categories(f"reason:{name}") if has(f"reason:{name}") else None
         scorers.append(Scorer(scores=numbers(f"score:{name}"), reasons=reasons, **declared | further))
     training, draws = Training(**part["training"]) if part["training"] else None, part["draws"]
-    return Part(part["name"], items, scorers, training, SharedDraws(**draws) if draws else None)
+    return Part(part["name"], items, scorers, training, SharedDraws(**draws) if draws else None, part.get("sites", []))

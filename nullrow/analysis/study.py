@@ -1,6 +1,8 @@
 """Everything that the statistics need, and nothing about where it came from."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -14,9 +16,10 @@ from nullrow.stats.metrics import METRICS, Metric
 
 Record = dict[str, Any]
 WHOLE = "all"
+ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
-EDITION = 2
+EDITION = 3
 NO_REASON = "no score was given"
 OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train", "relative_in_validation", "stratum")
 SCORER_NUMBERS = ("fold", "with_position", "position_alone")
@@ -32,6 +35,8 @@ class Scorer:
     reasons: pd.Categorical | None = None
     """Why each unscored item is unscored."""
     description: str = ""
+    title: str = ""
+    """How a sentence names it, where its name would not do."""
     lower_is_better: bool = False
     on_label_scale: bool = False
     decides: bool = True
@@ -40,6 +45,10 @@ class Scorer:
     """Stands for a random order, and predicts for the items that others left unscored."""
     is_draw: bool = False
     """One real random order, whose expectation is the chance scorer's value."""
+    is_missingness: bool = False
+    """It says only which items its model scored."""
+    follows_column: str | None = None
+    """The column whose value alone fixes this control's score."""
     control_for: str | None = None
     """The only model whose verdict this control takes part in."""
     adds_to: str | None = None
@@ -63,6 +72,10 @@ class Scorer:
     def scored(self) -> np.ndarray:
         return ~np.isnan(self.scores)
 
+    def is_control_of(self, model: "Scorer") -> bool:
+        """Whether it is a control that takes part in this model's verdict."""
+        return self.role == "control" and self.decides and self.control_for in (None, model.name)
+
     @property
     def why_unscored(self) -> pd.Categorical:
         """A reason for exactly the unscored items."""
@@ -76,6 +89,23 @@ class Scorer:
         reasons = None if self.reasons is None else self.reasons[rows]
         outcomes = {name: values[rows] for name, values in self.outcomes.items()}
         return replace(self, scores=self.scores[rows], reasons=reasons, outcomes=outcomes, **further)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A column that may predict the label without the model, such as the gene or the number of mutations."""
+
+    title: str
+    """How a sentence names it, after "items with the same"."""
+    levels: np.ndarray
+    """A code from 0 for each item. Items of one level are compared with each other. NaN where an item has none."""
+    is_required: bool = False
+    """The user or the task asked to hold it, so a win needs information within its levels."""
+    values: np.ndarray | None = None
+    """Where the levels are bands of a number: each item's number."""
+
+    def take(self, rows: np.ndarray) -> "Shortcut":
+        return replace(self, levels=self.levels[rows], values=None if self.values is None else self.values[rows])
 
 
 @dataclass(frozen=True)
@@ -98,6 +128,10 @@ class Items:
     """1 where the item would leak if the validation rows were training rows, else 0."""
     stratum: np.ndarray | None = None
     """For pairs: a code from 0 that items of the same position share."""
+    mutations: pa.ListArray | None = None
+    """For variants: each item's substitutions, like `K2A`. With several references, `K2A@3` is one in the third."""
+    shortcuts: dict[str, Shortcut] = field(default_factory=dict)
+    """By the name of their column."""
 
     def __len__(self) -> int:
         return len(self.label)
@@ -118,6 +152,8 @@ class Items:
             self.label[rows],
             groups=None if self.groups is None else self.groups.take(rows),
             breakdowns={name: levels[rows] for name, levels in self.breakdowns.items()},
+            mutations=None if self.mutations is None else self.mutations.take(rows),
+            shortcuts={column: shortcut.take(rows) for column, shortcut in self.shortcuts.items()},
             **{name: values[rows] for name, values in self.optional_numbers.items()},
         )
 
@@ -152,6 +188,8 @@ class Part:
     scorers: list[Scorer]
     training: Training | None = None
     draws: SharedDraws | None = None
+    sites: list[str] = field(default_factory=list)
+    """The mutated positions, where they are too few to resample. Every claim is then about these alone."""
 
     @property
     def models(self) -> list[Scorer]:
@@ -177,14 +215,24 @@ class Suite:
         >>> round(suite.mean({"p1": 0.2, "p2": 0.4, "q": 0.9}), 9)
         0.6
         """
-        paths = {name: (*self.strata[name], name) for name in values}
+        total: Any = 0.0
+        for name, divisor in self._divisors(values).items():
+            total = total + (self.rounded(values[name]) if rounded else values[name]) / divisor
+        return total
+
+    def rounded(self, value: float) -> float:
+        return value if self.decimals is None else round(value, self.decimals)
+
+    def weights(self, names: Sequence[str]) -> list[float]:
+        """Each of these parts' share in their mean."""
+        divisors = self._divisors(names)
+        return [1 / divisors[name] for name in names]
+
+    def _divisors(self, names: Iterable[str]) -> dict[str, int]:
+        paths = {name: (*self.strata[name], name) for name in sorted(names)}
         nodes = {path[: depth + 1] for path in paths.values() for depth in range(len(path))}
         children = Counter(node[:-1] for node in nodes)
-        total: Any = 0.0
-        for name, path in sorted(paths.items()):
-            value = round(values[name], self.decimals) if rounded and self.decimals is not None else values[name]
-            total = total + value / int(np.prod([children[path[:depth]] for depth in range(len(path))]))
-        return total
+        return {name: math.prod(children[path[:depth]] for depth in range(len(path))) for name, path in paths.items()}
 
 
 @dataclass(frozen=True)
@@ -199,13 +247,17 @@ class Protocol:
     resampling_unit: str = "item"
     is_graded: bool = False
     is_calibrated: bool = True
-    """Whether intervals allow for the number of units, and verdicts for a metric's bias."""
+    """Whether intervals allow for the number of units. Only reports of release 0.1 lack that."""
     edition: int = EDITION
-    """Of the other rules, so that a stored report is verified by its own. 2 brought the jackknife, the verdicts' guards
-    for few hits and few units, and chance in place of a control that is often constant."""
+    """Which rules apply, so that a stored report is verified by its own. `earlier_rules` describes the editions."""
 
     def __post_init__(self) -> None:
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
+
+    @property
+    def is_current(self) -> bool:
+        """False only while `verify` recomputes a report of an earlier release."""
+        return self.edition >= EDITION
 
     @property
     def primary(self) -> Metric:

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nullrow.analysis.panels import Entry, Key, Panel, add_derived, total_coverage
+from nullrow.analysis.panels import Entry, Key, Panel, WithinLevels, add_derived, total_coverage
 from nullrow.analysis.study import WHOLE, Scorer, Study, Suite
 from nullrow.errors import listing
+from nullrow.stats.between_parts import PartResamples
 from nullrow.stats.bootstrap import Estimate
-from nullrow.stats.metrics import METRICS
+from nullrow.stats.metrics import METRICS, Details, Metric
+from nullrow.stats.placebos import Placebos
 from nullrow.stats.resampling import Spread
 
 SUBSET = "subset"
@@ -20,7 +22,9 @@ def suite_panels(study: Study, panels: list[Panel]) -> list[Panel]:
     assert suite is not None
     inside = [(part, panel) for part, panel in zip(study.parts, panels, strict=True) if part.name in suite.strata]
     complete = len(inside) == len(suite.strata)
-    mean = _mean_panel(WHOLE if complete else SUBSET, {panel.unit: panel for _, panel in inside}, study, suite)
+    by_unit = {panel.unit: panel for _, panel in inside}
+    mean = _mean_panel(WHOLE if complete else SUBSET, by_unit, study, suite)
+    mean.placebos, mean.shortcuts = _mean_placebos(by_unit, suite), _mean_shortcuts(by_unit, suite)
 
     members: dict[str, dict[str, Panel]] = {}
     for column in study.parts[0].items.breakdowns:
@@ -35,8 +39,8 @@ def suite_panels(study: Study, panels: list[Panel]) -> list[Panel]:
     if complete:
         return [mean]
     absent = Estimate(undefined=f"only {len(panels)} of the suite's {len(suite.strata)} parts were run")
-    entries = {key: replace(entry, estimate=absent, varies=True) for key, entry in mean.entries.items()}
-    return [mean, replace(mean, unit=WHOLE, entries=entries, subgroups={})]
+    entries = {key: Entry(absent, entry.n, entry.n_positive, True) for key, entry in mean.entries.items()}
+    return [mean, replace(mean, unit=WHOLE, entries=entries, subgroups={}, placebos={}, shortcuts={})]
 
 
 def further_means(study: Study, panels: list[Panel]) -> list[Panel]:
@@ -49,15 +53,25 @@ def further_means(study: Study, panels: list[Panel]) -> list[Panel]:
 
 def _mean_panel(unit: str, panels: dict[str, Panel], study: Study, suite: Suite) -> Panel:
     first = next(iter(panels.values()))
-    mean = Panel(unit, first.populations, first.n_resamples, total_coverage(list(panels.values())))
+    mean = Panel(unit, first.populations, first.n_resamples, total_coverage(list(panels.values())), is_mean=True)
     scorers = {scorer.name: scorer for scorer in study.scorers}
-    for key in (key for key in first.entries if not METRICS[key.metric].inputs):
+    protocol, names = study.protocol, sorted(panels)
+    strata = [suite.strata[name] or [name] for name in names]
+    resamples = PartResamples.of(strata, suite.weights(names), n_resamples=protocol.n_resamples, seed=protocol.seed)
+    for key in first.entries:
+        if METRICS[key.metric].inputs or not all(key in panel.entries for panel in panels.values()):
+            continue
         entries = [panel.entries[key] for panel in panels.values()]
+        estimate, between_parts = _mean_estimate(key, scorers[key.scorer], panels, suite), None
+        standings = [panels[name].standing(scorers[key.scorer], METRICS[key.metric], key.population) for name in names]
+        if resamples and all(each and not each.undefined for each in standings):
+            between_parts = resamples.estimate([suite.rounded(each.value) for each in standings if each])
         mean.entries[key] = Entry(
-            _mean_estimate(key, scorers[key.scorer], panels, suite),
+            estimate,
             sum(entry.n for entry in entries),
             None if entries[0].n_positive is None else sum(entry.n_positive or 0 for entry in entries),
             any(entry.varies for entry in entries),
+            between_parts=between_parts,
         )
     add_derived(mean, study)
     return mean
@@ -75,10 +89,17 @@ def _mean_estimate(key: Key, scorer: Scorer, panels: dict[str, Panel], suite: Su
     details = {"rule": suite.rule, "parts": len(panels)}
     if at_chance := sum(bool(entry.estimate.undefined) for entry in entries):
         details["parts_counted_as_chance"] = at_chance
+    # A control can be constant in one part's resample. Leaving those out would void any mean of many parts.
+    gaps_as_zero = scorer.role == "control" and metric.is_correlation
+    return _mean_of(estimates, suite, metric, details, gaps_as_zero=gaps_as_zero)
+
+
+def _mean_of(
+    estimates: dict[str, Estimate], suite: Suite, metric: Metric, details: Details, *, gaps_as_zero: bool = False
+) -> Estimate:
     spreads = {name: estimate.spread for name, estimate in estimates.items()}
     replicates = {name: spread.replicates for name, spread in spreads.items()}
-    if scorer.role == "control" and metric.is_correlation:
-        # A control can be constant in one part's resample. Leaving those out would void any mean of many parts.
+    if gaps_as_zero:
         replicates = {
             name: np.nan_to_num(values) if np.isfinite(values).any() else values for name, values in replicates.items()
         }
@@ -89,3 +110,54 @@ def _mean_estimate(key: Key, scorer: Scorer, panels: dict[str, Panel], suite: Su
     )
     value = suite.mean({name: estimate.value for name, estimate in estimates.items()})
     return Estimate.of(value, mean, details, metric.bounds)
+
+
+def _mean_placebos(panels: dict[str, Panel], suite: Suite) -> dict[str, Placebos]:
+    """The k-th placebo of a suite is the mean of every part's k-th placebo."""
+    means = {}
+    for model in next(iter(panels.values())).placebos:
+        if all(model in panel.placebos for panel in panels.values()):
+            value = suite.mean({name: panel.placebos[model].value for name, panel in panels.items()}, rounded=False)
+            draws = suite.mean({name: panel.placebos[model].draws for name, panel in panels.items()}, rounded=False)
+            means[model] = Placebos(value, draws)
+    return means
+
+
+def _mean_shortcuts(panels: dict[str, Panel], suite: Suite) -> dict[str, dict[str, WithinLevels]]:
+    found: dict[str, dict[str, dict[str, WithinLevels]]] = {}
+    for name, panel in panels.items():
+        for model, columns in panel.shortcuts.items():
+            for column, held in columns.items():
+                found.setdefault(model, {}).setdefault(column, {})[name] = held
+    return {
+        model: {column: _mean_within(by_part, suite) for column, by_part in columns.items()}
+        for model, columns in found.items()
+    }
+
+
+def _mean_within(by_part: dict[str, WithinLevels], suite: Suite) -> WithinLevels:
+    """The mean over the parts in which the column could be held. The other parts' items count as left out."""
+    first = next(iter(by_part.values()))
+    usable = {name: each for name, each in by_part.items() if each.is_tested and not each.pooled.undefined}
+    usable = usable or {name: each for name, each in by_part.items() if not (each.within - each.pooled).undefined}
+    if not usable:
+        return first
+
+    def mean(estimates: list[Estimate]) -> Estimate:
+        return _mean_of(dict(zip(usable, estimates, strict=True)), suite, first.metric, {})
+
+    column_within = None
+    if any(each.column_within for each in usable.values()):
+        chance = Estimate.fixed(first.chance, len(next(iter(usable.values())).within.replicates))
+        column_within = mean([each.column_within or chance for each in usable.values()])
+    n_compared = sum(each.n_compared for each in usable.values())
+    return WithinLevels(
+        first.metric,
+        mean([each.pooled for each in usable.values()]),
+        mean([each.within for each in usable.values()]),
+        suite.mean({name: each.column_alone for name, each in usable.items()}, rounded=False),
+        max(each.n_levels for each in usable.values()),
+        n_compared,
+        sum(each.n_compared + each.n_left_out for each in by_part.values()) - n_compared,
+        column_within,
+    )

@@ -9,7 +9,6 @@ from nullrow.analysis.findings import finding
 from nullrow.analysis.panels import Panel
 from nullrow.analysis.records import numbers
 from nullrow.analysis.study import Part, Record, Study
-from nullrow.analysis.verdicts import side
 
 LEAK_IDENTITY = 0.9
 _OUTCOMES = {1: "adds", 0: "not_separated", -1: "harms"}
@@ -75,5 +74,5 @@ def increments(panel: Panel, study: Study) -> Iterator[Record]:
                 "unit": panel.unit,
                 "population": population,
                 **numbers(difference),
-                "outcome": _OUTCOMES[metric.sign * side(difference)],
+                "outcome": _OUTCOMES[metric.sign * difference.side],
             }

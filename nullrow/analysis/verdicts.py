@@ -1,170 +1,132 @@
-"""Whether a model beats its controls, and whether models differ from each other."""
+"""The rule of the verdict: whether a model beats its controls, its placebos and the shortcuts that must be held."""
 
-from collections import Counter
-from itertools import zip_longest
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
+from nullrow.analysis.comparisons import controls_of
+from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.populations import verdict_populations
+from nullrow.analysis.shortcuts import held_columns, is_required
+from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, Scorer, Study
+from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
+from nullrow.stats.placebos import simultaneous_sides
 
-from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel
-from nullrow.analysis.study import WHOLE, Record, Scorer, Study
-from nullrow.stats.bootstrap import Estimate
-from nullrow.stats.metrics import METRICS
-
-ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls"
-FEW_HITS = 5
-
-
-def side(difference: Estimate | None) -> int:
-    """1 or −1 where the interval lies wholly above or below zero, else 0."""
-    interval = difference.interval if difference and not difference.undefined else None
-    return 0 if interval is None else int(interval.low > 0) - int(interval.high < 0)
+Obstacle = Literal["few_units", "control", "placebos", "shortcut"]
 
 
-def rivals(panel: Panel, model: Scorer, study: Study) -> list[Scorer]:
-    """The controls that decide this model's verdict, strongest first."""
-    metric = study.protocol.deciding
-    population = panel.headline_population(metric)
-    strength = {}
-    for control in study.scorers:
-        applies = control.role == "control" and control.decides and control.control_for in (None, model.name)
-        applies &= control.is_row_zero or not metric.is_over_position
-        if applies and (standing := panel.standing(control, metric, population)):
-            strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
-    return sorted((scorer for scorer in study.scorers if scorer.name in strength), key=lambda c: -strength[c.name])
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    control: Scorer
+    """The control to quote: the strongest that beats the model, else the strongest unbeaten, else the strongest."""
+    population: str
+    """Where that comparison was made."""
+    obstacle: Obstacle | None = None
+    """What keeps the model from a verdict in either direction."""
+    column: str | None = None
+    """The shortcut, where that is the obstacle."""
 
 
-def verdict(panel: Panel, model: Scorer, study: Study) -> Record:
-    metric, controls = study.protocol.deciding, rivals(panel, model, study)
-    populations = [population for population in panel.populations if population != "own"]
-    leads = {
-        control.name: {population: panel.lead(model, control, metric, population) for population in populations}
-        for control in controls
-    }
-    sides = {name: {side(lead) for lead in by_population.values()} for name, by_population in leads.items()}
-    lucky = [name for name in sides if sides[name] in ({1}, {-1}) and _could_be_luck(panel, model, name, study)]
-    sides |= {name: {0} for name in lucky}
-    # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.
-    winners = [name for name in sides if sides[name] == {-1} and not (metric.is_count and name == study.chance.name)]
-    unbeaten = [name for name in sides if sides[name] != {1}]
-    strongest = (winners or list(sides))[0]
-    too_few = panel.has_too_few_units
-    if too_few:
-        outcome, reason = NOT_SEPARATED, f"a verdict needs at least {FEWEST_UNITS} resampling units"
-    elif winners:
-        outcome, reason = BELOW, f"{strongest} beats it"
-    elif not unbeaten and not _confirmed(panel, model, study, populations):
-        outcome, reason = NOT_SEPARATED, f"its {metric.confirmed_by} is not above chance, so its lead can be luck"
-    elif not unbeaten:
-        outcome, reason = ABOVE, "it adds to position" if metric.is_over_position else "it beats every control"
-    elif unbeaten[0] in lucky:
-        outcome, reason = NOT_SEPARATED, f"among so few picks, its difference from {unbeaten[0]} can be luck"
-    else:
-        outcome, reason = NOT_SEPARATED, _why_not_separated(unbeaten[0], leads[unbeaten[0]], study)
-    return {
-        "scorer": model.name,
-        "verdict": outcome,
-        "strongest_control": strongest,
-        "unit": panel.unit,
-        "reason": reason if metric is study.protocol.primary else f"on {metric.name}, {reason}",
-        "tested": not too_few
-        and (
-            outcome != NOT_SEPARATED
-            or not unbeaten
-            or any(all(lead and lead.interval for lead in leads[name].values()) for name in unbeaten)
-        ),
-    }
+@dataclass(frozen=True)
+class _Sides:
+    """The result of each of a model's tests: 1 in its favour, −1 against it, and 0 where the test leaves it open."""
+
+    controls: Mapping[tuple[str, int], int]
+    """By the control's name and the number of the population."""
+    shortcuts: Mapping[tuple[str, int], int]
+    """By the column and the number of its lead."""
+    placebos: int | None
 
 
-def has_few_hits(cut: Record) -> bool:
-    """Or few misses. A resample cannot draw what a selection lacks, so its interval is then too narrow."""
-    return "hits" in cut and min(cut["hits"], cut["selected"] - cut["hits"]) < FEW_HITS
+@dataclass
+class Evidence:
+    """What one model's verdict rests on. None of it depends on the other models of the run."""
+
+    panel: Panel
+    model: Scorer
+    study: Study
+
+    def __post_init__(self) -> None:
+        panel, model, study = self.panel, self.model, self.study
+        self.metric = study.protocol.deciding
+        self.populations = verdict_populations(model, self.metric, panel.populations)
+        self.controls = controls_of(panel, model, study, self.populations[0])
+        self.leads = {
+            (control.name, at): panel.lead(model, control, self.metric, population)
+            or Estimate(undefined=f"it has no {self.metric.name}")
+            for control in self.controls
+            for at, population in enumerate(self.populations)
+        }
+        self.placebos = panel.placebos.get(model.name)
+        self.held = held_columns(panel, model, study)
+        self.required_leads = {
+            (column, at): lead
+            for column, held in self.held.items()
+            if is_required(column, study)
+            for at, lead in enumerate(held.leads)
+        }
+
+    @property
+    def beyond_shortcuts(self) -> bool | None:
+        """None where no column could be held."""
+        tested = [held.is_beyond for held in self.held.values() if held.is_tested]
+        return all(tested) if tested else None
+
+    def stands_for_chance(self, control: Scorer) -> bool:
+        """Any control whose scores do not vary does, except where it predicts a value and not an order."""
+        entry = self.panel.entries[Key(control.name, self.metric.name, self.populations[0])]
+        return not self.metric.is_error and (control.is_chance or not (entry.varies or self.metric.outcome))
+
+    def verdict(self) -> Verdict:
+        """The model's own verdict, as if it ran alone."""
+        controls = {key: lead.side for key, lead in self.leads.items()}
+        shortcuts = {key: lead.side for key, lead in self.required_leads.items()}
+        return self.decide(_Sides(controls, shortcuts, self.placebos.side if self.placebos else None))
+
+    def decide(self, sides: _Sides) -> Verdict:
+        quoted, places = self.populations[0], range(len(self.populations))
+        if self.panel.has_too_few_units:
+            return Verdict(NOT_SEPARATED, self.controls[0], quoted, "few_units")
+        for control in self.controls:
+            if all(sides.controls[control.name, at] == -1 for at in places) and self._can_lose_to(control, sides):
+                return Verdict(BELOW, control, quoted)
+        for at, population in enumerate(self.populations):
+            for control in self.controls:
+                if sides.controls[control.name, at] != 1:
+                    return Verdict(NOT_SEPARATED, control, population, "control")
+        if sides.placebos not in (None, 1):
+            return Verdict(NOT_SEPARATED, self.controls[0], quoted, "placebos")
+        for (column, _), side in sides.shortcuts.items():
+            if side != 1:
+                return Verdict(NOT_SEPARATED, self.controls[0], quoted, "shortcut", column)
+        return Verdict(ABOVE, self.controls[0], quoted)
+
+    def _can_lose_to(self, control: Scorer, sides: _Sides) -> bool:
+        if not self.stands_for_chance(control):
+            return True
+        # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.
+        return not self.metric.is_count and sides.placebos in (None, -1)
 
 
-def _could_be_luck(panel: Panel, model: Scorer, control: str, study: Study) -> bool:
-    """Whether picks as good as the control's give the model's hits in over 2.5% of runs."""
-    from scipy.special import bdtr, bdtrc
-
-    metric = study.protocol.deciding
-    population = panel.headline_population(metric)
-    keys = (Key(name, metric.name, population) for name in (model.name, control))
-    ours, theirs = (panel.entries[key].estimate.details for key in keys)
-    if study.protocol.edition < 2 or not has_few_hits(ours):
-        return False
-    hits, picks, rate = round(ours["hits"], 9), ours["selected"], theirs["hits"] / theirs["selected"]
-    return bool(min(bdtr(np.ceil(hits), picks, rate), bdtrc(np.floor(hits) - 1, picks, rate)) > 0.025)
-
-
-def _confirmed(panel: Panel, model: Scorer, study: Study, populations: list[str]) -> bool:
-    name = study.protocol.deciding.confirmed_by
-    if name is None or not study.protocol.is_calibrated:
-        return True
-    return all(side(panel.lead(model, study.chance, METRICS[name], population)) == 1 for population in populations)
-
-
-def _why_not_separated(control: str, leads: dict[str, Estimate | None], study: Study) -> str:
-    population, lead = next((population, lead) for population, lead in leads.items() if side(lead) != 1)
-    where = f" on the {population} population" if len(leads) > 1 else ""
-    if lead is None or lead.undefined:
-        return f"the difference from {control} is undefined{where}: {lead.undefined if lead else 'no such metric'}"
-    if lead.interval is None:
-        why = "too many resamples are undefined" if study.protocol.n_resamples else "no resamples were drawn"
-        return f"the difference from {control} has no interval{where}: {why}"
-    if side(lead) and study.protocol.primary.is_count:
-        return "it passes no more families than luck could"
-    if side(lead):
-        return f"{control} beats it{where} only"
-    return f"the interval of its difference from {control} includes zero{where}"
-
-
-def verdict_over_parts(verdicts: list[Record]) -> Record:
-    """For parts that no rule averages: a verdict holds only if it holds on each."""
-    counts = Counter(record["verdict"] for record in verdicts)
-    return {
-        "scorer": verdicts[0]["scorer"],
-        "verdict": next(iter(counts)) if len(counts) == 1 else NOT_SEPARATED,
-        "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
-        "unit": WHOLE,
-        "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
-        "tested": all(record["tested"] for record in verdicts),
-    }
-
-
-def ranking(panel: Panel, study: Study) -> list[Record]:
-    """Models by the primary metric, with 95% intervals for their ranks. Those without a value come last, unranked."""
-    metric = study.protocol.primary
-    population = panel.headline_population(metric)
-    estimates = {
-        model.name: panel.entries[Key(model.name, metric.name, population)].estimate for model in study.contenders
-    }
-    ranked = [model for model in study.contenders if not estimates[model.name].undefined]
-    ranked.sort(key=lambda model: (-metric.sign * round(estimates[model.name].value, 12), model.name))
-    values = np.round([metric.sign * estimates[model.name].value for model in ranked], 12)
-    replicates = np.round([metric.sign * estimates[model.name].replicates for model in ranked], 12)
-    place = {"metric": metric.name, "unit": panel.unit, "population": population}
-
-    records = []
-    for index, (model, following) in enumerate(zip_longest(ranked, ranked[1:])):
-        usable = ~np.isnan(replicates).any(axis=0)
-        # Where models tie in a resample, each could hold any of the tied ranks.
-        best = Estimate(replicates=np.where(usable, 1 + (replicates > replicates[index]).sum(axis=0), np.nan)).interval
-        worst = Estimate(replicates=np.where(usable, (replicates >= replicates[index]).sum(axis=0), np.nan)).interval
-        separated = side(panel.lead(model, following, metric, population)) == 1 if following else None
-        if panel.has_too_few_units and study.protocol.edition > 1:
-            best, worst, separated = None, None, False if following else None
-        records.append(
-            {
-                "scorer": model.name,
-                **place,
-                "rank": 1 + int((values > values[index]).sum()),
-                "rank_low": int(np.floor(best.low)) if best else None,
-                "rank_high": int(np.ceil(worst.high)) if worst else None,
-                "separated_from_next": separated,
-                "unranked": None,
-            }
-        )
-    nothing = dict.fromkeys(("rank", "rank_low", "rank_high", "separated_from_next"))
-    return records + [
-        {"scorer": name, **place, **nothing, "unranked": estimate.undefined}
-        for name, estimate in estimates.items()
-        if estimate.undefined
+def adjusted_verdicts(models: list[Evidence]) -> list[Verdict]:
+    """The verdicts once every test allows for the number of models: the intervals and the placebos alike."""
+    if len(models) < 2:
+        return [each.verdict() for each in models]
+    controls: list[dict[tuple[str, int], int]] = [{} for _ in models]
+    for place in range(len(models[0].populations)):
+        family = [{key: lead for key, lead in each.leads.items() if key[1] == place} for each in models]
+        for known, found in zip(controls, _simultaneous(family), strict=True):
+            known |= found
+    shortcuts = _simultaneous([each.required_leads for each in models])
+    drawn = {each.model.name: each.placebos for each in models if each.placebos}
+    placebos = dict(zip(drawn, simultaneous_sides(list(drawn.values())), strict=True))
+    return [
+        each.decide(_Sides(controls[at], shortcuts[at], placebos.get(each.model.name)))
+        for at, each in enumerate(models)
     ]
+
+
+def _simultaneous(by_model: list[dict[tuple[str, int], Estimate]]) -> list[dict[tuple[str, int], int]]:
+    intervals = iter(simultaneous_intervals([lead for leads in by_model for lead in leads.values()]))
+    return [{key: side_of(next(intervals)) for key in leads} for leads in by_model]

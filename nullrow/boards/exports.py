@@ -63,6 +63,7 @@ def eval_results(found: Sequence[Record], dataset_of: dict[str, str]) -> dict[st
             if from_hub and row["value"] is not None:
                 part = table["unit"] if table["unit"] != "all" else "+".join(table["configs"])
                 part = part if len(table["configs"]) == 1 or table["unit"] in table["configs"] else table["unit"]
+                part = ", ".join([part, *table["where"]])
                 notes = (
                     f"{table['metric']} {cell(row | {'metric': table['metric']})} on all {row['eligible']:,} items, of "
                     f"which it scored {row['scored']:,}; {row['verdict']}; controls: {', '.join(shown)}; "

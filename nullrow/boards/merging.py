@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nullrow.analysis.panels import canonical
+from nullrow.analysis.measuring import canonical
 from nullrow.analysis.storage import to_tables
-from nullrow.analysis.study import DEFAULT_RESAMPLES, EDITION, Record, Scorer, Study
+from nullrow.analysis.study import DEFAULT_RESAMPLES, Record, Scorer, Study
 from nullrow.boards.entries import Entry, is_non_commercial
+from nullrow.boards.upgrading import upgraded
 from nullrow.report import receipt
 
 
@@ -44,7 +45,11 @@ class Board:
 
     def study(self, contestants: Sequence[Contestant]) -> Study:
         """The shared controls are the same whoever takes part."""
-        base, parts = self.contestants[0].study, []
+        # Any result has the same items, but one of an earlier release may not know their mutations.
+        base = max(
+            (each.study for each in self.contestants), key=lambda each: each.parts[0].items.mutations is not None
+        )
+        parts = []
         for at, part in enumerate(base.parts):
             own = [each.scorers(at) for each in contestants]
             shared = [each for each in part.scorers if each.role == "control" and each.control_for is None]
@@ -60,12 +65,13 @@ def _comparable(study: Study) -> Study:
     for stored in sorted(study.parts, key=lambda part: part.name):
         part = canonical(stored)[0]
         scorers = [replace(each, adds_to=None) for each in part.scorers]
-        parts.append(replace(part, items=replace(part.items, breakdowns={}), scorers=scorers, training=None))
+        required = {column: each for column, each in part.items.shortcuts.items() if each.is_required}
+        items = replace(part.items, breakdowns={}, shortcuts=required)
+        parts.append(replace(part, items=items, scorers=scorers, training=None))
     # The grade needs every rung.
     metrics = protocol.metrics if protocol.is_graded else [protocol.primary_metric, protocol.deciding.name]
-    metrics = [*metrics, "auroc"] if protocol.primary.needs_position or protocol.primary.confirmed_by else metrics
-    current: Record = {"n_resamples": DEFAULT_RESAMPLES, "is_calibrated": True, "edition": EDITION}
-    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), **current)
+    metrics = [*metrics, "auroc"] if protocol.primary.needs_position else metrics
+    protocol = replace(protocol, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES)
     return replace(study, parts=parts, protocol=protocol, means={})
 
 
@@ -74,6 +80,7 @@ def _board_id(task: Record, study: Study) -> str:
     bare = replace(study, parts=[replace(part, scorers=[]) for part in study.parts])
     hashes = receipt.column_hashes(to_tables([bare]))
     items = [hashes.get(name) for name in ("item_id", "part", "label", "binary_label", "groups", "stratum")]
+    items += [f"{name} {digest}" for name, digest in sorted(hashes.items()) if name.startswith(("level:", "value:"))]
     controls = [each.name for each in study.scorers if each.role == "control" and each.control_for is None]
     protocol = study.protocol
     capacity = protocol.capacity if protocol.primary.has_capacity else None
@@ -88,7 +95,7 @@ def _scores_hash(contestant: Contestant) -> str:
 
 
 def contestants_of(entry: Entry) -> list[Contestant]:
-    study = _comparable(entry.study())
+    study = _comparable(upgraded(entry.study()))
     board = _board_id(entry.report["task"], study)
     return [Contestant(model, model, entry, study, entry.facts(model), board) for model in entry.models]
 

@@ -5,27 +5,28 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.panels import FEWEST_UNITS
+from nullrow.analysis.populations import all_items_population
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import Record
 from nullrow.boards.merging import Board, Contestant
 from nullrow.errors import listing
-from nullrow.report.sheets import Sheet, cell, metric_title
+from nullrow.report.sentences import conditions
+from nullrow.report.sheets import Sheet, cell, interval_cell, metric_title
 from nullrow.stats.metrics import METRICS
 
 FORMAT = 1
 RULE = (
-    "Ranks are on the population full, where an unscored item ranks last; that can reward abstaining, so read a "
-    "partial entry beside its missingness row. A verdict is the model's own, on both common and full. Intervals are "
-    "95%, paired, and not adjusted for the number of models."
+    "Ranks are on all items. An unscored item counts as a random guess (the population filled), so skipping earns "
+    "nothing; only where a fixed number of items is picked, or each is judged by itself, does it rank last (full). "
+    "Intervals are 95% and paired. A verdict is the model's own. Ranks are separated only after adjusting for the "
+    "number of models, and on a suite only if that also holds between its proteins."
 )
 _NUMBERS = ("value", "low", "high", "undefined")
 
 
 def tables(board: Board) -> list[Record]:
     """One, or one for each part where no rule averages them."""
-    results = Results(analyse([board.study(board.contestants)], only_full=True))
-    alone = {each.name: Results(analyse([board.study([each])])) for each in board.contestants}
+    results = Results(analyse([board.study(board.contestants)], for_leaderboard=True))
     task, protocol = board.task, results.protocol
     about = {
         "task": task["name"],
@@ -35,18 +36,20 @@ def tables(board: Board) -> list[Record]:
         "view": results.view,
         "metric": results.primary,
         "metric_title": metric_title(results, results.primary),
-        "population": "full",
+        "population": results.population(results.primary),
+        "where": conditions(task),
+        "hold": list(results.data["study"]["parts"][0]["shortcuts"]),
         "seed": protocol["seed"],
         "non_commercial": board.non_commercial,
     }
     return [
         {"board": board.id, **about, "unit": unit, "items": results.units[unit]["n"]}
-        | {"rows": list(_rows(board, results, alone, unit))}
+        | {"rows": list(_rows(board, results, unit))}
         for unit in results.headline_units
     ]
 
 
-def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) -> Iterator[Record]:
+def _rows(board: Board, results: Results, unit: str) -> Iterator[Record]:
     """The controls that every model faces come first, so that no sorting or scrolling hides them."""
 
     def scored(name: str) -> Record:
@@ -57,6 +60,8 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
         names = [
             name for name, each in results.scorers.items() if each["role"] == "control" and each["control_for"] == owner
         ]
+        if results.population(results.primary) == "filled":  # Which items a model skips then moves nothing.
+            names = [name for name in names if not results.scorers[name]["is_missingness"]]
         return [scored(name) for name in names if results.row(name, results.primary, unit)]
 
     yield from controls(None)
@@ -64,8 +69,8 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
     ranks = {each["scorer"]: each for each in results.data["ranking"] if each["unit"] == unit}
     for name, ranked in ranks.items():
         coverage = next(each for each in results.units[unit]["coverage"] if each["scorer"] == name)
-        verdict = alone[name].verdict(name, unit) or {}
-        own = alone[name].row(name, results.primary, unit, "own") or scored(name)
+        verdict, placebos = results.verdict(name, unit) or {}, results.placebos(name, unit) or {}
+        own = results.row(name, results.primary, unit, "own") or scored(name)
         partial = f"missingness({name})" in results.scorers
         close = [
             other
@@ -81,6 +86,8 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
             "value_on_own": own["value"],
             "value_of_missingness": scored(f"missingness({name})")["value"] if partial else None,
             "verdict": verdict.get("verdict"),
+            "adjusted": verdict.get("adjusted"),
+            "placebo_p": placebos.get("p"),
             "grade": verdict.get("grade"),
             "model": contestants[name].model,
             **contestants[name].facts,
@@ -91,14 +98,8 @@ def _rows(board: Board, results: Results, alone: dict[str, Results], unit: str) 
 
 def _apart(results: Results, first: str, second: str, unit: str) -> bool:
     metric = METRICS[results.primary].decided_by or results.primary
-    return _separates(results, results.difference(first, second, metric, unit))
-
-
-def _separates(results: Results, difference: Record | None) -> bool:
-    if not difference or difference["low"] is None:
-        return False
-    has_enough = results.units[difference["unit"]].get("resampling_units", FEWEST_UNITS) >= FEWEST_UNITS
-    return has_enough and (difference["low"] > 0 or difference["high"] < 0)
+    difference = results.difference(first, second, metric, unit)
+    return difference is not None and difference["separated"]
 
 
 def title(table: Record) -> str:
@@ -110,6 +111,7 @@ def title(table: Record) -> str:
         *(["unofficial data"] * (not table["official"])),
     ]
     facts += [f"view {table['view']}"] * (table["view"] != "all") + [f"seed {table['seed']}"] * bool(table["seed"])
+    facts += [f"only {condition}" for condition in table["where"]] + [f"{column} held" for column in table["hold"]]
     facts += ["non-commercial models"] * table["non_commercial"]
     return f"{table['task']}{'' if part == 'default' else f':{part}'} ({', '.join(facts)}; board {table['board'][:6]})"
 
@@ -145,7 +147,9 @@ def sheet(table: Record) -> Sheet:
                 _spans(row["not_separated_from"]),
                 f"{row['scored']:,} of {row['eligible']:,}"
                 + f" ({own} on those)" * (partial and row["value_on_own"] is not None),
-                f"{row['verdict']}" + (f", grade {row['grade']}" if row["grade"] else ""),
+                f"{row['verdict']}"
+                + (" (unadjusted only)" if row["adjusted"] != row["verdict"] else "")
+                + (f", grade {row['grade']}" if row["grade"] else ""),
                 row["setting"],
                 (row["revision"] or "").removeprefix("sha256:")[: 7 if len(row["revision"] or "") >= 40 else 24],
                 row["licence"],
@@ -163,8 +167,15 @@ def _remarks(table: Record) -> Iterator[str]:
     for row in models:
         if row["undefined"]:
             yield f"{row['scorer']} is unranked: {row['undefined']}."
-        elif (alone := row["value_of_missingness"]) is not None and sign * alone > min(whole, default=float("inf")):
-            yield f"Which items {row['scorer']} skips would alone outrank a complete entry, so compare it on common."
+        elif (
+            table["population"] == "full"
+            and (alone := row["value_of_missingness"]) is not None
+            and sign * alone > min(whole, default=float("inf"))
+        ):
+            yield (
+                f"A random choice among the items that {row['scorer']} scored would outrank a model that scored all. "
+                "Use --compare to judge two models on the items that both scored."
+            )
     if bare := [row["scorer"] for row in table["rows"] if row["value"] is not None and row["low"] is None]:
         yield f"Too many resamples are undefined to give {listing(bare)} an interval."
 
@@ -174,15 +185,11 @@ def compare(board: Board, first: Contestant, second: Contestant) -> list[Record]
     results, names = Results(analyse([board.study([first, second])])), (first.name, second.name)
     records = []
     for unit in results.headline_units:
-        for population in (each for each in results.populations if each != "own"):
+        everything = all_items_population(METRICS[results.primary], results.populations)
+        for population in (each for each in results.populations if each in ("common", everything)):
             ours, theirs = (results.row(name, results.primary, unit, population) or {} for name in names)
             difference = results.difference(*names, results.primary, unit, population) or {}
-            about = {
-                "board": board.id,
-                "task": board.task["name"],
-                "n": ours["n"],
-                "separated": _separates(results, difference),
-            }
+            about = {"board": board.id, "task": board.task["name"], "n": ours["n"], "separated": False}
             records.append(about | difference | {"minuend_value": ours["value"], "subtrahend_value": theirs["value"]})
     return records
 
@@ -191,6 +198,7 @@ def comparison_sheet(records: list[Record]) -> Sheet:
     def plain(record: Record, key: str) -> str:
         return cell(record | {"value": record[key]}, interval=False)
 
+    is_suite = any(each.get("between_parts_low") is not None for each in records)
     first, second = records[0]["minuend"], records[0]["subtrahend"]
     rows = [
         [
@@ -200,12 +208,28 @@ def comparison_sheet(records: list[Record]) -> Sheet:
             plain(each, "minuend_value"),
             plain(each, "subtrahend_value"),
             cell(each, signed=True),
+            *([interval_cell(each, "between_parts")] if is_suite else []),
             f"not compared: {each['undefined']}"
             if each["undefined"]
             else "not " * (not each["separated"]) + "separated",
         ]
         for each in records
     ]
-    headers = ["Task", "Population", "Items", first, second, "First minus second", ""]
+    headers = [
+        "Task",
+        "Population",
+        "Items",
+        first,
+        second,
+        "First minus second",
+        *(["Between parts"] if is_suite else []),
+        "",
+    ]
     metrics = ", ".join(dict.fromkeys(each["metric"] for each in records))
-    return Sheet("Paired comparison", headers, rows, (0, 1, 6), note=f"In {metrics}, on the same items and resamples.")
+    return Sheet(
+        "Paired comparison",
+        headers,
+        rows,
+        (0, 1, len(headers) - 1),
+        note=f"In {metrics}, on the same items and resamples.",
+    )

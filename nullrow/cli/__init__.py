@@ -14,7 +14,7 @@ from nullrow.errors import InputError, printable
 for command in (sharing.publish, sharing.leaderboard, sharing.space):
     app.command()(command)
 
-_GREEDY = ("--score", "--control", "--group", "--by", "--lower-is-better")
+_GREEDY = ("--score", "--control", "--group", "--by", "--hold", "--lower-is-better")
 
 
 def spread(arguments: Sequence[str]) -> list[str]:

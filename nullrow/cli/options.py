@@ -113,6 +113,19 @@ By = Annotated[
     list[str] | None,
     statistics("--by", metavar="COL", help="Report subgroups. COL:0,3,11 gives bands their lower edges. May repeat."),
 ]
+Hold = Annotated[
+    list[str] | None,
+    statistics(
+        "--hold",
+        metavar="COL",
+        help="A shortcut to hold fixed, such as the gene: a model must also be informative among items that share "
+        "its value. Written as for --by. May repeat.",
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    data("--where", metavar="COL=VALUE", help="Evaluate only these items, such as mutations=1. May repeat."),
+]
 Primary = Annotated[str | None, statistics("--primary", metavar="METRIC", help="The metric that decides verdicts.")]
 Capacity = Annotated[
     int | None, statistics("--capacity", "-k", metavar="K", help="How many items can be tested; usually 100.")

@@ -121,27 +121,50 @@ def _kmers_near(sequences: object, positions: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Control:
     score: Callable[[Problem], np.ndarray]
+    title: str
+    """How a sentence names it, after "beats"."""
     description: str
     is_fitted: bool = False
     adds_to: str | None = None
+    follows_column: str | None = None
 
 
 CONTROLS = {
     control.score.__name__: control
     for control in (
-        Control(mutation_count, "the number of substitutions, with fewer taken as less harmful"),
-        Control(blosum62, "the substitutions' summed BLOSUM62, with higher taken as less harmful"),
-        Control(boundary_distance, "minus the distance to the nearest exon boundary"),
-        Control(length, "a linear model of log length", is_fitted=True),
-        Control(gc, "a linear model of the GC share", is_fitted=True),
-        Control(composition, "a linear model of the letters' shares", is_fitted=True, adds_to="gc"),
+        Control(
+            mutation_count,
+            "counting mutations",
+            "the number of substitutions, with fewer taken as less harmful",
+            follows_column="mutations",
+        ),
+        Control(blosum62, "BLOSUM62", "the substitutions' summed BLOSUM62, with higher taken as less harmful"),
+        Control(
+            boundary_distance, "the distance to an exon boundary", "minus the distance to the nearest exon boundary"
+        ),
+        Control(length, "length alone", "a linear model of log length", is_fitted=True, follows_column="length"),
+        Control(gc, "GC content alone", "a linear model of the GC share", is_fitted=True),
+        Control(
+            composition, "letter composition", "a linear model of the letters' shares", is_fitted=True, adds_to="gc"
+        ),
         Control(
             tuned_composition,
+            "tuned letter composition",
             "the same on standardised shares, so that the penalty does not flatten it",
             is_fitted=True,
         ),
-        Control(nearest_neighbour, "the label of the most similar training sequence, ties averaged", is_fitted=True),
-        Control(kmer_position, "boosted trees on exon position and the 3-mers around the variant", is_fitted=True),
+        Control(
+            nearest_neighbour,
+            "copying the nearest training label",
+            "the label of the most similar training sequence, ties averaged",
+            is_fitted=True,
+        ),
+        Control(
+            kmer_position,
+            "a model of position and 3-mers",
+            "boosted trees on exon position and the 3-mers around the variant",
+            is_fitted=True,
+        ),
     )
 }
 
@@ -162,6 +185,8 @@ def task_controls(problem: Problem) -> list[Scorer]:
                     control.score(problem),
                     "control",
                     description=control.description,
+                    title=control.title,
+                    follows_column=control.follows_column,
                     on_label_scale=control.is_fitted,
                     adds_to=control.adds_to if control.adds_to in problem.spec.controls else None,
                 )

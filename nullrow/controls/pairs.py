@@ -47,7 +47,7 @@ def degree(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> Scorer:
         counts = np.bincount(np.r_[first[known], second[known]], minlength=n_genes)
         scores[rows] = counts[first[rows]] * counts[second[rows]]
     description = "the product of the two genes' numbers of positive partners, out of fold"
-    return Scorer(DEGREE, scores, "control", description=description, fold=fold)
+    return Scorer(DEGREE, scores, "control", description=description, title="counting known partners", fold=fold)
 
 
 class _Fold(NamedTuple):
@@ -103,8 +103,22 @@ class PositionModel:
     def controls(self) -> list[Scorer]:
         description = "row zero: logistic regression on splines of position, out of fold"
         return [
-            Scorer(ROW_ZERO, self._row_zero[0], "control", description=description, is_row_zero=True, fold=self.fold),
-            Scorer(RULE, self.design.rule(self.at), "control", description=self.design.rule_in_words),
+            Scorer(
+                ROW_ZERO,
+                self._row_zero[0],
+                "control",
+                description=description,
+                title="position alone",
+                is_row_zero=True,
+                fold=self.fold,
+            ),
+            Scorer(
+                RULE,
+                self.design.rule(self.at),
+                "control",
+                description=self.design.rule_in_words,
+                title="the distance rule",
+            ),
         ]
 
     def with_gain(self, scorer: Scorer) -> Scorer:

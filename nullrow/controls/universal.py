@@ -17,6 +17,7 @@ def constant(items: Items, training_labels: np.ndarray, *, on_label_scale: bool)
         scores,
         "control",
         description=f"all tied, at {where}",
+        title="always predicting the mean",
         on_label_scale=on_label_scale,
         is_chance=True,
     )
@@ -30,4 +31,12 @@ def random(items: Items, *, seed: int) -> Scorer:
 
 def missingness(model: Scorer, *, name: str) -> Scorer:
     description = f"1 where {model.name} gave a score, else 0"
-    return Scorer(name, model.scored.astype(float), "control", description=description, control_for=model.name)
+    return Scorer(
+        name,
+        model.scored.astype(float),
+        "control",
+        description=description,
+        title="a random choice among the items that it scored",
+        is_missingness=True,
+        control_for=model.name,
+    )

@@ -27,15 +27,16 @@ Args:
     groups: optional, the group of each item. Intervals resample whole groups.
     baselines: optional, a dict of a name and one score an item. Each is a further control.
     capacity: how many items can be selected (100).
-    population: "own", "common" or "full", for the numbers at the top level.
+    population: "own", "common", "filled" or "full", for the numbers at the top level.
     lower_is_better: whether low predictions mean high labels (False).
     training_mean: what the constant control predicts; by default the references' mean.
     For pair_auroc also: same_strand, gap, genes_apart, max_intervening_gap and strand_switches; or the first two; or
         log_distance; or strata of your own. Optionally fold, block_i and block_j, and the option oof.
     seed, resamples: fix the intervals (0 and 1,000).
 Returns:
-    The scores under their metrics' names, with population, rows, controls, coverage, findings, differences, verdict,
-    known_misses, resampling_unit and version.
+    The scores under their metrics' names, and summary, which says in plain words whether the model beats its controls.
+    Also population, rows, controls, coverage, findings, differences, placebos, shortcuts, verdict, known_misses,
+    resampling_unit and version.
 """
 
 

@@ -130,6 +130,10 @@ def _no_finding(code: str, results: Results) -> Outcome:
     measured = [r for r in data["closeness"] if r["identity_max"] is not None or r["shared_group"] is not None]
     needs = {
         "leakage": (measured, "training rows, and sequences or groups"),
+        "explained_by_shortcut": (
+            any(each["beyond"] is not None for each in data["shortcuts"]),
+            "a model, resamples and a column that can be held fixed",
+        ),
         "population_reversal": (len(results.contenders) > 1, "two models"),
         "subgroup_reversal": (has_model and results.subgroups(), "a model, and a breakdown with two levels"),
         "concentrated_selection": (data["concentration"], "a model, binary labels and groups"),

@@ -24,7 +24,9 @@ class _Check(Strict):
     metric: MetricName | None = Field(None, description="By default the primary one.")
     view: str | None = Field(None, description="For pairs; by default the primary one.")
     unit: str | None = Field(None, description="A part or a subgroup; by default the headline's.")
-    population: Literal["own", "common", "full"] | None = Field(None, description="By default the headline's.")
+    population: Literal["own", "common", "filled", "full"] | None = Field(
+        None, description="By default the headline's."
+    )
 
 
 class Comparison(_Check):

@@ -8,7 +8,8 @@ from typing import Any
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Study
 from nullrow.errors import listing
-from nullrow.report import designs, paper, rungs, sentences, sheets
+from nullrow.report import designs, rungs, sentences, sheets
+from nullrow.report.methods import methods
 from nullrow.report.sheets import Sheet
 from nullrow.stats.metrics import METRICS
 
@@ -63,6 +64,7 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         views=sheets.by_view(results, most_models=_MOST_MODELS, intervals=True)
         if results.views[1:] and not METRICS[results.primary].outcome
         else None,
+        shortcuts=sheets.shortcuts(results, units),
         designs=designs.sheet(results),
         parts=_units(results, "Part", [*results.parts, *results.means] if len(results.parts) > 1 else []),
         subgroups=_units(results, "Subgroup", results.subgroups(unit)),
@@ -77,7 +79,7 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         checks=sheets.checks(results),
         every_metric=[_every_metric(results, each, where) for each in units for where in results.populations],
         scorers=results.scorers.values(),
-        methods=paper.methods(results),
+        methods=methods(results),
         receipt=json.dumps(receipt, indent=1),
     )
 
@@ -85,7 +87,7 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
 def _headline(results: Results, unit: str) -> Sheet:
     metrics = sheets.main_metrics(results, 4)
     sheet = sheets.scores(results, unit, metrics, with_intervals=1)
-    sheets.add_leads(sheet, results, unit)
+    sheets.add_leads(sheet, results, unit, with_verdicts=len(results.contenders) > _MOST_MODELS)
     sheet.note = sentences.basis(results, unit, metrics)
     return sheet
 
@@ -104,7 +106,8 @@ def _differences(results: Results, unit: str) -> Sheet:
     sheet = sheets.differences(
         results, unit, pairs + [(later, first) for first, later in combinations(controls, 2)][:28]
     )
-    sheet.title, sheet.note = unit, "Each is the minuend minus the subtrahend, on the same items and resamples."
+    meaning = "Each is the first scorer minus the second, on the same items and resamples."
+    sheet.title, sheet.note = unit, f"{meaning} {sentences.further_intervals(results, unit)}".strip()
     return sheet
 
 

@@ -64,11 +64,14 @@ def _scores(results: Results, unit: str) -> Plot:
     metric, models, title = results.primary, results.contenders, metric_title(results, results.primary)
     names = [name for name in dict.fromkeys([*models, *results.scorers]) if results.row(name, metric, unit)]
     figure = Figure((9, 0.9 + 0.27 * len(names)), layout="constrained")
+    placebos = {name: found for name in models if (found := results.placebos(name, unit)) and found["metric"] == metric}
     panels = _rows_axes(figure, names, 2 if models else 1)
     for height, name in enumerate(names):
         colour = CONTROL_COLOUR if results.scorers[name]["role"] == "control" else MODEL_COLOURS[0]
         record = results.row(name, metric, unit)
         _point(panels[0], record, height, colour)
+        if name in placebos:
+            panels[0].plot(placebos[name]["threshold"], height, "|", color="black", markersize=11, markeredgewidth=1.5)
         if record and record["value"] is None:
             place = panels[0].get_yaxis_transform()
             panels[0].text(0.02, height, "undefined", transform=place, va="center", color=colour, style="italic")
@@ -76,6 +79,8 @@ def _scores(results: Results, unit: str) -> Plot:
             _point(panels[1], results.difference(models[0], name, metric, unit), height, colour)
     panels[0].set_xlabel(title + (" (lower is better)" if METRICS[metric].is_error else ""))
     caption = f"{title} with 95% intervals; controls are grey."
+    if placebos:
+        caption += " A black tick marks what a model's placebos reach by luck, which its dot must pass."
     if models:
         panels[1].axvline(0, color="black", linewidth=0.8)
         panels[1].set_xlabel(f"{label(models[0])} minus the row")

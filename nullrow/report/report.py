@@ -18,7 +18,7 @@ from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
 from nullrow.files.reading import file_sha256, read_text
 from nullrow.files.writing import atomic_files, settle
-from nullrow.report import designs, html, paper, receipt, terminal
+from nullrow.report import designs, html, methods, paper, receipt, terminal
 
 FORMAT = 1
 REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
@@ -75,7 +75,7 @@ class Report(Mapping[str, Any]):
 
     def methods(self) -> str:
         """A paragraph for a paper."""
-        return paper.methods(Results(self._data))
+        return methods.methods(Results(self._data))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the report's files, in place of an earlier report's."""

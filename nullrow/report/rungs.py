@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from nullrow.analysis.formatting import number
 from nullrow.analysis.grades import LEAST_PRECISION, LEAST_SPECIFICITY
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
-from nullrow.report.sheets import Sheet, cell, number
+from nullrow.report.sheets import Sheet, cell
 from nullrow.rna.rungs import CALIBRATED, N_NULLS, PUBLISHED, RUNGS
 
 DEFINITION = (

@@ -9,8 +9,9 @@ from nullrow.analysis.misses import known_misses
 from nullrow.analysis.study import WHOLE, Record
 from nullrow.errors import listing
 from nullrow.report import rungs
-from nullrow.report.sheets import cell, metric_title
+from nullrow.report.sheets import cell, metric_title, placebo_rows
 from nullrow.stats.metrics import METRICS
+from nullrow.tasks.filters import parse_conditions
 
 TIES = "Ties are averaged, or share the places at a cut."
 POSITION = (
@@ -38,6 +39,11 @@ def task_name(results: Results) -> str:
     return f"{task['name']}:{configs[0]}" if len(configs) == 1 and configs != ["default"] else task["name"]
 
 
+def conditions(task: Record) -> list[str]:
+    """What `--where` asked for, with one text for each column."""
+    return [f"{column}={' or '.join(values)}" for column, values in parse_conditions(task.get("where", ())).items()]
+
+
 def n_items(results: Results) -> int:
     return sum(results.units[part]["n"] for part in results.parts)
 
@@ -53,6 +59,7 @@ def heading(results: Results) -> str:
     task, parts = results.data["task"], len(results.parts)
     facts = [
         *([f"view {results.view}"] if results.view != WHOLE else []),
+        *([f"only {' and '.join(where)}"] if (where := conditions(task)) else []),
         f"{n_items(results):,} {'families' if rungs.rungs_of(results) else 'items'}{positives(results)}",
     ]
     if parts > 1 or task["missing"]:
@@ -63,22 +70,28 @@ def heading(results: Results) -> str:
 
 
 def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
-    """Pairs of a verdict and its sentence. Beyond `most` models, one sentence for each verdict."""
+    """Pairs of a verdict and its sentences. Beyond `most` models: the first model's, then one line for each verdict."""
     records = [record for name in results.contenders if (record := results.verdict(name))]
+    lines = [(each["verdict"], _answer(each) + rungs.grade_words(each)) for each in records]
     if len(records) <= most:
-        return [(each["verdict"], f"{each['scorer']}: {each['reason']}.{rungs.grade_words(each)}") for each in records]
+        return lines
     groups = defaultdict(list)
     for record in records:
-        groups[record["verdict"]].append(record["scorer"])
-    return [
-        (
-            verdict,
-            f"all {len(names)} models."
-            if len(groups) == 1
-            else f"{len(names)} of {len(records)}: {listing(names, 6)}.",
-        )
-        for verdict, names in groups.items()
-    ]
+        groups[record["verdict"]].append(record)
+    return lines[:1] + [(verdict, _tally(group, len(records))) for verdict, group in groups.items()]
+
+
+def _answer(verdict: Record) -> str:
+    """A report of an earlier release has only the reason."""
+    return verdict.get("summary") or f"{verdict['scorer']}: {verdict['reason']}."
+
+
+def _tally(group: list[Record], n_models: int) -> str:
+    names = [each["scorer"] for each in group]
+    text = f"All {n_models} models." if len(names) == n_models else f"{len(names)} of {n_models}: {listing(names, 6)}."
+    if lost := [each["scorer"] for each in group if each.get("adjusted", each["verdict"]) != each["verdict"]]:
+        text += f" After adjusting for the number of models, {len(lost)} of them could be luck: {listing(lost, 6)}."
+    return text
 
 
 def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
@@ -95,19 +108,59 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
     if "auroc_within" in metrics:
         lower = f" {POSITION}"
-    return f"Population: {'; '.join(counted)}. {resampling(results, unit)} {ties(results)}{lower}"
+    return (
+        f"Population: {'; '.join(counted)}. {resampling(results, unit)} {ties(results)}{lower}{placebos(results, unit)}"
+    )
+
+
+def placebos(results: Results, unit: str) -> str:
+    """What their row means, after a space; nothing where there are none."""
+    records = list(placebo_rows(results, unit).values())
+    if not records:
+        return ""
+    percentile = "2.5th" if METRICS[records[0]["metric"]].is_error else "97.5th"
+    return (
+        f" Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. It must beat their "
+        f"{percentile} percentile, and p is how often they do as well as it does."
+    )
+
+
+def has_intervals(results: Results) -> bool:
+    return any(row["low"] is not None for row in results.data["rows"])
 
 
 def resampling(results: Results, unit: str | None = None) -> str:
     protocol, about = results.protocol, results.units[unit] if unit else {}
     if not protocol["n_resamples"]:
         return "No resamples were drawn, so there are no intervals."
+    if not has_intervals(results):
+        return "The items are too few, or too closely related, to give intervals."
     what = protocol["resampling_unit"]
     count = " (no groups were given)" if what == "item" else ""
     if what != "item" and "resampling_units" in about:
         count = f" ({about['resampling_units']:,} of them)"
     how = ", through a jackknife" * bool(about.get("jackknife"))
     return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}{how}."
+
+
+def further_intervals(results: Results, unit: str) -> str:
+    """What the last columns of the table of differences mean."""
+    lines = (
+        [f"The adjusted intervals allow for comparing {len(results.contenders)} models."] if results.is_adjusted else []
+    )
+    if has_intervals_between_parts(results, unit):
+        lines.append(
+            "Those between parts resample whole proteins or data sets. Models are separated only if both agree."
+        )
+    elif results.is_adjusted and results.units[unit]["kind"] == "mean":
+        lines.append("The parts are too few for an interval between them, so a difference is about these parts only.")
+    return " ".join(lines)
+
+
+def has_intervals_between_parts(results: Results, unit: str) -> bool:
+    return any(
+        each["unit"] == unit and each.get("between_parts_low") is not None for each in results.data["differences"]
+    )
 
 
 def misses(results: Results, metrics: Sequence[str]) -> list[str]:
@@ -120,6 +173,8 @@ def suite(results: Results) -> list[str]:
     lines = [f"Mean over parts: {rule['rule']}."] if rule else []
     if rule and len(results.parts) < len(rule["strata"]):
         lines[0] += f" It covers {len(results.parts)} of {len(rule['strata'])} parts, so it is not the suite's score."
+    elif rule and conditions(results.data["task"]):
+        lines[0] += " It covers only some items, so it is not the suite's score."
     if missing:
         lines.append(f"Not under --from: {listing(missing, 2)} (all are in the JSON, at task.missing).")
     return lines

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from nullrow.analysis import formatting
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Record
+from nullrow.analysis.populations import all_items_population
+from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, Record
 from nullrow.stats.metrics import METRICS
 
 _BESIDE_CONTINUOUS = ("spearman", "mse", "ndcg", "top_recall", "auroc")
@@ -25,32 +27,18 @@ class Sheet:
     note: str = ""
 
 
-def number(value: float, *, like: float = 1, signed: bool = False) -> str:
-    """Three decimals, or as many as suit the size of `like`.
-
-    >>> number(-0.0001), number(1234.56, like=1234.56), number(0.5, signed=True)
-    ('-0.000', '1235', '+0.500')
-    """
-    size = abs(like)
-    style = ".3f" if size < 10 else ".2f" if size < 100 else ".1f" if size < 1000 else ".0f"
-    return format(value, ("+" if signed else "") + (style if 0.01 <= size < 1e7 or not size else ".2e"))
-
-
 def cell(record: Record | None, *, interval: bool = True, signed: bool = False) -> str:
     if record is None:
         return ""
     if record["value"] is None:
         return "undefined"
     values = [record[key] for key in ("value", "low", "high") if record[key] is not None]
-    like = max(map(abs, values)) if METRICS[record["metric"]].is_error else 1
-    value, *ends = (number(each, like=like, signed=signed) for each in values)
-    if METRICS[record["metric"]].is_count:
-        value, *ends = (format(round(each, 1 + (abs(each) < 1)), "+g" if signed else "g") for each in values)
+    value, *ends = formatting.written(METRICS[record["metric"]], values, signed=signed)
     return f"{value} [{', '.join(ends)}]" if interval and ends else value
 
 
 def metric_title(results: Results, metric: str) -> str:
-    return METRICS[metric].title.replace("@K", f"@{results.protocol['capacity']}")
+    return formatting.title(METRICS[metric], results.protocol["capacity"])
 
 
 def main_metrics(results: Results, most: int) -> list[str]:
@@ -61,26 +49,41 @@ def main_metrics(results: Results, most: int) -> list[str]:
         usual, most = _BESIDE_PAIRS, len(_BESIDE_PAIRS)
     if METRICS[results.primary].labels == "structures":
         usual, most = _BESIDE_RUNGS, len(_BESIDE_RUNGS)
-    return [name for name in dict.fromkeys((results.primary, *usual)) if name in results.metrics][:most]
+    deciding = METRICS[results.primary].decided_by or results.primary
+    return [name for name in dict.fromkeys((results.primary, deciding, *usual)) if name in results.metrics][:most]
 
 
-def _control_rows(results: Results, names: Sequence[str]) -> set[int]:
-    return {index for index, name in enumerate(names) if results.scorers[name]["role"] == "control"}
-
-
-def scores(results: Results, unit: str, metrics: Sequence[str], *, with_intervals: int) -> Sheet:
-    """The first `with_intervals` metrics get their intervals."""
+def scores(
+    results: Results, unit: str, metrics: Sequence[str], *, with_intervals: int, shared_only: bool = False
+) -> Sheet:
+    """The first `with_intervals` metrics get their intervals. `shared_only` drops each model's own control rows."""
     names = list(dict.fromkeys([*results.contenders, *results.scorers]))
+    names = [name for name in names if not (shared_only and results.scorers[name]["control_for"])]
     rows = [
         [name, *(cell(results.row(name, m, unit), interval=at < with_intervals) for at, m in enumerate(metrics))]
         for name in names
     ]
     rows = [row for row in rows if any(row[1:])]
+    controls = {at for at, row in enumerate(rows) if results.scorers[row[0]]["role"] == "control"}
+    for name, record in placebo_rows(results, unit).items():
+        if record["metric"] in metrics and not shared_only:
+            [threshold] = formatting.written(METRICS[record["metric"]], [record["threshold"]])
+            controls.add(len(rows))
+            text = f"{threshold} (p = {record['p']:.2g})"
+            rows.append([name, *(text if metric == record["metric"] else "" for metric in metrics)])
     headers = ["Scorer", *(metric_title(results, metric) for metric in metrics)]
-    return Sheet(unit, headers, rows, controls=_control_rows(results, [row[0] for row in rows]))
+    return Sheet(unit, headers, rows, controls=controls)
 
 
-def add_leads(sheet: Sheet, results: Results, unit: str) -> None:
+def placebo_rows(results: Results, unit: str) -> dict[str, Record]:
+    """Each model's placebos, by the name of their row."""
+    records = [record for model in results.contenders if (record := results.placebos(model, unit))]
+    if records and len(results.contenders) == 1 and "placebos" not in results.scorers:
+        return {"placebos": records[0]}
+    return {f"placebos({record['scorer']})": record for record in records}
+
+
+def add_leads(sheet: Sheet, results: Results, unit: str, *, with_verdicts: bool = False) -> None:
     """Beside the primary metric: one model's paired difference from each row; for several, their ranks."""
     names = [row[0] for row in sheet.rows]
     if len(results.contenders) == 1:
@@ -93,11 +96,23 @@ def add_leads(sheet: Sheet, results: Results, unit: str) -> None:
             "Rank": [_rank(ranks[name]) if name in ranks else "" for name in names],
             "Beats next": [following[ranks[name]["separated_from_next"]] if name in ranks else "" for name in names],
         }
+        if with_verdicts:
+            records = [results.placebos(name, unit) for name in names]
+            if any(records):
+                columns["Placebo p"] = [f"{each['p']:.2g}" if each else "" for each in records]
+            columns["Verdict"] = [_short_verdict(results.verdict(name, unit)) for name in names]
     else:
         return
     sheet.headers[2:2] = columns
     for row, *cells in zip(sheet.rows, *columns.values(), strict=True):
         row[2:2] = cells
+
+
+def _short_verdict(record: Record | None) -> str:
+    if record is None:
+        return ""
+    word = {ABOVE: "above", NOT_SEPARATED: "not separated", BELOW: "below"}[record["verdict"]]
+    return word if record.get("adjusted", record["verdict"]) == record["verdict"] else f"{word}, unadjusted only"
 
 
 def _rank(record: Record) -> str:
@@ -166,13 +181,60 @@ def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
 
 
 def differences(results: Results, unit: str, pairs: Sequence[tuple[str, str]]) -> Sheet:
-    populations = [name for name in results.populations if name != "own"]
+    """On the headline's population and on all items. The further intervals are for the headline's."""
+    metric, headline = results.primary, results.population(results.primary)
+    everything = all_items_population(METRICS[metric], results.populations)
+    populations = [name for name in results.populations if name in ("common", everything)]
+    found = {pair: record for pair in pairs if (record := results.difference(*pair, metric, unit, headline))}
+    further = {"adjusted": "Adjusted"} if results.is_adjusted else {}
+    if any(record.get("between_parts_low") is not None for record in found.values()):
+        further["between_parts"] = "Between parts"
     rows = [
-        [*pair, *(cell(results.difference(*pair, results.primary, unit, where), signed=True) for where in populations)]
-        for pair in pairs
+        [
+            *pair,
+            *(cell(results.difference(*pair, metric, unit, where), signed=True) for where in populations),
+            *(interval_cell(record, name) for name in further),
+        ]
+        for pair, record in found.items()
     ]
-    title = f"Paired differences in {metric_title(results, results.primary)}"
-    return Sheet(title, ["Minuend", "Subtrahend", *populations], [row for row in rows if any(row[2:])], (0, 1))
+    title = f"Paired differences in {metric_title(results, metric)}"
+    return Sheet(title, ["Model", "Compared with", *populations, *further.values()], rows, (0, 1))
+
+
+def interval_cell(record: Record, name: str) -> str:
+    """One of a difference's further intervals: `adjusted` or `between_parts`."""
+    if record.get(f"{name}_low") is None:
+        return ""
+    ends = [record[f"{name}_low"], record[f"{name}_high"]]
+    return f"[{', '.join(formatting.written(METRICS[record['metric']], ends, signed=True))}]"
+
+
+def shortcuts(results: Results, units: Sequence[str]) -> Sheet:
+    """Each model with each shortcut held fixed."""
+    records = [each for each in results.data["shortcuts"] if each["unit"] in units]
+    rows = []
+    for record in records:
+        name = record["column"] + (" (in bands)" if record["column_within_bands"] is not None else "")
+        rows.append(
+            [
+                name if len(units) == 1 else f"{record['unit']}: {name}",
+                *([record["scorer"]] if len(results.contenders) > 1 else []),
+                f"{record['levels']:,}",
+                f"{record['n']:,}" + (f" of {record['n'] + record['left_out']:,}" if record["left_out"] else ""),
+                cell({"metric": record["metric"], "value": record["column_alone"], "low": None, "high": None}),
+                cell(record | {"value": record["pooled"]}, interval=False),
+                cell(record),
+                {True: "yes", False: "not shown", None: "no test"}[record["beyond"]],
+            ]
+        )
+    metric = metric_title(results, records[0]["metric"]) if records else ""
+    names = ["Held fixed", *(["Model"] if len(results.contenders) > 1 else [])]
+    headers = [*names, "Levels", "Items", "Column alone", "Overall", f"{metric} within levels", "Beyond it"]
+    note = (
+        "Within levels, only items that share the column's value are compared. Column alone gives each item its "
+        "level's mean label, which flatters a column of many small levels."
+    )
+    return Sheet("Shortcuts", headers, rows, (*range(len(names)), len(headers) - 1), note=note)
 
 
 def coverage(results: Results, unit: str | None) -> Sheet:
@@ -193,6 +255,8 @@ def coverage(results: Results, unit: str | None) -> Sheet:
     ]
     headers = ["Coverage", "Scored", *(["Positives"] if binary else []), *(["Parts"] if several else []), *populations]
     note = f"The last columns give {metric_title(results, results.primary)} on each population." if populations else ""
+    if "filled" in populations:
+        note += " In filled an unscored item counts as a random guess; in full it ranks last."
     owned = [
         name for name in results.scorers if name.startswith("missingness") and results.scorers[name]["control_for"]
     ]

@@ -83,6 +83,7 @@ def report_view(results: Results) -> Group:
     sections: list[Sequence[RenderableType]] = [
         [tagged(verdicts), line(sentences.heading(results), "bold")],
         _scores(results, unit) if unit else [],
+        _shortcuts(results),
         _views(results),
         _units(results, "Part", [*results.parts, *results.means]) if len(results.parts) > 1 else [],
         _units(results, "Subgroup", results.subgroups(unit)) if unit else [],
@@ -97,14 +98,24 @@ def report_view(results: Results) -> Group:
 
 def _scores(results: Results, unit: str) -> list[RenderableType]:
     metrics = sheets.main_metrics(results, 4)
-    sheet = sheets.scores(results, unit, metrics, with_intervals=1)
-    sheets.add_leads(sheet, results, unit)
-    if len(results.contenders) > 2 * _FEW_MODELS:
-        # One missingness row for each of many models would drown the others.
-        kept = [row for row in sheet.rows if not results.scorers[row[0]]["control_for"]]
-        sheet.controls = {at for at, row in enumerate(kept) if results.scorers[row[0]]["role"] == "control"}
-        sheet.rows = kept
+    # Rows of each model's own controls would drown the others, where there are many models.
+    sheet = sheets.scores(
+        results, unit, metrics, with_intervals=1, shared_only=len(results.contenders) > 2 * _FEW_MODELS
+    )
+    sheets.add_leads(sheet, results, unit, with_verdicts=len(results.contenders) > _FEW_MODELS)
     return [SheetView(sheet, optional=len(metrics) - 1), line(sentences.basis(results, unit, metrics), "dim")]
+
+
+def _shortcuts(results: Results) -> list[RenderableType]:
+    sheet = sheets.shortcuts(results, results.headline_units)
+    if not sheet.rows or ("auroc_within" in results.metrics and len(sheet.rows) == len(results.contenders)):
+        return []  # For gene pairs, the table of scores has position held fixed already.
+    if (hidden := len(sheet.rows) - _MOST_UNITS) > 0:
+        sheet.rows, sheet.note = (
+            sheet.rows[:_MOST_UNITS],
+            f"{hidden:,} more are in the full report (--out). {sheet.note}",
+        )
+    return [SheetView(sheet), line(sheet.note, "dim")]
 
 
 def _views(results: Results) -> list[RenderableType]:
@@ -138,6 +149,8 @@ def _comparisons(results: Results, unit: str) -> Iterator[RenderableType]:
         pairs = [*combinations(models, 2)]
         pairs += [(model, verdict["strongest_control"]) for model in models if (verdict := results.verdict(model))]
         yield SheetView(sheets.differences(results, unit, pairs))
+        if remark := sentences.further_intervals(results, unit):
+            yield line(remark, "dim")
     if METRICS[results.primary].has_capacity and 0 < len(models) <= _FEW_MODELS:
         if (cuts := sheets.cuts(results, unit)).rows:
             yield from [""] * (len(models) > 1)

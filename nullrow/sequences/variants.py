@@ -18,7 +18,9 @@ Where = Callable[[int], str]
 """Names an item's place in its file."""
 
 WILD_TYPE = "WT"
+BY_POSITION, BY_SUBSTITUTION = "mutated position", "substitution"
 _FIXED_SHARE = 0.8
+_MOST_FIXED_SITES = 4
 _TEXT = pa.large_string()
 _LETTERS = pa.array([chr(code) for code in range(128)], _TEXT)
 
@@ -160,22 +162,49 @@ class Substitutions:
         >>> Substitutions.parse(pa.array(["M1A:K2C", "M1A:K2D:T3A", "M1A:K2E"]), "MKT", str).units()[0].to_pylist()
         [['K2C'], ['K2D', 'T3'], ['K2E']]
         """
-
-        def is_common(keys: np.ndarray) -> np.ndarray:
-            _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
-            return counts[key] > _FIXED_SHARE * len(self)
-
-        site = (self.reference[self.item] << 32) + self.positions
-        lettered, kept = is_common(site) | by_letter, ~is_common((site << 8) + self.new)
-        pieces = [_LETTERS.take(self.old), self.positions + 1, pc.if_else(lettered, _LETTERS.take(self.new), "")]
-        if len(self.references) > 1:
-            pieces += ["@", np.argsort(np.argsort(self.references))[self.reference[self.item]] + 1]
-        names = pa.concat_arrays([_joined(*pieces).filter(kept), pa.array([WILD_TYPE], _TEXT)])
+        lettered, kept = self._is_common(self._site) | by_letter, ~self._is_background
+        names = pa.concat_arrays([self._entry_names(lettered).filter(kept), pa.array([WILD_TYPE], _TEXT)])
         counts = np.bincount(self.item[kept], minlength=len(self))
         entries = np.insert(np.arange(kept.sum()), (np.cumsum(counts) - counts)[counts == 0], kept.sum())
         offsets = np.r_[0, np.cumsum(np.maximum(counts, 1))].astype(np.int32)
-        kinds = ["mutated position"] * bool((kept & ~lettered).any()) + ["substitution"] * bool((kept & lettered).any())
-        return pa.ListArray.from_arrays(offsets, names.take(entries)), " or ".join(kinds) or "mutated position"
+        kinds = [name for name, uses in ((BY_POSITION, ~lettered), (BY_SUBSTITUTION, lettered)) if (kept & uses).any()]
+        return pa.ListArray.from_arrays(offsets, names.take(entries)), " or ".join(kinds) or BY_POSITION
+
+    @property
+    def _site(self) -> np.ndarray:
+        """One number for each entry's reference and position."""
+        return (self.reference[self.item] << 32) + self.positions
+
+    def _is_common(self, keys: np.ndarray) -> np.ndarray:
+        _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return counts[key] > _FIXED_SHARE * len(self)
+
+    @property
+    def _is_background(self) -> np.ndarray:
+        return self._is_common((self._site << 8) + self.new)
+
+    def _entry_names(self, lettered: np.ndarray) -> pa.Array:
+        pieces = [_LETTERS.take(self.old), self.positions + 1, pc.if_else(lettered, _LETTERS.take(self.new), "")]
+        if len(self.references) > 1:
+            pieces += ["@", np.argsort(np.argsort(self.references))[self.reference[self.item]] + 1]
+        return _joined(*pieces)
+
+    def mutations(self) -> pa.ListArray:
+        """Each item's substitutions by name, which `split_mutations` reads back."""
+        names = self._entry_names(np.ones(len(self.positions), bool))
+        return pa.ListArray.from_arrays(self.offsets.astype(np.int32), names)
+
+    def few_sites(self) -> list[str]:
+        """The mutated positions, if they are too few to resample; else none. A shared background does not count.
+
+        >>> Substitutions.parse(pa.array(["M1A:K2C", "M1A:K2D:T3A", "M1A:K2E"]), "MKT", str).few_sites()
+        ['K2', 'T3']
+        """
+        varying = np.flatnonzero(~self._is_background)
+        first = np.unique(self._site[varying], return_index=True)[1]
+        if len(first) > _MOST_FIXED_SITES:
+            return []
+        return self._entry_names(np.zeros(len(self.positions), bool)).take(varying[first]).to_pylist()
 
     def columns(self) -> dict[str, pa.Array]:
         """The columns that every task of variants has."""
@@ -188,6 +217,22 @@ class Substitutions:
                 f"{where(row)}: the sequence is not the wild type with {self.names()[row].as_py()} applied. "
                 "Correct the sequence or the mutant's name."
             )
+
+
+def is_unit_of_mutations(resampling_unit: str) -> bool:
+    return set(resampling_unit.split(" or ")) <= {BY_POSITION, BY_SUBSTITUTION}
+
+
+def split_mutations(names: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The old letter, the position, the new letter and the reference's number of names like `K2A` or `K2A@3`."""
+    fields = pc.extract_regex(names, r"^(?P<old>.)(?P<position>\d+)(?P<new>.)@?(?P<reference>\d*)$")
+    old, position, new, reference = (fields.field(at).cast(_TEXT) for at in range(4))
+    return (
+        letter_matrix(old)[:, 0].astype(np.int64),
+        position.cast(pa.int64()).to_numpy(),
+        letter_matrix(new)[:, 0].astype(np.int64),
+        pc.utf8_lpad(reference, 1, "0").cast(pa.int64()).to_numpy(),
+    )
 
 
 def every_single(reference: str, letters: str) -> Substitutions:

@@ -21,6 +21,11 @@ class Interval(NamedTuple):
     high: float
 
 
+def side_of(interval: Interval | None) -> int:
+    """1 or −1 where the interval lies wholly above or below zero, else 0."""
+    return 0 if interval is None else int(interval.low > 0) - int(interval.high < 0)
+
+
 @dataclass
 class Estimate:
     value: float = np.nan
@@ -38,6 +43,15 @@ class Estimate:
         uncorrected = spread if np.any(spread.surplus) else None
         return cls(value, replicates, None, details, uncorrected, bounds[1] - bounds[0])
 
+    @classmethod
+    def fixed(cls, value: float, n_resamples: int) -> "Estimate":
+        """A value that is the same in every resample, such as what chance gives."""
+        return cls(value, np.full(n_resamples, value))
+
+    @property
+    def side(self) -> int:
+        return 0 if self.undefined else side_of(self.interval)
+
     @property
     def spread(self) -> Spread:
         return self.uncorrected or Spread(self.replicates)
@@ -47,10 +61,10 @@ class Estimate:
             return Estimate(undefined=self.undefined or other.undefined)
         value, ours, theirs = float(_difference(self.value, other.value)), self.spread, other.spread
         replicates = _difference(ours.replicates, theirs.replicates)
-        if not (self.uncorrected or other.uncorrected):
-            return Estimate(value, replicates)
-        spread = Spread(replicates, ours.surplus - theirs.surplus, min(ours.freedom, theirs.freedom))
         span = min(self.span, other.span)
+        if not (self.uncorrected or other.uncorrected):
+            return Estimate(value, replicates, span=span)
+        spread = Spread(replicates, ours.surplus - theirs.surplus, min(ours.freedom, theirs.freedom))
         return Estimate.of(value, spread, {}, (-span, span))
 
     @property
@@ -66,6 +80,28 @@ class Estimate:
         # As `np.quantile`, whose overhead is ten times this, for each of a report's thousands of intervals.
         ordered = np.sort(self.replicates[~np.isnan(self.replicates)])
         return Interval(*np.interp([tail, 1 - tail], np.linspace(0, 1, len(ordered)), ordered).tolist())
+
+
+def simultaneous_intervals(family: Sequence[Estimate]) -> list[Interval | None]:
+    """Intervals that all hold at once in 95% of runs, by the largest studentised deviation in each resample.
+
+    Each contains the estimate's own interval. Estimates that move together cost less than independent ones.
+    """
+    intervals = [None if each.undefined else each.interval for each in family]
+    errors = {at: float(np.nanstd(family[at].replicates)) for at, interval in enumerate(intervals) if interval}
+    errors = {at: error for at, error in errors.items() if error > 1e-12 * abs(family[at].value)}
+    if len(errors) < 2:
+        return intervals
+    largest = np.zeros(len(family[min(errors)].replicates))
+    for at, error in errors.items():
+        largest = np.fmax(largest, np.abs(family[at].replicates - np.nanmean(family[at].replicates)) / error)
+    reach = float(np.quantile(largest, CONFIDENCE_LEVEL))
+    for at, error in errors.items():
+        value, span, own = family[at].value, family[at].span, intervals[at]
+        assert own is not None
+        low, high = max(value - reach * error, -span), min(value + reach * error, span)
+        intervals[at] = Interval(min(own.low, low), max(own.high, high))
+    return intervals
 
 
 def _difference(minuend: float | np.ndarray, subtrahend: float | np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nullrow.stats import outcomes, sweeps
-from nullrow.stats.samples import Ranking, Resamples, Sample, Selection
+from nullrow.stats.samples import FilledRanking, Ranking, Resamples, Sample, Selection
 
 Details = dict[str, Any]
 Check = Callable[[Ranking], str | None]
@@ -58,11 +58,19 @@ def position_share_high(*aurocs: np.ndarray) -> np.ndarray:
 
 
 def spearman(data: Resamples, ranking: Ranking) -> np.ndarray:
-    """The correlation of midranks. From −1 to 1."""
+    """The correlation of midranks. From −1 to 1. With blocks, the mean over them, weighted by their sizes."""
+    if ranking.blocks is not None:
+        ideal = ranking.ideal
+        return sweeps.spearman_in_blocks(
+            ranking.block_ends, ranking.ends, ranking.cell, ranking.label_run, ideal.ends, ideal.cell, data.weights
+        )
+    if isinstance(ranking, FilledRanking):
+        # The ranks are centred, so an item of the mean rank adds nothing to either sum.
+        ranked, label_run, total = ranking.scored_only, ranking.label_run_of_scored, data.sum(ranking.is_scored)
+    else:
+        ranked, label_run, total = ranking, ranking.label_run, data.total
     label_ranks, label_squares = data.label_ranks
-    products, squares = sweeps.rank_products(
-        ranking.ends, ranking.cell, ranking.label_run, label_ranks, data.weights, data.total
-    )
+    products, squares = sweeps.rank_products(ranked.ends, ranked.cell, label_run, label_ranks, data.weights, total)
     return products / np.sqrt(squares * label_squares)
 
 
@@ -222,7 +230,8 @@ def _labels_vary(ranking: Ranking) -> str | None:
 
 
 def _scores_vary(ranking: Ranking) -> str | None:
-    return None if ranking.varies else "the scores are constant"
+    """In a mean over blocks, constant scores count as 0."""
+    return None if ranking.varies or ranking.blocks is not None else "the scores are constant"
 
 
 def _all_scored(ranking: Ranking) -> str | None:
@@ -256,8 +265,6 @@ class Metric:
     depends_on_row_order: bool = False
     decided_by: str | None = None
     """Takes its place in verdicts, where a constant does not stand for chance."""
-    confirmed_by: str | None = None
-    """A random order beats a constant on this metric, so a win must also be above chance on that one."""
     needs_position: bool = False
     is_over_position: bool = False
     """It is a difference from row zero already, so only row zero decides its verdict."""
@@ -330,7 +337,7 @@ METRICS = {
         Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
         Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
         Metric(auroc, "AUROC", "binary", (_both_classes, _comparable)),
-        Metric(average_precision, "AP", "binary", (_both_classes, _comparable), confirmed_by="auroc"),
+        Metric(average_precision, "AP", "binary", (_both_classes, _comparable)),
         Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
         Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
         Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),

@@ -50,12 +50,9 @@ class Sample:
     def ideal(self) -> "Ranking":
         return Ranking(self, self.target)
 
-    @lazy
-    def label_run(self) -> np.ndarray:
-        """Each item's run of tied labels."""
-        runs = np.empty(len(self), np.int32)
-        runs[self.ideal.order] = np.repeat(np.arange(len(self.ideal.ends)), np.diff(self.ideal.ends, prepend=0))
-        return runs
+    def take(self, rows: np.ndarray) -> "Sample":
+        positive = None if self.positive is None else self.positive[rows]
+        return Sample(self.cell[rows], self.target[rows], positive, self.capacity)
 
     @lazy
     def standard_target(self) -> np.ndarray:
@@ -119,11 +116,33 @@ class Ranking:
         return sweeps.class_runs(self.ends, self.block_ends, self.cell, self.sample.positive.take(self.order))
 
     @lazy
-    def within_strata(self) -> "Ranking":
-        strata = self.sample.strata
-        assert strata is not None
-        blocks = strata if self.blocks is None else strata.astype(np.int64) * (int(self.blocks.max()) + 1) + self.blocks
+    def run_of_item(self) -> np.ndarray:
+        """Each item's run of tied scores, in the sample's order."""
+        runs = np.empty(len(self.order), np.int32)
+        runs[self.order] = np.repeat(np.arange(len(self.ends)), np.diff(self.ends, prepend=0))
+        return runs
+
+    def tie_averaged(self, by_place: np.ndarray) -> np.ndarray:
+        """One value for each place, best first, with tied places given their mean."""
+        sizes = np.diff(self.ends, prepend=0)
+        return np.repeat(np.add.reduceat(by_place, self.ends - sizes) / sizes, sizes)
+
+    @lazy
+    def midranks(self) -> np.ndarray:
+        """For each item, in the sample's order. The best has the highest, and their mean is 0."""
+        ranks = np.empty(len(self.order))
+        ranks[self.order] = self.tie_averaged((len(ranks) - 1) / 2 - np.arange(len(ranks)))
+        return ranks
+
+    def within(self, levels: np.ndarray) -> "Ranking":
+        """The same scores, compared only among items of the same level. This is how any shortcut is held fixed."""
+        blocks = levels if self.blocks is None else levels.astype(np.int64) * (int(self.blocks.max()) + 1) + self.blocks
         return Ranking(self.sample, self.scores, lower_is_better=self.sign < 0, blocks=blocks, order=self.order)
+
+    @lazy
+    def within_strata(self) -> "Ranking":
+        assert self.sample.strata is not None
+        return self.within(self.sample.strata)
 
     @lazy
     def by_percentile(self) -> "Ranking":
@@ -157,8 +176,16 @@ class Ranking:
         return self.target - self.sample.target.min()
 
     @lazy
+    def ideal(self) -> "Ranking":
+        """The labels' own order, inside the same blocks."""
+        if self.blocks is None:
+            return self.sample.ideal
+        return self.sample.ideal.within(self.blocks)
+
+    @lazy
     def label_run(self) -> np.ndarray:
-        return self.sample.label_run[self.order]
+        """For each item, best first, its run of tied labels."""
+        return self.ideal.run_of_item.take(self.order)
 
     @lazy
     def standard_scores(self) -> np.ndarray:
@@ -167,6 +194,55 @@ class Ranking:
     @lazy
     def squared_errors(self) -> np.ndarray:
         return (np.where(np.isnan(self.scores), self.fallback, self.scores) - self.sample.target) ** 2
+
+
+class FilledRanking(Ranking):
+    """A ranking in which each unscored item counts as a random draw from the scorer's own scores.
+
+    Most metrics read one seeded draw, which `scores` holds. Spearman and AUROC need no draw: they compare the items of
+    `scored_only`, and give an unscored item the mean rank, or half of each of its pairs.
+    """
+
+    def __init__(
+        self, sample: Sample, drawn: np.ndarray, scored_only: Ranking, is_scored: np.ndarray, **options: Any
+    ) -> None:
+        super().__init__(sample, drawn, lower_is_better=scored_only.sign < 0, **options)
+        self.scored_only, self.is_scored = scored_only, is_scored
+
+    @classmethod
+    def of(cls, ranking: Ranking, uniform: np.ndarray) -> "FilledRanking":
+        """`uniform` holds a seeded number from [0, 1) for each item, which chooses its draw."""
+        is_scored = ~np.isnan(ranking.scores)
+        own = ranking.scores[is_scored]
+        drawn = np.where(is_scored, ranking.scores, np.sort(own)[(uniform * len(own)).astype(np.int64)])
+        sample = ranking.sample.take(is_scored)
+        sample.strata = None if ranking.sample.strata is None else ranking.sample.strata[is_scored]
+        blocks = None if ranking.blocks is None else ranking.blocks[is_scored]
+        scored_only = Ranking(sample, own, lower_is_better=ranking.sign < 0, blocks=blocks)
+        return cls(ranking.sample, drawn, scored_only, is_scored, fallback=ranking.fallback, blocks=ranking.blocks)
+
+    def _beside(self, whole: Ranking, scored_only: Ranking) -> "FilledRanking":
+        return FilledRanking(
+            self.sample, whole.scores, scored_only, self.is_scored, blocks=whole.blocks, order=whole.order
+        )
+
+    def within(self, levels: np.ndarray) -> Ranking:
+        return self._beside(super().within(levels), self.scored_only.within(levels[self.is_scored]))
+
+    @lazy
+    def by_percentile(self) -> Ranking:
+        percentiles = np.full(len(self.sample), 0.5)
+        percentiles[self.is_scored] = self.scored_only.by_percentile.scores
+        return self._beside(Ranking(self.sample, percentiles, blocks=self.blocks), self.scored_only.by_percentile)
+
+    @lazy
+    def label_run_of_scored(self) -> np.ndarray:
+        """For each scored item, best first, its run of tied labels among all items."""
+        return self.ideal.run_of_item[self.is_scored].take(self.scored_only.order)
+
+    @lazy
+    def squared_errors(self) -> np.ndarray:
+        return (np.where(self.is_scored, self.scores, self.fallback) - self.sample.target) ** 2
 
 
 def _ends(changes: np.ndarray, length: int) -> np.ndarray:
@@ -207,13 +283,20 @@ class Resamples:
         return mean, np.where(deviations > 1e-13 * squares, deviations, np.nan)
 
     def auroc(self, ranking: Ranking) -> np.ndarray:
-        return sweeps.two_classes(*ranking.class_runs, *self._counts, False)[0]
+        return self._sweep_classes(ranking, with_precision=False)[0]
 
     def auroc_and_precision(self, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
         """One sweep gives both, and is kept for the next metric that needs it."""
         if ranking not in self._two_classes:
-            self._two_classes[ranking] = sweeps.two_classes(*ranking.class_runs, *self._counts, True)
+            self._two_classes[ranking] = self._sweep_classes(ranking, with_precision=True)
         return self._two_classes[ranking]
+
+    def _sweep_classes(self, ranking: Ranking, *, with_precision: bool) -> tuple[np.ndarray, np.ndarray]:
+        auroc, precision, pairs = sweeps.two_classes(*ranking.class_runs, *self._counts, with_precision)
+        if isinstance(ranking, FilledRanking):
+            among_scored, _, scored_pairs = sweeps.two_classes(*ranking.scored_only.class_runs, *self._counts, False)
+            auroc = 0.5 + np.nan_to_num(among_scored - 0.5) * scored_pairs / pairs
+        return auroc, precision
 
     def dcg(self, ranking: Ranking, depth: np.ndarray) -> np.ndarray:
         discounts = self.sample.summed_discounts(depth.max())

@@ -67,8 +67,8 @@ def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weig
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def two_classes(
     cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, room: int, with_precision: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """AUROC and average precision from `class_runs`. Items are compared only inside their block.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """AUROC, average precision and the number of pairs compared, from `class_runs`. No pair spans two blocks.
 
     AUROC is all blocks' concordant pairs over their comparable ones; AP is their mean, weighted by positives.
     """
@@ -116,7 +116,7 @@ def two_classes(
                 recent[lane] = 0
             n_recent = 0
         start = end
-    return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan)
+    return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan), comparable
 
 
 @_compiled
@@ -171,6 +171,40 @@ def rank_products(
             tied[lane] = tied_ranks[lane] = 0.0
         start = end
     return products, squares
+
+
+@_compiled
+def spearman_in_blocks(
+    block_ends: np.ndarray,
+    ends: np.ndarray,
+    cell: np.ndarray,
+    label_run: np.ndarray,
+    label_ends: np.ndarray,
+    label_cell: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """The mean of the blocks' Spearman correlations, weighted by their sizes.
+
+    A block whose labels are constant is left out. One whose scores are constant counts as 0.
+    """
+    n_lanes = weights.shape[1]
+    summed, counted = np.zeros(n_lanes), np.zeros(n_lanes)
+    start = 0
+    for end in block_ends:
+        first, last = np.searchsorted(label_ends, start, "right"), np.searchsorted(label_ends, end, "right")
+        if last - first > 1:
+            size = np.zeros(n_lanes)
+            _add_weights(size, cell, start, end, weights)
+            ranks, label_squares = centred_ranks(label_ends[first:last] - start, label_cell[start:end], weights, size)
+            runs = ends[np.searchsorted(ends, start, "right") : np.searchsorted(ends, end, "right")] - start
+            products, squares = rank_products(runs, cell[start:end], label_run[start:end] - first, ranks, weights, size)
+            for lane in range(n_lanes):
+                if label_squares[lane] > 0:
+                    counted[lane] += size[lane]
+                    if squares[lane] > 0:
+                        summed[lane] += size[lane] * products[lane] / np.sqrt(squares[lane] * label_squares[lane])
+        start = end
+    return summed / counted
 
 
 @_compiled

@@ -30,8 +30,11 @@ from nullrow.controls.named import task_controls
 from nullrow.errors import InputError, listing
 from nullrow.files.cells import flags
 from nullrow.progress import tracked
+from nullrow.sequences.variants import is_unit_of_mutations
 from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.filters import Filter, parse_conditions
 from nullrow.tasks.problem import Problem
+from nullrow.tasks.shortcuts import shortcuts_for
 from nullrow.tasks.spec import JUDGED, Task
 
 Score = Callable[[Problem], list[Scorer]]
@@ -48,8 +51,11 @@ class Settings:
     planned_by: Sequence[str] = ()
     """Breakdowns that are reported as not run where they cannot be made."""
     views: Sequence[str] = ()
+    hold: Sequence[str] = ()
+    where: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        parse_conditions(self.where)
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
         if self.primary and metric_named(self.primary).depends_on_row_order:
             raise InputError(f"{self.primary} depends on the order of rows, so it has no interval. Choose another.")
@@ -61,6 +67,7 @@ class Assembly:
     settings: Settings
     not_run: dict[str, str] = field(default_factory=dict)
     """What was left out, and why."""
+    _resampling_units: list[str] = field(default_factory=list)
 
     @property
     def primary(self) -> str:
@@ -76,7 +83,9 @@ class Assembly:
             raise InputError(f"{self.primary} needs a task of pairs. Choose another --primary.")
         parts, training_labels = self.parts(score)
         parts = with_universal_controls(parts, training_labels, seed=self.settings.seed)
-        suite = Suite(**spec.suite.model_dump()) if spec.suite and len(parts) + len(self.task.missing) > 1 else None
+        suite = (
+            Suite(**spec.suite.model_dump()) if spec.suite and len(spec.configs) + len(self.task.missing) > 1 else None
+        )
         return [Study(parts, self._protocol(parts), suite)]
 
     def parts(self, score: Score) -> tuple[list[Part], list[np.ndarray]]:
@@ -92,22 +101,32 @@ class Assembly:
         values: dict[str, list[np.ndarray | pa.Array]] = {column: [] for column in breakdowns}
         parts: list[Part] = []
         training_labels = []
-        for name in tracked(list(spec.configs), "Configs"):
+        names, chosen = list(spec.configs), Filter(parse_conditions(settings.where))
+        for name in tracked(names, "Configs"):
             table = self.task.load(name)
             problem = Problem.of(name, spec, table, seed=settings.seed, genes=self.task.genes(name))
+            if settings.where:
+                kept = chosen.keeps(problem)
+                if name == names[-1]:
+                    chosen.check()
+                if not kept.any():
+                    self.not_run[name] = f"None of its test items has {' and '.join(settings.where)}."
+                    continue
+                problem = self._restricted(problem, kept)
             items = task_items(problem)
             self._prepare(problem, items, parts)
+            part = self._with_design(Part(name, items, []), problem)
             for column, breakdown in breakdowns.items():
                 with self._optional_if_planned(breakdown):
                     values[column].append(breakdown.values(problem))
-            parts.append(self._part(problem, items, score(problem)))
+            parts.append(self._with_scorers(part, problem, score(problem)))
             training_labels.append(problem.target[problem.train])
 
         for column, breakdown in breakdowns.items():
             if len(values[column]) == len(parts):
                 with self._optional_if_planned(breakdown):
                     add_levels(parts, breakdown, values[column])
-        return _shared_scorers(parts), training_labels
+        return _varying_shortcuts(_shared_scorers(parts)), training_labels
 
     def not_run_records(self) -> list[Record]:
         return [{"name": name, "reason": reason} for name, reason in self.not_run.items()]
@@ -121,6 +140,22 @@ class Assembly:
             if breakdown not in planned or breakdown in asked:
                 raise
             self.not_run[f"by {breakdown.column}"] = str(error)
+
+    def _restricted(self, problem: Problem, kept: np.ndarray) -> Problem:
+        return problem.only(kept)
+
+    def _with_design(self, part: Part, problem: Problem) -> Part:
+        """Adds the items' mutations and shortcuts. Variants at a few sites resample by substitution."""
+        items = replace(part.items, shortcuts=shortcuts_for(problem, self.settings.hold))
+        unit, sites = problem.spec.configs[problem.name].resampling_unit, []
+        if problem.variants is not None:
+            variants = problem.variants.take(problem.test)
+            items = replace(items, mutations=variants.mutations())
+            if is_unit_of_mutations(unit) and (sites := variants.take(np.flatnonzero(items.eligible)).few_sites()):
+                groups, unit = variants.units(by_letter=True)
+                items = replace(items, groups=groups)
+        self._resampling_units += unit.split(" or ")
+        return replace(part, items=items, sites=sites)
 
     def _prepare(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
         """Reads and refuses what it can before a model runs."""
@@ -138,7 +173,7 @@ class Assembly:
     def _controls(self, problem: Problem) -> list[Scorer]:
         return task_controls(problem)
 
-    def _part(self, problem: Problem, items: Items, given: list[Scorer]) -> Part:
+    def _with_scorers(self, part: Part, problem: Problem, given: list[Scorer]) -> Part:
         controls = self._controls(problem)
         models = [scorer for scorer in given if scorer.role == "model"]
         for base in [control for name in increments.BASES for control in controls if control.name == name][:1]:
@@ -149,7 +184,7 @@ class Assembly:
                     self.not_run[model.name + increments.SUFFIX] = f"{model.name} scored too few validation rows."
         scorers = [*models, *controls, *(scorer for scorer in given if scorer.role == "control")]
         all_test = len(problem.test) == len(problem)
-        part = Part(problem.name, items, [scorer if all_test else scorer.take(problem.test) for scorer in scorers])
+        part = replace(part, scorers=[scorer if all_test else scorer.take(problem.test) for scorer in scorers])
         return _with_training(part, problem) if problem.is_supervised else part
 
     def _protocol(self, parts: list[Part]) -> Protocol:
@@ -169,14 +204,13 @@ class Assembly:
             *allowed_metrics(continuous=continuous, binary=binary),
             *spec.compatibility_metrics,
         ]
-        units = dict.fromkeys(unit for each in spec.configs.values() for unit in each.resampling_unit.split(" or "))
         return Protocol(
             list(dict.fromkeys(metrics)),
             primary.name,
             settings.capacity or spec.capacity,
             settings.seed,
             settings.n_resamples,
-            " or ".join(units),
+            " or ".join(dict.fromkeys(self._resampling_units)),
         )
 
 
@@ -238,6 +272,20 @@ def _shared_scorers(parts: list[Part]) -> list[Part]:
     """An increment that could not be fitted on one part is left out of all."""
     names = set.intersection(*({scorer.name for scorer in part.scorers} for part in parts))
     return [replace(part, scorers=[scorer for scorer in part.scorers if scorer.name in names]) for part in parts]
+
+
+def _varying_shortcuts(parts: list[Part]) -> list[Part]:
+    """A shortcut that nobody asked for is kept only if it varies in some part."""
+    kept = {
+        column
+        for part in parts
+        for column, shortcut in part.items.shortcuts.items()
+        if shortcut.is_required or np.nanmax(shortcut.levels, initial=0) > np.nanmin(shortcut.levels, initial=np.inf)
+    }
+    for part in parts:
+        for column in part.items.shortcuts.keys() - kept:
+            del part.items.shortcuts[column]
+    return parts
 
 
 def with_universal_controls(

@@ -23,7 +23,9 @@ class Entrant:
         if self.control_for is None:
             return scorer
         description = f"the architecture of {self.control_for} with seeded random weights, scored in the same way"
-        return replace(scorer, role="control", control_for=self.control_for, description=description)
+        return replace(
+            scorer, role="control", control_for=self.control_for, description=description, title="its untrained copy"
+        )
 
 
 def enter(given: Sequence[Any], options: ModelOptions, task: Task) -> list[Entrant]:

@@ -11,6 +11,7 @@ from nullrow.models.checkpoint import ModelOptions
 from nullrow.stats.metrics import METRICS
 from nullrow.studies.assembly import Settings, add_levels
 from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.filters import Filter, parse_conditions
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import Task
 
@@ -22,13 +23,19 @@ class Judge:
         if len(task.spec.configs) > 1:
             raise InputError(f"{name} runs one config at a time. Choose from: {listing(task.spec.configs)}.")
         idle = {"--capacity": settings.capacity, "--standardise": options.standardise, "--molecule": options.molecule}
+        idle |= {"--hold": bool(settings.hold or task.spec.hold)}
         for flag in (flag for flag, value in (idle | {"--strategy": options.strategy != "auto"}).items() if value):
             raise InputError(f"{flag} has no meaning for {name}. Drop it.")
         for view in set(settings.views) - set(views):
             raise InputError(f"{name} has no view {view!r}. {suggest(view, views)}")
         self.views = [view for view in views if view in (settings.views or views)]
         [config] = task.spec.configs
-        self.problem = problem = Problem.of(config, task.spec, task.load(config), seed=settings.seed)
+        problem = Problem.of(config, task.spec, task.load(config), seed=settings.seed)
+        if settings.where:
+            chosen = Filter(parse_conditions(settings.where))
+            problem = problem.only(chosen.keeps(problem))
+            chosen.check()
+        self.problem = problem
         usual = [each for each in task.spec.breakdowns if problem.has(each) and len(pc.unique(problem.text(each))) > 1]
         breakdowns = map(Breakdown.parse, dict.fromkeys([*usual, *settings.planned_by, *settings.by]))
         self._breakdowns = {breakdown: breakdown.values(problem) for breakdown in breakdowns}

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pyarrow as pa
 
-from nullrow.analysis.panels import POPULATIONS
+from nullrow.analysis.populations import POPULATIONS
 from nullrow.analysis.results import analyse
 from nullrow.analysis.study import (
     DEFAULT_CAPACITY,
@@ -18,6 +18,7 @@ from nullrow.analysis.study import (
     Protocol,
     Record,
     Scorer,
+    Shortcut,
     Study,
     check_options,
     content_keys,
@@ -166,6 +167,8 @@ def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options
     if "block_i" in columns:
         groups, unit = block_pairs(columns["block_i"], columns["block_j"]), "gene block"
     items = Items(row_ids(len(labels)), keys, labels, labels if primary.labels == "binary" else None, groups)
+    if "groups" in columns:
+        items.shortcuts["groups"] = Shortcut("group", ordered_codes(columns["groups"]).astype(float))
     training = np.array([] if options.training_mean is None else [options.training_mean], float)
     [part] = with_universal_controls([Part(WHOLE, items, scorers)], [training], seed=options.seed)
     part = _with_position(part, columns, options) if "auroc_within" in metrics else part
@@ -198,7 +201,7 @@ def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> 
 def module_result(results: Record, asked: str | None) -> Record:
     rows, protocol = [row for row in results["rows"] if row["role"] == "model"], results["study"]["protocol"]
     # Where every item is scored the populations coincide, and the rows call them `full`.
-    if asked is None and len({row["n"] for row in rows if row["population"] != "full"}) > 1:
+    if asked is None and len({row["n"] for row in rows if row["population"] in ("own", "common")}) > 1:
         # A baseline's gaps narrow the common population, and should not move the model's own score.
         asked = "own" if results["headline"]["population"] == "common" else None
     population = asked if any(row["population"] == asked for row in rows) else results["headline"]["population"]
@@ -214,6 +217,9 @@ def module_result(results: Record, asked: str | None) -> Record:
         "known_misses": results["known_misses"],
         "differences": [record for record in results["differences"] if record["minuend"] == MODEL],
         "verdict": results["verdicts"][0],
+        "summary": results["verdicts"][0]["summary"],
+        "placebos": results["placebos"],
+        "shortcuts": results["shortcuts"],
         "resampling_unit": protocol["resampling_unit"],
         "version": __version__,
     }

@@ -42,6 +42,7 @@ class PairAssembly(Assembly):
     _views: dict[str, np.ndarray] = field(init=False)
     _position: Position = field(init=False)
     _blocks: list[pa.Array] = field(init=False)
+    _kept: np.ndarray | bool = True
     _matches: dict[tuple[str, bool | str], np.ndarray] = field(default_factory=dict)
 
     @property
@@ -99,6 +100,11 @@ class PairAssembly(Assembly):
             studies.append(Study(parts, protocol, means.pop(WHOLE, None), view, means))
         return studies
 
+    def _restricted(self, problem: Problem, kept: np.ndarray) -> Problem:
+        """Every view is narrowed later. The other pairs still serve to train a probe and to count degrees."""
+        self._kept = kept
+        return problem
+
     def _prepare(self, problem: Problem, items: Items, earlier: list[Part]) -> None:
         self.problem, self._blocks = problem, [problem.columns.raw(column) for column in self.layout.blocks]
         self._views, self._position = self._find_views(), self._read_position()
@@ -134,7 +140,7 @@ class PairAssembly(Assembly):
         found = {}
         for view in [view for view in known if not asked or view in asked]:
             why = f"No item has the label {known[view].label!r} in it. {self.layout.join}".strip()
-            if (chosen := self._matching(known[view].where) & ~np.isnan(self._labels(view))).any():
+            if (chosen := self._matching(known[view].where) & self._kept & ~np.isnan(self._labels(view))).any():
                 found[view] = chosen
             elif asked or not found:
                 raise InputError(f"The view {view} of {self.task.spec.name}:{self.problem.name} cannot be run. {why}")

@@ -30,26 +30,11 @@ class Breakdown:
         except ValueError:
             return cls(text)
         if not column or not np.isfinite(numbers).all() or (np.diff(numbers) <= 0).any():
-            raise InputError(f"The breakdown {text!r} needs a column and rising edges, like distance:0,3,11.")
+            raise InputError(f"{text!r} needs a column and rising edges, like distance:0,3,11.")
         return cls(column, numbers)
 
     def values(self, problem: Problem) -> np.ndarray | pa.Array:
-        """For the test rows: numbers where the column holds only those, else text."""
-        if not problem.columns.find(self.column):
-            if self.column not in FEATURES:
-                known = [
-                    name for name in (*problem.columns.columns, *FEATURES) if name not in ("item_id", "key", "units")
-                ]
-                raise InputError(f"There is no column {self.column!r} to break down by. {suggest(self.column, known)}")
-            return problem.feature(self.column)[problem.test]
-        text = problem.columns.text(self.column)
-        if self.edges or _look_like_numbers(text):
-            try:
-                return problem.columns.numbers(self.column)[problem.test]
-            except InputError:
-                if self.edges:
-                    raise
-        return text.take(problem.test)
+        return column_values(problem, self.column, as_numbers=bool(self.edges))
 
     def levels(self, parts: list[np.ndarray | pa.Array]) -> list[pd.Categorical]:
         """One set of levels for all parts, so that a level means the same in each."""
@@ -77,6 +62,23 @@ class Breakdown:
             names = _band_names(edges, whole=not (np.r_[distinct, edges] % 1).any())
             codes = np.searchsorted(edges, values, side="right")
         return pd.Categorical.from_codes(np.where(np.isnan(values), len(names), codes), [*names, _MISSING])
+
+
+def column_values(problem: Problem, column: str, *, as_numbers: bool = False) -> np.ndarray | pa.Array:
+    """For the test rows: numbers where the column holds only those, else text. The column may be a computed one."""
+    if not problem.columns.find(column):
+        if column not in FEATURES:
+            known = [name for name in (*problem.columns.columns, *FEATURES) if name not in ("item_id", "key", "units")]
+            raise InputError(f"There is no column {column!r}. {suggest(column, known)}")
+        return problem.feature(column)[problem.test]
+    text = problem.columns.text(column)
+    if as_numbers or _look_like_numbers(text):
+        try:
+            return problem.columns.numbers(column)[problem.test]
+        except InputError:
+            if as_numbers:
+                raise
+    return text.take(problem.test)
 
 
 def _look_like_numbers(text: pa.Array) -> bool:

@@ -21,6 +21,7 @@ from nullrow.sequences.letters import Molecule
 from nullrow.sequences.variants import Substitutions
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import row_ids
+from nullrow.tasks.filters import parse_conditions
 from nullrow.tasks.problem import FEATURES
 from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task
 
@@ -51,6 +52,8 @@ class Layout:
     """The sequence itself."""
     molecule: Molecule | None = None
     negative: str | None = None
+    hold: Sequence[str] = ()
+    where: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("label", "id", "sequence", "mutant", "split"):
@@ -62,7 +65,12 @@ class Layout:
     @property
     def headers(self) -> list[str]:
         named = [self.label, self.id, *self.group, self.sequence, self.mutant, self.split]
-        return [name for name in named if name] + [Breakdown.parse(text).column for text in self.by]
+        return [name for name in named if name] + self.further_columns
+
+    @property
+    def further_columns(self) -> list[str]:
+        """Those that break the items down, are held fixed, or choose among the items."""
+        return [*(Breakdown.parse(text).column for text in (*self.by, *self.hold)), *parse_conditions(self.where)]
 
 
 @dataclass
@@ -73,6 +81,7 @@ class OwnRows:
     notes: list[str]
     has_ids: bool = True
     """False where the items are named by their row numbers."""
+    group_columns: Sequence[str] = ()
 
     def as_task(self, *, by: Sequence[str], primary: str | None, capacity: int | None, **about: Any) -> Task:
         columns = self.columns
@@ -98,6 +107,7 @@ class OwnRows:
             "capacity": capacity or DEFAULT_CAPACITY,
             "controls": controls,
             "breakdowns": list(by),
+            "group_columns": list(self.group_columns),
             "configs": {"default": ConfigSpec(resampling_unit=self.resampling_unit, notes=self.notes)},
             **about,
         }
@@ -191,7 +201,10 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
         notes += [f"{lone:,} items have no {unit}, so each is a group of its own."] if lone else []
     elif substitutions is not None:
         columns["units"], unit = substitutions.units()
-    for name in (Breakdown.parse(text).column for text in layout.by):
+    group_columns = _keep_group_columns(columns, table, layout.group)
+    for name in layout.further_columns:
+        if table.find(name) in group_columns:
+            continue
         if name in _RESERVED and name not in (
             layout.label,
             layout.split,
@@ -200,11 +213,26 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
             *layout.group,
         ):
             if name in columns:
-                raise InputError(f"nullrow uses the name {name!r} itself. Rename that column to break down by it.")
+                raise InputError(f"nullrow uses the name {name!r} itself. Rename that column.")
             columns[name] = table.raw(name)
         elif name not in columns and (table.find(name) or name not in FEATURES):
             columns[name] = table.raw(name)
-    return OwnRows(columns, molecule, unit, notes, bool(id_column))
+    return OwnRows(columns, molecule, unit, notes, bool(id_column), group_columns)
+
+
+def _keep_group_columns(columns: dict[str, Any], table: Table, names: Sequence[str]) -> list[str]:
+    """Each is a shortcut by itself. Returns their names, with `group` for any whose name is one of ours."""
+    kept = []
+    for header in map(table.require, names):
+        if header not in _RESERVED:
+            columns[header] = _keys(table, header)
+        kept.append("group" if header in _RESERVED else header)
+    return list(dict.fromkeys(kept))
+
+
+def _keys(table: Table, name: str) -> pa.Array:
+    text = table.text(name)
+    return pc.if_else(is_missing(text), None, text)
 
 
 def _names_items(table: Table, name: str) -> str | None:
@@ -225,8 +253,7 @@ def _splits(table: Table, column: str) -> pa.Array:
 
 def _groups(table: Table, names: Sequence[str], ids: pa.Array) -> tuple[pa.Array, int]:
     """The groups, and how many items had no key. A missing key joins nothing."""
-    keys = [table.text(name) for name in names]
-    keys = [pc.if_else(is_missing(key), None, key) for key in keys]
+    keys = [_keys(table, name) for name in names]
     own = pc.binary_join_element_wise(pa.scalar("item", ids.type), ids, pa.scalar(" ", ids.type))
     lone = pc.coalesce(*keys).null_count
     if len(keys) == 1:

@@ -16,7 +16,7 @@ from nullrow.files.grids import Grid
 from nullrow.files.tables import Table
 from nullrow.sequences import letters, splits
 from nullrow.sequences.similarity import Collection, Neighbours
-from nullrow.sequences.variants import Substitutions
+from nullrow.sequences.variants import Substitutions, consensus, is_unit_of_mutations
 from nullrow.stats.hashing import text_keys, uniform
 from nullrow.tasks.spec import JUDGED, PairSpec, Spec, label_columns
 
@@ -74,6 +74,13 @@ class Problem:
                 name,
                 replace(self, table=self.table.drop_columns("split").append_column("split", split), target=target),
             )
+
+    def only(self, kept: np.ndarray) -> "Problem":
+        """The same problem with only some of its test rows, given a flag for each. The others are in no split."""
+        is_left_out = np.zeros(len(self), bool)
+        is_left_out[self.test[~kept]] = True
+        split = pc.if_else(is_left_out, "left out", self.table["split"].cast(pa.string()))
+        return replace(self, table=self.table.drop_columns("split").append_column("split", split))
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -195,6 +202,18 @@ class Problem:
         return Substitutions.parse(self.text("mutant"), references, self.where, nucleic=nucleic)
 
     @cached_property
+    def variants(self) -> Substitutions | None:
+        """Each row's substitutions, where the items are variants.
+
+        A task of whole sequences that resamples by mutation counts them from its consensus, as FLIP2's do.
+        """
+        if self.has("mutant") and (self.spec.kind == "variants" or "mutation_count" in self.spec.controls):
+            return self.substitutions
+        if self.has("sequence") and is_unit_of_mutations(self.spec.configs[self.name].resampling_unit):
+            return Substitutions.between(self.sequences, consensus(self.sequences), self.where)
+        return None
+
+    @cached_property
     def collection(self) -> Collection:
         return Collection(self.sequences)
 
@@ -217,5 +236,6 @@ class Problem:
         if name not in FEATURES or self.has(name):
             return self.columns.numbers(name)
         if name == "mutations":
-            return self.substitutions.counts.astype(float)
+            variants = self.substitutions if self.variants is None else self.variants
+            return variants.counts.astype(float)
         return letters.gc_share(self.sequences) if name == "gc" else letters.lengths(self.sequences).astype(float)

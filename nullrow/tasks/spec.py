@@ -115,6 +115,10 @@ class Spec(Strict):
     controls: list[str] = Field(default_factory=list)
     """Besides `constant`, `random` and `missingness`, simplest first."""
     breakdowns: list[str] = Field(default_factory=list)
+    hold: list[str] = Field(default_factory=list)
+    """Shortcuts that a model must beat, written as breakdowns are."""
+    group_columns: list[str] = Field(default_factory=list)
+    """The columns that `group` was made from. Each is reported as a shortcut; without any, `group` itself is."""
     size: str = ""
     licence: str = "not stated"
     citation: str = ""

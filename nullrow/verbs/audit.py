@@ -21,7 +21,7 @@ from nullrow.studies.assembly import free_name
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, read_labels, read_rows, require_binary
 from nullrow.tasks.problem import Problem
-from nullrow.verbs.job import Job, PathLike, several
+from nullrow.verbs.job import Conditions, Job, PathLike, several
 
 
 def audit(
@@ -43,6 +43,8 @@ def audit(
     label_scale: bool | None = None,
     decimal: str | None = None,
     by: str | Sequence[str] = (),
+    hold: str | Sequence[str] = (),
+    where: Conditions = (),
     primary: str | None = None,
     capacity: int | None = None,
     plan: PathLike | None = None,
@@ -59,12 +61,22 @@ def audit(
     [['s', 0.875], ['constant', 0.5]]
     """
     job = Job.start(
-        "audit", plan=plan, out=out, by=by, primary=primary, capacity=capacity, seed=seed, n_resamples=resamples
+        "audit",
+        plan=plan,
+        out=out,
+        by=by,
+        hold=hold,
+        where=where,
+        primary=primary,
+        capacity=capacity,
+        seed=seed,
+        n_resamples=resamples,
     )
     wild = wild_type_from(wild_type) if wild_type else None
     layout = Layout(
         label, id, several(group), sequence, mutant, split, job.settings.by, positive, wild, molecule, negative
     )
+    layout = replace(layout, hold=job.settings.hold, where=job.settings.where)
     read = read_table(table, [*layout.headers, *several(score), *several(control)], decimal=decimal)
     if is_path(table):
         job.read(split_sheet(table)[0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from nullrow.tasks.folders import write_task
 from nullrow.tasks.opening import built_in_folders, name_and_config, open_task
 from nullrow.tasks.own import Layout, add_split, read_rows, require_binary
 from nullrow.tasks.problem import Problem
+from nullrow.tasks.shortcuts import shortcuts_for
 from nullrow.tasks.spec import SourceRecord, Task
 from nullrow.verbs.job import PathLike, paths, several
 
@@ -101,6 +103,7 @@ def _build_own(
     negative: str | None = None,
     decimal: str | None = None,
     by: str | Sequence[str] = (),
+    hold: str | Sequence[str] = (),
     primary: str | None = None,
     capacity: int | None = None,
     test_share: float | None = None,
@@ -118,6 +121,7 @@ def _build_own(
     if mutant and not (wild or sequence):
         raise InputError("A model needs the sequence that the mutants belong to. Give it with --wild-type.")
     layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule, negative)
+    layout = replace(layout, hold=several(hold))
     read = read_table(table, layout.headers, decimal=decimal)
     rows = read_rows(read, layout)
     require_binary(read, label, rows.columns["label"], primary, capacity)
@@ -149,6 +153,7 @@ def _build_own(
         primary=primary,
         capacity=capacity,
         name=name,
+        hold=list(layout.hold),
         label=label,
         citation=citation,
         higher_label_is_damage=higher_is_damage,
@@ -156,8 +161,10 @@ def _build_own(
     )
     [(config_name, config)] = task.spec.configs.items()
     problem = Problem.of(config_name, task.spec, task.load(config_name), seed=seed)
+    # A fault in these columns should show now, and not in every later run.
     for breakdown in map(Breakdown.parse, layout.by):
-        breakdown.levels([breakdown.values(problem)])  # A fault should show now, and not in every later run.
+        breakdown.levels([breakdown.values(problem)])
+    shortcuts_for(problem, ())
     file = split_sheet(table)[0]
     sources = [SourceRecord(name=file.name, sha256=content_sha256(file))]
     task.spec.configs[config_name] = config.model_copy(update={"sources": sources})

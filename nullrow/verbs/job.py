@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from nullrow.studies.pair_assembly import PairAssembly
 from nullrow.tasks.spec import Task
 
 PathLike = str | os.PathLike[str]
+Conditions = str | Sequence[str] | Mapping[str, Any]
 
 
 def several(value: Any) -> list[Any]:
@@ -35,6 +36,14 @@ def several(value: Any) -> list[Any]:
             "column, file or model."
         )
     return values
+
+
+def _conditions(where: Conditions) -> list[str]:
+    """Python callers may give `{"mutations": [1, 2]}` for `["mutations=1", "mutations=2"]`."""
+    if not isinstance(where, Mapping):
+        return several(where)
+    lists = {column: each if isinstance(each, list | tuple | set) else [each] for column, each in where.items()}
+    return [f"{column}={value}" for column, values in lists.items() for value in values]
 
 
 def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
@@ -53,7 +62,15 @@ class Job:
 
     @classmethod
     def start(
-        cls, verb: str, *, plan: PathLike | None, out: PathLike | None, by: str | Sequence[str], **settings: Any
+        cls,
+        verb: str,
+        *,
+        plan: PathLike | None,
+        out: PathLike | None,
+        by: str | Sequence[str],
+        hold: str | Sequence[str],
+        where: Conditions,
+        **settings: Any,
     ) -> "Job":
         folder = None if out is None else paths([out])[0]
         if folder:
@@ -63,7 +80,8 @@ class Job:
         if plan is not None:
             stored, declared = read_plan(paths([plan])[0])
             planned_by = declared.breakdowns
-        return cls(verb, Settings(views=views, by=several(by), planned_by=planned_by, **settings), folder, stored)
+        settings |= {"by": several(by), "hold": several(hold), "where": _conditions(where)}
+        return cls(verb, Settings(views=views, planned_by=planned_by, **settings), folder, stored)
 
     def read(self, path: Path) -> None:
         """Record an input file."""
@@ -94,7 +112,7 @@ class Job:
             results = analyse(studies)
         data = {
             "format": FORMAT,
-            "task": _about(task, study),
+            "task": _about(task, study) | {"where": list(self.settings.where)},
             **results,
             "unknown_ids": list(unknown_ids),
             "not_run": [*self.not_run, *({"name": name, "reason": why} for name, why in task.passed_over.items())],

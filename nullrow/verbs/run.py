@@ -17,7 +17,7 @@ from nullrow.studies.motifs import PROFILE, Motifs
 from nullrow.studies.rungs import Rungs, chosen_rungs
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.problem import Problem
-from nullrow.verbs.job import Job, PathLike, paths
+from nullrow.verbs.job import Conditions, Job, PathLike, paths
 from nullrow.verbs.score_files import ScoreFiles
 
 
@@ -41,6 +41,8 @@ def run(
     published: str | Sequence[str] = (),
     non_commercial: bool = False,
     by: str | Sequence[str] = (),
+    hold: str | Sequence[str] = (),
+    where: Conditions = (),
     primary: str | None = None,
     capacity: int | None = None,
     plan: PathLike | None = None,
@@ -59,6 +61,8 @@ def run(
         plan=plan,
         out=out,
         by=by,
+        hold=hold,
+        where=where,
         primary=primary,
         capacity=capacity,
         seed=seed,

@@ -9,7 +9,7 @@ from nullrow.predictions.declaring import Declarations
 from nullrow.report.report import Report
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.spec import JUDGED
-from nullrow.verbs.job import Job, PathLike, paths, several
+from nullrow.verbs.job import Conditions, Job, PathLike, paths, several
 from nullrow.verbs.score_files import ScoreFiles
 
 
@@ -28,6 +28,8 @@ def score(
     published: str | Sequence[str] = (),
     non_commercial: bool = False,
     by: str | Sequence[str] = (),
+    hold: str | Sequence[str] = (),
+    where: Conditions = (),
     primary: str | None = None,
     capacity: int | None = None,
     plan: PathLike | None = None,
@@ -45,6 +47,8 @@ def score(
         plan=plan,
         out=out,
         by=by,
+        hold=hold,
+        where=where,
         primary=primary,
         capacity=capacity,
         seed=seed,

@@ -22,8 +22,8 @@ from nullrow.version import __version__
 
 _TOLERANCE = 1e-9
 """Relative. Another processor may sum in another order."""
-_NAMING_KEYS = ("code", "name", "scorer", "minuend", "subtrahend", "metric", "unit", "population")
-_WORDING = ("message", "reason", "undefined", "unranked", "ungraded", "gain", "known_misses")
+_NAMING_KEYS = ("code", "name", "scorer", "minuend", "subtrahend", "metric", "unit", "population", "column")
+_WORDING = ("message", "reason", "summary", "undefined", "unranked", "ungraded", "gain", "known_misses")
 _MALFORMED = (
     KeyError,
     TypeError,

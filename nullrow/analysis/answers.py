@@ -1,0 +1,287 @@
+"""Verdicts as records, each with the plain sentences that every form of the report shows first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nullrow.analysis.formatting import title, written
+from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel, WithinLevels
+from nullrow.analysis.shortcuts import title_of
+from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, WHOLE, Record, Scorer, Study
+from nullrow.analysis.verdicts import Evidence, Verdict, adjusted_verdicts
+from nullrow.errors import listing
+from nullrow.stats.bootstrap import Estimate, side_of
+from nullrow.stats.metrics import Metric
+
+_OVER_PARTS = {ABOVE: "beats its controls", NOT_SEPARATED: "is not shown to beat them", BELOW: "does worse than one"}
+
+
+def verdict_records(panel: Panel, study: Study) -> list[Record]:
+    """One for each model."""
+    models = [Evidence(panel, model, study) for model in study.contenders]
+    adjusted = adjusted_verdicts(models)
+    return [_Answer(each, each.verdict(), adjusted[at].outcome).record() for at, each in enumerate(models)]
+
+
+@dataclass
+class _Answer:
+    evidence: Evidence
+    verdict: Verdict
+    adjusted: str
+
+    def __post_init__(self) -> None:
+        evidence, control, population = self.evidence, self.verdict.control, self.verdict.population
+        self.panel, self.model, self.metric = evidence.panel, evidence.model, evidence.metric
+        self.protocol = evidence.study.protocol
+        self.lead = evidence.leads[control.name, evidence.populations.index(population)]
+        ours, theirs = (self.panel.standing(each, self.metric, population) for each in (self.model, control))
+        self.ours, self.theirs = ours or self.lead, theirs or self.lead
+        self.difference = self.ours - self.theirs
+        self.rival = "chance" if evidence.stands_for_chance(control) else control.title or control.name
+        coverage = self.panel.coverage[self.model.name]
+        self.n_unscored = coverage["eligible"] - coverage["scored"]
+        entry = self.panel.entries.get(Key(self.model.name, self.metric.name, population))
+        self.n_items = entry.n if entry else 0
+
+    def record(self) -> Record:
+        verdict, evidence = self.verdict, self.evidence
+        strongest = verdict.control if verdict.outcome == BELOW else evidence.controls[0]
+        low, high = (None if self.difference.undefined else self.difference.interval) or (None, None)
+        reason = self._reason()
+        return {
+            "scorer": self.model.name,
+            "verdict": verdict.outcome,
+            "strongest_control": strongest.name,
+            "unit": self.panel.unit,
+            "reason": reason if self.metric is self.protocol.primary else f"on {self.metric.name}, {reason}",
+            "tested": self._is_tested(),
+            "beyond_shortcuts": evidence.beyond_shortcuts,
+            "adjusted": self.adjusted,
+            "summary": " ".join(self._sentences()),
+            "comparison": {
+                "control": verdict.control.name,
+                "metric": self.metric.name,
+                "n": self.n_items,
+                "model_value": None if self.ours.undefined else self.ours.value,
+                "control_value": None if self.theirs.undefined else self.theirs.value,
+                "difference": None if self.difference.undefined else self.difference.value,
+                "low": low,
+                "high": high,
+            },
+        }
+
+    def _is_tested(self) -> bool:
+        if self.verdict.column:
+            return self.evidence.held[self.verdict.column].is_tested
+        if self.verdict.obstacle == "control":
+            return any(lead.side != 1 and not lead.undefined and lead.interval for lead in self.evidence.leads.values())
+        return self.verdict.obstacle != "few_units"
+
+    def _reason(self) -> str:
+        """The deciding fact alone, for programs and short tables."""
+        verdict, control = self.verdict, self.verdict.control.name
+        if verdict.outcome == ABOVE:
+            return "it adds to position" if self.metric.is_over_position else "it beats every control"
+        if verdict.outcome == BELOW:
+            return f"{control} beats it"
+        if verdict.obstacle == "few_units":
+            return f"a verdict needs at least {FEWEST_UNITS} resampling units"
+        if verdict.obstacle == "placebos":
+            return "its placebos do as well too often"
+        if verdict.column:
+            return f"it is not shown to be informative with {verdict.column} held fixed"
+        if self.lead.undefined:
+            return f"the difference from {control} is undefined: {self.lead.undefined}"
+        if self.lead.interval is None:
+            why = "too many resamples are undefined" if self.protocol.n_resamples else "no resamples were drawn"
+            return f"the difference from {control} has no interval: {why}"
+        if self.lead.side and self.metric.is_count:
+            return "it passes no more families than luck could"
+        if self._is_unlucky():
+            return "it is below chance, but so are its placebos too often"
+        if self.lead.side:
+            return f"{control} beats it{self._items()} only"
+        return f"the interval of its difference from {control} includes zero{self._items()}"
+
+    def _is_unlucky(self) -> bool:
+        """Whether only its placebos keep the model from a loss to chance."""
+        placebos = self.evidence.placebos
+        return self.lead.side == -1 and self.rival == "chance" and placebos is not None and placebos.side != -1
+
+    def _items(self) -> str:
+        if self.n_items < self.panel.n_items:
+            whose = (
+                "it scored" if self.n_items + self.n_unscored == self.panel.n_items else "it and its controls scored"
+            )
+            return f" on the {self.n_items:,} items that {whose}"
+        if self.n_unscored and self.verdict.population == "filled":
+            return f" when its {self.n_unscored:,} unscored items count as random guesses"
+        return ""
+
+    def _sentences(self) -> Iterator[str]:
+        verdict, evidence = self.verdict, self.evidence
+        yield f"{self.model.name} {self._claim()}{self._numbers()}."
+        explained = [column for column, held in evidence.held.items() if held.is_explained]
+        if verdict.obstacle == "placebos" or self._is_unlucky():
+            yield self._luck()
+        elif verdict.column:
+            yield _within(verdict.column, evidence.held[verdict.column], evidence.study, is_obstacle=True)
+        elif column := self._informative_within():
+            held = evidence.held[column]
+            yield (
+                f"But it is clearly informative among items with the same {title_of(column, evidence.study)} "
+                f"({_estimate(held.metric, held.within)}). To judge it on one such set, add --where {column}=VALUE."
+            )
+        elif verdict.obstacle and (step := self._next_step()):
+            yield step
+        if explained and not verdict.column:
+            yield _within(explained[0], evidence.held[explained[0]], evidence.study, is_obstacle=False)
+        yield from self._scope()
+
+    def _claim(self) -> str:
+        verdict = self.verdict
+        if verdict.outcome == BELOW:
+            return f"does worse than {self.rival}"
+        if verdict.outcome == ABOVE:
+            if all(map(self.evidence.stands_for_chance, self.evidence.controls)) or self.metric.is_over_position:
+                return f"beats {self.rival}"
+            return f"beats every control, of which {self.rival} is the strongest"
+        if verdict.obstacle == "placebos":
+            return f"is ahead of {self.rival}, but that could be luck"
+        if verdict.column:
+            held = title_of(verdict.column, self.evidence.study)
+            return f"is ahead of {self.rival} overall, but is not shown to know more than the {held}"
+        return f"is not shown to beat {self.rival}"
+
+    def _numbers(self) -> str:
+        metric, difference = self.metric, self.difference
+        name = title(metric, self.protocol.capacity)
+        if difference.undefined:
+            return f": {name} is undefined, as {difference.undefined}"
+        ours, theirs = written(metric, [self.ours.value, self.theirs.value])
+        value, *ends = written(metric, [difference.value, *(difference.interval or ())], signed=True)
+        lower = " (lower is better)" if metric.is_error else ""
+        interval = f" (95% interval {ends[0]} to {ends[1]})" if ends else ""
+        return f"{self._items()}: {name} {ours} against {theirs}{lower}, a difference of {value}{interval}"
+
+    def _luck(self) -> str:
+        placebos = self.evidence.placebos
+        assert placebos is not None
+        p, how = (placebos.p, "well") if self.verdict.obstacle == "placebos" else (placebos.p_of_loss, "badly")
+        return (
+            f"Its own scores, scrambled so that they know nothing of the labels, do as {how} in {p:.1%} of tries, and "
+            "a verdict needs at most 2.5%. The same result on other data would settle it."
+        )
+
+    def _informative_within(self) -> str | None:
+        """The column that the unbeaten control follows, if the model is informative once that is held fixed."""
+        column, placebos = self.verdict.control.follows_column, self.evidence.placebos
+        if self.verdict.outcome == ABOVE or column not in self.evidence.held or placebos is None:
+            return None
+        return column if self.evidence.held[column].is_beyond and placebos.side == 1 else None
+
+    def _next_step(self) -> str | None:
+        """What would settle an open case."""
+        lead, unit = self.lead, self.protocol.resampling_unit
+        if self.verdict.obstacle == "few_units":
+            return f"No test was possible: that needs at least {FEWEST_UNITS} independent units, counted by {unit}."
+        if lead.undefined:
+            return None
+        if lead.interval is None:
+            if self.protocol.n_resamples:
+                return "No test was possible, because too few items carry this metric. More items would allow one."
+            return "No test was made, because no resamples were drawn."
+        if self.verdict.population != self.evidence.populations[0] and self.verdict.population == "filled":
+            return "It wins where it gave a score, so scores for the other items would settle it."
+        if lead.value > 0:
+            # The width shrinks with the root of the size. Twice the size that just reaches zero gives 80% power.
+            factor = 2 * ((lead.value - lead.interval.low) / lead.value) ** 2
+            amount = "over 100" if factor > 100 else f"about {factor:.0f}"
+            counted = "" if unit == "item" else f", counted by {unit},"
+            return f"If this lead is real, {amount} times as much data{counted} would probably show it."
+        if lead.interval.high > 0:
+            [most] = written(self.metric, [lead.interval.high])
+            return f"The data still allow a lead of up to {most}, which only more data could confirm or rule out."
+        return None
+
+    def _scope(self) -> Iterator[str]:
+        """How far a verdict reaches."""
+        verdict, panel = self.verdict, self.panel
+        if panel.sites:
+            these = "this site" if len(panel.sites) == 1 else f"these {len(panel.sites)} sites"
+            yield f"This result is about {these} only ({listing(panel.sites)})."
+        if panel.is_mean and verdict.outcome == ABOVE:
+            between = [
+                panel.between_parts(self.model, control, self.metric, verdict.population)
+                for control in self.evidence.controls
+            ]
+            if None in between:
+                yield "This is about the parts that were run: they are too few for a claim about others."
+            elif all(self.metric.sign * side_of(interval) == 1 for interval in between):
+                yield "It also holds when the parts themselves are resampled."
+            else:
+                yield "This holds on the parts that were run, but they differ too much for a claim about others."
+        if self.adjusted != verdict.outcome:
+            count = len(self.evidence.study.contenders)
+            yield f"But among {count} models this could be luck: it does not survive the adjustment for their number."
+
+
+def _estimate(metric: Metric, estimate: Estimate) -> str:
+    value, *ends = written(metric, [estimate.value, *(estimate.interval or ())])
+    return f"{metric.title} {value}" + (f", 95% interval {ends[0]} to {ends[1]}" if ends else "")
+
+
+def _not_beyond(column: str, held: WithinLevels, study: Study) -> str:
+    name = title_of(column, study)
+    if held.column_within is None:
+        return (
+            f"Among items with the same {name} it is not shown to beat chance ({_estimate(held.metric, held.within)})"
+        )
+    rival = f"the {name} itself" if held.leads[0].side == 1 else "chance"
+    return f"Among items of similar {name} it is not shown to beat {rival} ({_estimate(held.metric, held.within)})"
+
+
+def _within(column: str, held: WithinLevels, study: Study, *, is_obstacle: bool) -> str:
+    name = title_of(column, study)
+    if not held.is_tested:
+        why = held.within.undefined or "too few levels can be compared"
+        return f"The {name} could not be held fixed, as {why}. That needs items of one {name} with different labels."
+    if is_obstacle:
+        return f"{_not_beyond(column, held, study)}."
+    return f"{_not_beyond(column, held, study)}, so the {name} may explain its overall score."
+
+
+def explained_by(model: Scorer, column: str, held: WithinLevels, study: Study) -> str:
+    """The message of the finding `explained_by_shortcut`."""
+    name = title_of(column, study)
+    return (
+        f"{model.name} is above chance overall ({held.metric.title} {held.pooled.value:.3f}). "
+        f"{_not_beyond(column, held, study)}. What it knows may be real, but knowing the {name} could give the same."
+    )
+
+
+def verdict_over_parts(verdicts: Sequence[Record]) -> Record:
+    """For parts that no rule averages: a verdict holds only if it holds on each."""
+
+    def agreed(key: str) -> str:
+        outcomes = {record[key] for record in verdicts}
+        return outcomes.pop() if len(outcomes) == 1 else NOT_SEPARATED
+
+    model, counts = verdicts[0]["scorer"], Counter(record["verdict"] for record in verdicts)
+    record = {
+        "scorer": model,
+        "verdict": agreed("verdict"),
+        "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
+        "unit": WHOLE,
+        "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
+        "tested": all(record["tested"] for record in verdicts),
+    }
+    if "adjusted" not in verdicts[0]:  # They follow the rules of an earlier release.
+        return record
+    held = [each["beyond_shortcuts"] for each in verdicts if each["beyond_shortcuts"] is not None]
+    tallies = [f"{words} on {counts[name]}" for name, words in _OVER_PARTS.items() if counts[name] or name == ABOVE]
+    summary = f"Of {len(verdicts)} parts, {model} {' and '.join(tallies)}. An overall verdict needs the same on each."
+    if agreed("adjusted") != record["verdict"]:
+        summary += " It does not survive the adjustment for the number of models."
+    further = {"beyond_shortcuts": all(held) if held else None, "adjusted": agreed("adjusted"), "summary": summary}
+    return record | further | {"comparison": None}

@@ -1,0 +1,76 @@
+"""`--where COLUMN=VALUE`: evaluate only some of the test items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nullrow.errors import InputError, listing, suggest
+from nullrow.files.cells import flags
+from nullrow.tasks.breakdowns import column_values
+from nullrow.tasks.problem import Problem
+
+_MOST_SUGGESTIONS = 200
+
+
+def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
+    """The wanted values of each column.
+
+    >>> parse_conditions(["mutations=1", "gene=TP53", "mutations=2"])
+    {'mutations': ['1', '2'], 'gene': ['TP53']}
+    """
+    wanted: dict[str, list[str]] = {}
+    for text in texts:
+        column, _, value = (piece.strip() for piece in text.partition("="))
+        if not column or not value or column[-1] in "<>!" or value.startswith("="):
+            raise InputError(
+                f"--where {text!r} is not a column and a value. Write it like mutations=1, and repeat it for "
+                "further values."
+            )
+        wanted.setdefault(column, []).append(value)
+    return wanted
+
+
+@dataclass
+class Filter:
+    """An item is kept if it has one of the wanted values in each column."""
+
+    wanted: dict[str, list[str]]
+    _seen: dict[str, set[str]] = field(default_factory=dict)
+    _matched: set[tuple[str, str]] = field(default_factory=set)
+    _has_kept_any: bool = False
+
+    def keeps(self, problem: Problem) -> np.ndarray:
+        """A flag for each test row."""
+        kept = np.ones(len(problem.test), bool)
+        for column, values in self.wanted.items():
+            cells = column_values(problem, column)
+            matches = {value: _equal(cells, value) for value in values}
+            self._matched |= {(column, value) for value, rows in matches.items() if rows.any()}
+            distinct = pc.unique(pa.array(cells, from_pandas=True)).drop_null()[:_MOST_SUGGESTIONS]
+            self._seen.setdefault(column, set()).update(distinct.cast(pa.string()).to_pylist())
+            kept &= np.logical_or.reduce(list(matches.values()))
+        self._has_kept_any |= bool(kept.any())
+        return kept
+
+    def check(self) -> None:
+        """Call this once every config has been seen. A value that no item has is most likely mistyped."""
+        for column, values in self.wanted.items():
+            for value in values:
+                if (column, value) not in self._matched:
+                    hint = "To keep several values, repeat --where. " if "," in value else ""
+                    known = suggest(value, sorted(self._seen[column]))
+                    raise InputError(f"No test item has {column}={value}. {hint}{known}")
+        if not self._has_kept_any:
+            raise InputError(f"No test item meets the conditions on {listing(self.wanted)} at once. Drop one --where.")
+
+
+def _equal(cells: np.ndarray | pa.Array, value: str) -> np.ndarray:
+    if not isinstance(cells, np.ndarray):
+        return flags(pc.equal(cells, value))
+    try:
+        return cells == float(value)
+    except ValueError:
+        return np.zeros(len(cells), bool)
