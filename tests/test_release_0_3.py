@@ -1,6 +1,7 @@
 """Files of every kind that release 0.3.0 (commit 84fdbc0) wrote, from simulated data. They must always open."""
 
 import json
+import shutil
 import tarfile
 
 import pytest
@@ -54,3 +55,27 @@ def test_results_stay_on_their_leaderboard_with_every_key(cli, stored):
     assert ours.keys() >= theirs.keys()
     kept = ("result", "verdict", "value", "low", "high")
     assert [ours[key] for key in kept] == pytest.approx([theirs[key] for key in kept])
+
+
+def test_an_old_result_gets_the_placebos_of_a_new_run_and_shares_its_leaderboard(cli, stored, tmp_path):
+    [old] = cli("leaderboard", stored / "reports/scan_skipping", "--json").json["tables"]
+    new = nullrow.score(stored / "tasks/scan", stored / "inputs/scan.csv", id="mutant", score="skips", out=tmp_path)
+    found = one(old["rows"], role="model")
+    assert (found["placebo_p"], found["verdict"]) == (new["placebos"][0]["p"], new["verdicts"][0]["verdict"])
+    assert abs(found["value"]) < 0.15
+    assert len(cli("leaderboard", tmp_path, stored / "reports/scan_planned", "--json").json["tables"]) == 1
+
+
+def test_an_old_task_folder_at_three_sites_now_gives_a_verdict(stored):
+    report = nullrow.score(stored / "tasks/sites", stored / "inputs/sites.csv", id="mutant")
+    assert report["verdicts"][0]["verdict"] == "above_controls"
+
+
+def test_an_old_verdict_that_is_changed_to_todays_fails(stored, tmp_path):
+    folder = shutil.copytree(stored / "reports/two_positives", tmp_path / "report")
+    data = json.loads((folder / "report.json").read_text())
+    today = nullrow.audit(stored / "inputs/two.csv", label="y", score="s")["verdicts"][0]["verdict"]
+    assert (data["verdicts"][0]["verdict"], today) == ("above_controls", "not_separated")
+    data["verdicts"][0]["verdict"] = today
+    (folder / "report.json").write_text(json.dumps(data))
+    assert "verdict is not_separated, but the items give above_controls" in nullrow.verify(folder).failures[0]

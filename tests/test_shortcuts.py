@@ -206,3 +206,21 @@ def test_where_keeps_the_training_rows():
 def test_a_condition_that_cannot_be_meant_is_refused(cli, write, conditions, words):
     flags = [part for condition in conditions for part in ("--where", condition)]
     cli("audit", write("t.csv", genes()), "--label", "y", "--score", "good", *flags).refused(*words)
+
+
+def test_where_on_a_suite_leaves_out_the_assays_without_such_items(data, tmp_path):
+    names = ["TCRG1_MOUSE_Tsuboyama_2023_1E0L", "NPC1_HUMAN_Erwood_2022_RPE1"]
+    tables = [pd.read_csv(data / f"proteingym/{name}.csv").assign(DMS_id=name) for name in names]
+    scores = pd.concat(tables).rename(columns={"DMS_score": "score"})
+    report = nullrow.score(f"proteingym:{','.join(names)}", scores, sources=data, where="mutations=2", out=tmp_path)
+    assert report["coverage"][0]["eligible"] == scores.mutant.str.contains(":").sum()
+    assert [each["name"] for each in report["not_run"]] == names[1:] and report["unknown_ids"] == []
+    assert nullrow.verify(tmp_path).failures == []
+
+
+def test_tasks_that_judge_each_item_take_where_and_refuse_hold(cli):
+    items = nullrow.run("motif", "profile", views="all", resamples=0).to_frame("items")
+    name = items.item_id[0].rpartition(":")[0]
+    report = nullrow.run("motif", "profile", views="all", resamples=0, where={"item_id": name})
+    assert report["coverage"][0]["eligible"] == items.item_id.str.startswith(f"{name}:").sum() < len(items)
+    cli("run", "motif", "--hold", "family").refused("--hold")

@@ -270,6 +270,7 @@ def test_a_model_submitted_in_the_browser_is_on_the_leaderboard_after_a_restart(
         client = Client(url, verbose=False, analytics_enabled=False)
         status, _, numbers = client.predict(ESM, "amyloid", api_name="/submit")
         assert "not run again" in status and numbers["verdicts"][0]["verdict"] == "not_separated"
+        assert numbers["verdicts"][0]["summary"] in report and numbers["placebos"][0]["draws"] == 399
         with pytest.raises(AppError, match="paths are refused"):
             client.predict(str(tmp_path), "amyloid", api_name="/submit")
         scores = write(

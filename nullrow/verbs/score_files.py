@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nullrow.analysis.study import Part, Record, Scorer
 from nullrow.errors import InputError
+from nullrow.files.cells import flags
 from nullrow.files.tables import is_path, split_sheet, stem
 from nullrow.predictions.tables import SCORE_HEADERS, Predictions, files_of, read_predictions
 from nullrow.predictions.vectors import GeneVectors, is_embeddings
@@ -74,8 +76,12 @@ class ScoreFiles:
 
 def unknown_ids(read: dict[str, Predictions], task: Task, parts: list[Part]) -> list[Record]:
     tested = pa.concat_arrays([part.items.ids for part in parts])
+    # `--where` can leave out a whole config of several. Its ids are the task's all the same.
+    left_out = task.spec.configs.keys() - {part.name for part in parts} if len(task.spec.configs) > 1 else ()
     records = []
     for name, each in read.items():
+        for config in left_out:
+            each.matched |= flags(pc.starts_with(each.ids, f"{config}/"))
         n_scored = sum(int(model.scored.sum()) for part in parts for model in part.models if model.name == name)
         records.append(each.unknown(name, task, tested, n_scored))
     return [record for record in records if record]
