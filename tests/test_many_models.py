@@ -72,14 +72,15 @@ def test_models_are_separated_on_a_suite_only_if_the_proteins_agree(leads, is_se
     width = expected.high - expected.low
     assert (mean["between_parts_low"], mean["between_parts_high"]) == pytest.approx(expected, abs=0.08 * width)
     assert mean["low"] > 0 and mean["separated"] == results["ranking"][0]["separated_from_next"] == is_separated
-    assert "also holds when the parts themselves are resampled" in results["verdicts"][0]["summary"]
+    assert "mean over 8 data sets" in results["verdicts"][0]["summary"]
+    assert "agree well enough" in results["verdicts"][0]["summary"]
 
 
 def test_few_proteins_give_no_such_interval_and_the_verdict_says_so():
     results = suite([1, 1, 1])
     mean = one(results["differences"], subtrahend="b", unit="all")
     assert (mean["between_parts_low"], mean["separated"]) == (None, True)
-    assert "too few for a claim about others" in results["verdicts"][0]["summary"]
+    assert "too few for a claim about other" in results["verdicts"][0]["summary"]
 
 
 def test_the_standard_errors_between_proteins_are_proteingyms(data):

@@ -178,6 +178,16 @@ def test_two_positives_decide_only_where_luck_cannot_place_them_so(sign, words):
     assert verdict([0, 3])["verdict"] == ("above_controls" if sign == 1 else "below_controls")
 
 
+def test_a_reversed_direction_is_found_on_a_models_own_items_and_beyond_its_placebos():
+    table = letter_table()
+    table = table.assign(reverse=-table.y, gaps=table.y.mask(table.index > 3))
+    names = [*(f"s{at}" for at in range(1, 21)), "reverse", "gaps"]
+    report = nullrow.audit(table, label="y", score=names, mutant="mutant", resamples=200)
+    found = [each["scorer"] for each in report["findings"] if each["code"] == "reversed_direction"]
+    below = report.to_frame().query("population == 'own' and metric == 'spearman' and high < 0")
+    assert "reverse" in found and len(found) <= 3 < len(below)
+
+
 def test_a_large_error_loses_to_the_constant_although_the_order_is_right():
     y = np.random.default_rng(0).normal(size=100)
     report = nullrow.audit({"y": y, "s": y + 5}, label="y", score="s", primary="mse")

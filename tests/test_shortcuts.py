@@ -51,8 +51,8 @@ def test_levels_that_allow_no_comparison_are_left_out_and_counted():
     [found] = nullrow.audit(table, label="y", score="s", hold="lab")["shortcuts"]
     assert found["value"] == pytest.approx(mean_spearman(table, "lab"))
     assert (found["n"], found["left_out"], found["levels"], found["unit"]) == (50, 13, 4, "all")
-    means = table.groupby("lab").y.transform("mean").fillna(table.y)
-    assert found["column_alone"] == pytest.approx(spearmanr(table.y, means)[0])
+    known = table.dropna()
+    assert found["column_alone"] == pytest.approx(spearmanr(known.y, known.groupby("lab").y.transform("mean"))[0])
 
 
 def test_a_group_is_always_reported_and_decides_only_when_held(cli, write):
@@ -69,6 +69,7 @@ def test_a_group_is_always_reported_and_decides_only_when_held(cli, write):
 
     held = cli(*arguments, "--hold", "gene", "plate", "--json").json
     assert [each["verdict"] for each in held["verdicts"]] == ["not_separated", "above_controls"]
+    assert "also informative among items with the same gene" in held["verdicts"][1]["summary"]
     assert held["rows"] == report["rows"] and {each["column"] for each in held["shortcuts"]} == {"gene", "plate"}
 
 
@@ -130,6 +131,12 @@ def test_a_column_that_cannot_be_held_allows_no_win_and_says_why():
     assert "no level holds both classes" in verdict["summary"]
 
 
+def test_holding_a_column_of_one_value_claims_nothing():
+    report = nullrow.audit(genes().assign(gene="BRCA1"), label="y", score="good", hold="gene")
+    assert (report["verdicts"][0]["verdict"], report["verdicts"][0]["beyond_shortcuts"]) == ("above_controls", None)
+    assert report["shortcuts"] == [] and "tests nothing" in one(report["findings"], code="no_contrast")["message"]
+
+
 def test_two_mixed_groups_give_no_interval_within_groups():
     y = np.r_[np.tile([0, 1], 10), np.repeat(np.arange(18) % 2, 10)]
     report = nullrow.audit({"y": y, "s": y, "g": np.arange(200) // 10}, label="y", score="s", group="g")
@@ -173,7 +180,7 @@ def test_gene_pairs_hold_position_by_the_same_mechanism(write, tmp_path):
 
 def test_where_gives_the_report_of_just_those_rows(cli, write):
     table, options = genes(), ("--label", "y", "--score", "good", "--group", "gene", "--json")
-    chosen = cli("audit", write("t.csv", table), *options, "--where", "plate=0", "--where", "plate=2.0").json
+    chosen = cli("audit", write("t.csv", table), *options, "--where", "plate=0", "--where", "Plate = 2.0").json
     cut = cli("audit", write("cut.csv", table[table.plate != 1]), *options).json
     assert [chosen[key] for key in ("rows", "placebos", "verdicts")] == [
         cut[key] for key in ("rows", "placebos", "verdicts")

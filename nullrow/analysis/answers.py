@@ -1,19 +1,19 @@
 """Verdicts as records, each with the plain sentences that every form of the report shows first."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nullrow.analysis.formatting import title, written
 from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel, WithinLevels
-from nullrow.analysis.shortcuts import title_of
-from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, WHOLE, Record, Scorer, Study
+from nullrow.analysis.shortcuts import is_required, title_of
+from nullrow.analysis.study import ABOVE, BELOW, Record, Scorer, Study
 from nullrow.analysis.verdicts import Evidence, Verdict, adjusted_verdicts
 from nullrow.errors import listing
-from nullrow.stats.bootstrap import Estimate, side_of
+from nullrow.sequences.variants import is_unit_of_mutations
+from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import Metric
 
-_OVER_PARTS = {ABOVE: "beats its controls", NOT_SEPARATED: "is not shown to beat them", BELOW: "does worse than one"}
+_FEW_GROUPS = 20
 
 
 def verdict_records(panel: Panel, study: Study) -> list[Record]:
@@ -119,50 +119,49 @@ class _Answer:
         return ""
 
     def _sentences(self) -> Iterator[str]:
-        verdict, evidence = self.verdict, self.evidence
-        yield f"{self.model.name} {self._claim()}{self._numbers()}."
+        verdict, evidence, study = self.verdict, self.evidence, self.evidence.study
+        yield f"{self.model.name} {self._claim()}: {self._numbers()}."
         explained = [column for column, held in evidence.held.items() if held.is_explained]
         if verdict.obstacle == "placebos" or self._is_unlucky():
             yield self._luck()
         elif verdict.column:
-            yield _within(verdict.column, evidence.held[verdict.column], evidence.study, is_obstacle=True)
+            yield _within(verdict.column, evidence.held[verdict.column], study, is_obstacle=True)
         elif column := self._informative_within():
-            held = evidence.held[column]
-            yield (
-                f"But it is clearly informative among items with the same {title_of(column, evidence.study)} "
-                f"({_estimate(held.metric, held.within)}). To judge it on one such set, add --where {column}=VALUE."
-            )
+            yield f"But it is clearly informative {_among(column, evidence.held[column], study)}."
+            yield f"To judge it on one such set, add --where {column}=VALUE."
         elif verdict.obstacle and (step := self._next_step()):
             yield step
+        for column in (column for column in evidence.held if verdict.outcome == ABOVE and is_required(column, study)):
+            yield f"It is also informative {_among(column, evidence.held[column], study)}."
         if explained and not verdict.column:
-            yield _within(explained[0], evidence.held[explained[0]], evidence.study, is_obstacle=False)
+            yield _within(explained[0], evidence.held[explained[0]], study, is_obstacle=False)
         yield from self._scope()
 
     def _claim(self) -> str:
-        verdict = self.verdict
+        verdict, rival, items = self.verdict, self.rival, self._items()
         if verdict.outcome == BELOW:
-            return f"does worse than {self.rival}"
+            return f"does worse than {rival}{items}"
         if verdict.outcome == ABOVE:
             if all(map(self.evidence.stands_for_chance, self.evidence.controls)) or self.metric.is_over_position:
-                return f"beats {self.rival}"
-            return f"beats every control, of which {self.rival} is the strongest"
+                return f"beats {rival}{items}"
+            return f"beats every control{items}. The strongest is {rival}"
         if verdict.obstacle == "placebos":
-            return f"is ahead of {self.rival}, but that could be luck"
+            return f"is ahead of {rival}{items}, but that could be luck"
         if verdict.column:
             held = title_of(verdict.column, self.evidence.study)
-            return f"is ahead of {self.rival} overall, but is not shown to know more than the {held}"
-        return f"is not shown to beat {self.rival}"
+            return f"is not shown to know more than the {held}, although overall it is ahead of {rival}{items}"
+        return f"is not shown to beat {rival}{items}"
 
     def _numbers(self) -> str:
         metric, difference = self.metric, self.difference
         name = title(metric, self.protocol.capacity)
         if difference.undefined:
-            return f": {name} is undefined, as {difference.undefined}"
+            return f"{name} is undefined, as {difference.undefined}"
         ours, theirs = written(metric, [self.ours.value, self.theirs.value])
         value, *ends = written(metric, [difference.value, *(difference.interval or ())], signed=True)
         lower = " (lower is better)" if metric.is_error else ""
         interval = f" (95% interval {ends[0]} to {ends[1]})" if ends else ""
-        return f"{self._items()}: {name} {ours} against {theirs}{lower}, a difference of {value}{interval}"
+        return f"{name} {ours} against {theirs}{lower}, a difference of {value}{interval}"
 
     def _luck(self) -> str:
         placebos = self.evidence.placebos
@@ -170,7 +169,7 @@ class _Answer:
         p, how = (placebos.p, "well") if self.verdict.obstacle == "placebos" else (placebos.p_of_loss, "badly")
         return (
             f"Its own scores, scrambled so that they know nothing of the labels, do as {how} in {p:.1%} of tries, and "
-            "a verdict needs at most 2.5%. The same result on other data would settle it."
+            "luck is ruled out only at 2.5% or less. An independent data set would show whether the result repeats."
         )
 
     def _informative_within(self) -> str | None:
@@ -193,6 +192,12 @@ class _Answer:
             return "No test was made, because no resamples were drawn."
         if self.verdict.population != self.evidence.populations[0] and self.verdict.population == "filled":
             return "It wins where it gave a score, so scores for the other items would settle it."
+        units = self.panel.units
+        if units and units.n_used < _FEW_GROUPS and unit != "item" and not is_unit_of_mutations(unit):
+            return (
+                f"With only {units.n_used} groups the interval is wide, so more groups would help most. If they are "
+                "classes to compare within rather than relatives, use --hold in place of --group."
+            )
         if lead.value > 0:
             # The width shrinks with the root of the size. Twice the size that just reaches zero gives 80% power.
             factor = 2 * ((lead.value - lead.interval.low) / lead.value) ** 2
@@ -210,17 +215,6 @@ class _Answer:
         if panel.sites:
             these = "this site" if len(panel.sites) == 1 else f"these {len(panel.sites)} sites"
             yield f"This result is about {these} only ({listing(panel.sites)})."
-        if panel.is_mean and verdict.outcome == ABOVE:
-            between = [
-                panel.between_parts(self.model, control, self.metric, verdict.population)
-                for control in self.evidence.controls
-            ]
-            if None in between:
-                yield "This is about the parts that were run: they are too few for a claim about others."
-            elif all(self.metric.sign * side_of(interval) == 1 for interval in between):
-                yield "It also holds when the parts themselves are resampled."
-            else:
-                yield "This holds on the parts that were run, but they differ too much for a claim about others."
         if self.adjusted != verdict.outcome:
             count = len(self.evidence.study.contenders)
             yield f"But among {count} models this could be luck: it does not survive the adjustment for their number."
@@ -229,6 +223,11 @@ class _Answer:
 def _estimate(metric: Metric, estimate: Estimate) -> str:
     value, *ends = written(metric, [estimate.value, *(estimate.interval or ())])
     return f"{metric.title} {value}" + (f", 95% interval {ends[0]} to {ends[1]}" if ends else "")
+
+
+def _among(column: str, held: WithinLevels, study: Study) -> str:
+    alike = "with the same" if held.column_within is None else "of similar"
+    return f"among items {alike} {title_of(column, study)} ({_estimate(held.metric, held.within)})"
 
 
 def _not_beyond(column: str, held: WithinLevels, study: Study) -> str:
@@ -258,30 +257,3 @@ def explained_by(model: Scorer, column: str, held: WithinLevels, study: Study) -
         f"{model.name} is above chance overall ({held.metric.title} {held.pooled.value:.3f}). "
         f"{_not_beyond(column, held, study)}. What it knows may be real, but knowing the {name} could give the same."
     )
-
-
-def verdict_over_parts(verdicts: Sequence[Record]) -> Record:
-    """For parts that no rule averages: a verdict holds only if it holds on each."""
-
-    def agreed(key: str) -> str:
-        outcomes = {record[key] for record in verdicts}
-        return outcomes.pop() if len(outcomes) == 1 else NOT_SEPARATED
-
-    model, counts = verdicts[0]["scorer"], Counter(record["verdict"] for record in verdicts)
-    record = {
-        "scorer": model,
-        "verdict": agreed("verdict"),
-        "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
-        "unit": WHOLE,
-        "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
-        "tested": all(record["tested"] for record in verdicts),
-    }
-    if "adjusted" not in verdicts[0]:  # They follow the rules of an earlier release.
-        return record
-    held = [each["beyond_shortcuts"] for each in verdicts if each["beyond_shortcuts"] is not None]
-    tallies = [f"{words} on {counts[name]}" for name, words in _OVER_PARTS.items() if counts[name] or name == ABOVE]
-    summary = f"Of {len(verdicts)} parts, {model} {' and '.join(tallies)}. An overall verdict needs the same on each."
-    if agreed("adjusted") != record["verdict"]:
-        summary += " It does not survive the adjustment for the number of models."
-    further = {"beyond_shortcuts": all(held) if held else None, "adjusted": agreed("adjusted"), "summary": summary}
-    return record | further | {"comparison": None}

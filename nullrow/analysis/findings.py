@@ -9,7 +9,7 @@ import numpy as np
 from nullrow.analysis.answers import explained_by
 from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.panels import Key, Panel
-from nullrow.analysis.shortcuts import held_columns
+from nullrow.analysis.shortcuts import held_columns, is_required
 from nullrow.analysis.study import WHOLE, Record, Scorer, Study
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
@@ -54,6 +54,17 @@ def of_shortcuts(panel: Panel, study: Study) -> Iterator[Record]:
             if held.is_explained:
                 message = explained_by(model, column, held, study)
                 yield finding("explained_by_shortcut", message, unit=panel.unit, scorer=model.name, column=column)
+
+
+def of_holds(panels: list[Panel], study: Study) -> Iterator[Record]:
+    is_constant: dict[str, bool] = {}
+    for columns in (columns for panel in panels for columns in panel.shortcuts.values()):
+        for column, held in columns.items():
+            is_constant[column] = is_constant.get(column, True) and held.is_constant
+    for column in is_constant:
+        if is_constant[column] and is_required(column, study):
+            message = f"All items that are compared have the same {column}, so holding it fixed tests nothing."
+            yield finding("no_contrast", message, column=column)
 
 
 def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
@@ -117,20 +128,30 @@ def _direction(panel: Panel, study: Study) -> Iterator[Record]:
     metric = metrics[0] if metrics else study.protocol.primary
     for model in study.contenders if not metric.outcome else ():
         own = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])]
-        estimate = _entry(panel, model, metric)
-        lead = panel.lead(model, study.chance, metric, panel.headline_population(metric))
         if own.n and not own.varies:
             message = f"{model.name} gives all {own.n:,} items that it scored the same score."
             yield finding("constant_scores", message, unit=panel.unit, scorer=model.name)
-        elif estimate and not metric.is_error and lead and lead.side == -1:
+        elif not metric.is_error and (estimate := _below_chance(panel, model, metric, study)):
             yield finding(
                 "reversed_direction",
-                f"{model.name} ranks worse than chance ({metric.title} {estimate.value:.3f}, its whole "
-                "interval below); its scores were not turned around to mend that.",
+                f"{model.name} ranks the items that it scored worse than chance ({metric.title} {estimate.value:.3f}). "
+                "If its low scores are meant for high labels, say so with --lower-is-better; no sign was changed.",
                 unit=panel.unit,
                 scorer=model.name,
                 metric=metric.name,
             )
+
+
+def _below_chance(panel: Panel, model: Scorer, metric: Metric, study: Study) -> Estimate | None:
+    """The model's estimate, if it is clearly below chance and its placebos do not explain that."""
+    headline = panel.headline_population(metric)
+    # Earlier releases looked at the headline's items, which the other models' gaps can change.
+    population = panel.populations[0] if study.protocol.is_current else headline
+    estimate, chance = panel.standing(model, metric, population), panel.standing(study.chance, metric, headline)
+    placebos = panel.placebos.get(model.name) if metric is study.protocol.deciding else None
+    if estimate and chance and (estimate - chance).side == -1 and (placebos is None or placebos.side == -1):
+        return estimate
+    return None
 
 
 def _compared_pairs(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:

@@ -43,7 +43,8 @@ def _narrow(results: Results) -> Iterator[tuple[list[str], str]]:
     )
     yield (
         [row["metric"] for row in rows if has_few_hits(row["details"])],
-        f"With under {FEW_HITS} hits or misses among the picks, an interval is too narrow, and can have no width.",
+        f"A model's top picks hold under {FEW_HITS} hits or misses, so the intervals of their precision and recall "
+        "are too narrow, and can have no width.",
     )
     if sum(unit["n"] * (unit["prevalence"] or 0) for unit in units) < _FEWEST_POSITIVES:
         yield (

@@ -74,6 +74,11 @@ class WithinLevels:
         return leads
 
     @property
+    def is_constant(self) -> bool:
+        """Whether all items share one level, so that holding it changes nothing."""
+        return self.n_levels == 1 and not self.n_left_out
+
+    @property
     def is_tested(self) -> bool:
         return not self.within.undefined and self.within.interval is not None
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from nullrow.analysis import earlier_rules, findings, grades, position, records, supervision
-from nullrow.analysis.answers import verdict_over_parts, verdict_records
+from nullrow.analysis.answers import verdict_records
 from nullrow.analysis.lookup import LONG_FORM, Results
 from nullrow.analysis.measuring import canonical, measure
 from nullrow.analysis.misses import known_misses
+from nullrow.analysis.over_parts import verdict_over_parts, with_scope
 from nullrow.analysis.panels import Panel, total_coverage
 from nullrow.analysis.populations import populations_of
 from nullrow.analysis.rankings import ranking
@@ -72,6 +73,10 @@ def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
     by_model = list(zip(*(decide(panel, study) for panel in panels), strict=True))
     if overall:
         overall_verdicts = decide(overall[0], study)
+        if study.protocol.is_current:
+            overall_verdicts = [
+                with_scope(*each, overall[0], study) for each in zip(overall_verdicts, by_model, strict=True)
+            ]
     else:
         overall_verdicts = [each[0] if headline else verdict_over_parts(each) for each in by_model]
     coverage = _coverage(study, panels)
@@ -96,6 +101,7 @@ def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
             *(found for mean in overall for found in findings.population_reversal(mean, study)),
             *(found for panel in panels for found in findings.of_part(panel, study)),
             *findings.of_concentration(membership["concentration"], study),
+            *findings.of_holds(panels, study),
             *findings.of_breakdowns(study, means + panels),
         ],
         "coverage": coverage,

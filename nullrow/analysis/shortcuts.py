@@ -36,11 +36,11 @@ def is_required(column: str, study: Study) -> bool:
 
 
 def held_columns(panel: Panel, model: Scorer, study: Study) -> dict[str, WithinLevels]:
-    """The shortcuts to report: those that were asked for, and the others where they vary and can be compared."""
+    """The shortcuts that vary: those that were asked for, and the others where their levels can be compared."""
     return {
         column: held
         for column, held in panel.shortcuts.get(model.name, {}).items()
-        if is_required(column, study) or (held.n_levels > 1 and not held.within.undefined)
+        if (is_required(column, study) and not held.is_constant) or (held.n_levels > 1 and not held.within.undefined)
     }
 
 
@@ -81,11 +81,6 @@ def _prepare(batch: Batch, shortcut: Shortcut, sample: Sample, metric: Metric) -
     # A level of two items would count in a mean of correlations, unless its items are parted.
     blocks = np.where(compared, level, len(sizes) + np.arange(len(level))) if metric.is_correlation else level
 
-    means = Ranking(sample, (np.bincount(level, labels) / np.maximum(sizes, 1))[level])
-    if not means.varies:
-        column_alone = 0.0 if metric.is_correlation else 0.5
-    else:
-        column_alone = float(metric(Resamples.observed(sample), means)[0])
     column_within = None
     if shortcut.values is not None and compared.any():
         column_within = batch.request(metric, Ranking(sample, np.nan_to_num(shortcut.values), blocks=blocks))
@@ -94,13 +89,23 @@ def _prepare(batch: Batch, shortcut: Shortcut, sample: Sample, metric: Metric) -
         metric,
         Estimate(),
         Estimate(undefined=f"no level holds {needed}"),
-        column_alone,
+        _column_alone(sample.take(~lacks_level), level[~lacks_level], labels[~lacks_level], metric),
         n_levels=int(np.count_nonzero(sizes[:first_free])),
         n_compared=int(compared.sum()),
         n_left_out=int((~compared).sum()),
         column_within=column_within,
         n_units=int(np.count_nonzero(np.bincount(sample.cell[compared]))),
     )
+
+
+def _column_alone(sample: Sample, level: np.ndarray, labels: np.ndarray, metric: Metric) -> float:
+    """The metric when each item gets its level's mean label; NaN without items."""
+    if not len(sample):
+        return np.nan
+    means = Ranking(sample, (np.bincount(level, labels) / np.maximum(np.bincount(level), 1))[level])
+    if not means.varies:
+        return 0.0 if metric.is_correlation else 0.5
+    return float(metric(Resamples.observed(sample), means)[0])
 
 
 def drop_rough_intervals(panel: Panel) -> None:

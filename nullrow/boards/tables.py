@@ -31,7 +31,8 @@ def tables(board: Board) -> list[Record]:
     about = {
         "task": task["name"],
         "version": task["version"],
-        "configs": task["configs"],
+        # `--where` can leave out some of several configs.
+        "configs": [name for name in task["configs"] if name in results.parts] or task["configs"],
         "official": all(each.entry.report["task"]["official"] for each in board.contestants),
         "view": results.view,
         "metric": results.primary,

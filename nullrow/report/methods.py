@@ -94,7 +94,8 @@ def _scorers(results: Results) -> Iterator[str]:
 def _statistics(results: Results) -> Iterator[str]:
     metric, partial = METRICS[results.primary], len(results.populations) > 1
     counted = _POPULATIONS[results.population(metric.name)] if partial else "all labelled items"
-    yield f"The primary metric was {sheets.metric_title(results, metric.name)}, computed on {counted}."
+    how = "tabulated and ranked" if sentences.has_own_items(results) else "computed"
+    yield f"The primary metric was {sheets.metric_title(results, metric.name)}, {how} on {counted}."
     if rungs.rungs_of(results):
         yield from (rungs.METHOD, rungs.NULLS[results.view], *rungs.summary(results))
     else:
@@ -159,6 +160,10 @@ def _shortcuts(results: Results) -> Iterator[str]:
         "spearman": "the mean of the levels' Spearman correlations, weighted by their sizes",
     }
     yield f"We also held {' and, separately, '.join(sorted(columns))} fixed, and computed {how[records[0]['metric']]}."
+    unit = results.data["headline"]["unit"]
+    for each in records if len(results.contenders) == 1 else ():
+        if each["column"] in columns and each["unit"] == unit and each["left_out"]:
+            yield f"For {each['column']}, {each['left_out']:,} items allowed no such comparison and were left out."
     if banded := sorted({each["column"] for each in records if each["column_within_bands"] is not None}):
         yield f"For {listing(banded)} the levels were bands, within which a model was also compared with that number."
 
@@ -214,7 +219,12 @@ def _outcome(results: Results) -> Iterator[str]:
     if lost := [each["scorer"] for each in verdicts if each.get("adjusted", each["verdict"]) != each["verdict"]]:
         yield f"Not separated once the number of models is allowed for: {', '.join(lost)}."
     yield from (f"{each['scorer']}:{rungs.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each)
-    yield from (message for code, message in sentences.findings(results, most_alike=1, most_minor=1) if code in _GRAVE)
+    yield from (f"For {each['scorer']}: {each['scope']}" for each in verdicts if each.get("scope"))
+    for code in _GRAVE:
+        messages = [each["message"] for each in results.data["findings"] if each["code"] == code]
+        yield from messages[:1]
+        if messages[1:]:
+            yield f"Like remarks apply in {len(messages) - 1} further {'cases' if messages[2:] else 'case'}."
     if plan := results.data["receipt"]["plan"]:
         outcomes = [check["outcome"] for check in results.data["checks"]]
         counts = (f"{outcomes.count(each)} {each.replace('_', ' ')}" for each in ("met", "not_met", "not_executed"))

@@ -13,6 +13,7 @@ from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record, Scorer, Study
 from nullrow.report import rung_plots
 from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, Plot, finish, label
+from nullrow.report.sentences import has_own_items
 from nullrow.report.sheets import metric_title, strongest_control
 from nullrow.stats.metrics import METRICS
 
@@ -65,6 +66,8 @@ def _scores(results: Results, unit: str) -> Plot:
     names = [name for name in dict.fromkeys([*models, *results.scorers]) if results.row(name, metric, unit)]
     figure = Figure((9, 0.9 + 0.27 * len(names)), layout="constrained")
     placebos = {name: found for name in models if (found := results.placebos(name, unit)) and found["metric"] == metric}
+    if has_own_items(results):  # The placebos are then on other items than the dots.
+        placebos = {}
     panels = _rows_axes(figure, names, 2 if models else 1)
     for height, name in enumerate(names):
         colour = CONTROL_COLOUR if results.scorers[name]["role"] == "control" else MODEL_COLOURS[0]

@@ -108,9 +108,16 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
     if "auroc_within" in metrics:
         lower = f" {POSITION}"
+    if has_own_items(results):
+        lower += " Each verdict and its placebos use that model's own items, so their numbers can differ from these."
     return (
         f"Population: {'; '.join(counted)}. {resampling(results, unit)} {ties(results)}{lower}{placebos(results, unit)}"
     )
+
+
+def has_own_items(results: Results) -> bool:
+    """Whether other models' gaps can narrow the table's items below those that a model's verdict is about."""
+    return results.is_adjusted and results.population(results.primary) == "common"
 
 
 def placebos(results: Results, unit: str) -> str:

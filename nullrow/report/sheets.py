@@ -229,7 +229,7 @@ def shortcuts(results: Results, units: Sequence[str]) -> Sheet:
         )
     metric = metric_title(results, records[0]["metric"]) if records else ""
     names = ["Held fixed", *(["Model"] if len(results.contenders) > 1 else [])]
-    headers = [*names, "Levels", "Items", "Column alone", "Overall", f"{metric} within levels", "Beyond it"]
+    headers = [*names, "Levels", "Items", "Column alone", "Overall", f"{metric} within levels", "Informative"]
     note = (
         "Within levels, only items that share the column's value are compared. Column alone gives each item its "
         "level's mean label, which flatters a column of many small levels."

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing, suggest
 from nullrow.files.cells import flags
+from nullrow.files.grids import fold
 from nullrow.tasks.breakdowns import column_values
 from nullrow.tasks.problem import Problem
 
@@ -26,10 +27,11 @@ def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
         column, _, value = (piece.strip() for piece in text.partition("="))
         if not column or not value or column[-1] in "<>!" or value.startswith("="):
             raise InputError(
-                f"--where {text!r} is not a column and a value. Write it like mutations=1, and repeat it for "
-                "further values."
+                f"--where {text!r} is not a column and a value. It knows only =, as in mutations=1, and may be "
+                "repeated for further values. For ranges of a number, use --by."
             )
-        wanted.setdefault(column, []).append(value)
+        spelling = next((known for known in wanted if fold(known) == fold(column)), column)
+        wanted.setdefault(spelling, []).append(value)
     return wanted
 
 

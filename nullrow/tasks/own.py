@@ -182,6 +182,8 @@ def require_binary(table: Table, column: str, labels: np.ndarray, primary: str |
 
 def read_rows(table: Table, layout: Layout) -> OwnRows:
     labels, is_binary, notes = read_labels(table, layout.label, layout.positive, layout.negative)
+    if notes and layout.where:
+        notes.append("Those counts are of the whole table, before some items were chosen.")
     id_column = (
         table.require(layout.id)
         if layout.id

@@ -23,7 +23,7 @@ from nullrow.version import __version__
 _TOLERANCE = 1e-9
 """Relative. Another processor may sum in another order."""
 _NAMING_KEYS = ("code", "name", "scorer", "minuend", "subtrahend", "metric", "unit", "population", "column")
-_WORDING = ("message", "reason", "summary", "undefined", "unranked", "ungraded", "gain", "known_misses")
+_WORDING = ("message", "reason", "summary", "scope", "undefined", "unranked", "ungraded", "gain", "known_misses")
 _MALFORMED = (
     KeyError,
     TypeError,
