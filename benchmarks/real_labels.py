@@ -87,7 +87,7 @@ class Assay:
 
 
 def own_assay(table: pd.DataFrame, **layout: Any) -> Assay:
-    rows = read_rows(read_table(table), Layout("label", **layout))
+    rows = read_rows(read_table(table), Layout("label", **layout), primary=None, capacity=None)
     return Assay(rows.as_task(by=(), primary=None, capacity=None, name="own"))
 
 

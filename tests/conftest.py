@@ -8,6 +8,7 @@ import pytest
 from nullrow.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
+CASES = ROOT / "tests/cases"
 os.environ.update(HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HUB_DISABLE_TELEMETRY="1")
 
 

@@ -73,3 +73,7 @@ def loopback(handler):
         threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+def notes(report):
+    return " ".join(report["task"]["notes"])

@@ -42,6 +42,9 @@ class Hub:
     repos: dict = field(default_factory=dict)
     requests: list = field(default_factory=list)
     """Each one's method, path and authorisation."""
+    agents: set = field(default_factory=set)
+    failures: dict = field(default_factory=dict)
+    """For a piece of a path, the statuses that the next requests for it get."""
     failing_commits: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -67,6 +70,10 @@ def handler(hub):
                 self.rfile.read(int(self.headers.get("Content-Length", 0))),
             )
             hub.requests.append((self.command, path, self.headers.get("Authorization")))
+            hub.agents.add(self.headers.get("User-Agent"))
+            for piece, statuses in hub.failures.items():
+                if piece in path and statuses:
+                    return self.answer({"error": "Not now"}, statuses.pop(0))
             writes = path == "/api/repos/create" or "/commit/" in path
             if writes and self.headers.get("Authorization") != f"Bearer {TOKEN}":
                 return self.answer({"error": "Invalid credentials"}, 401)

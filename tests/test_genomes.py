@@ -111,7 +111,7 @@ def test_interaction_formats(data, ecoli):
     assert len(screen("formats/ecoli_MINT.mitab25.txt.gz", ["83333", "562"]).pairs) > len(mint.pairs)
     rows = interactions.read_rows(data / "interactions/formats/pao1_IntAct.mitab27.txt.gz", ecoli)
     assert len(rows) == 139 and {"Q51548", "PA2386", "pvdA"} <= set(rows[0].first)
-    with pytest.raises(InputError, match=r"0 pairs.*26 not physical"):
+    with pytest.raises(InputError, match=r"0 pairs.*26 genetic"):
         screen("formats/biogrid.tab3.txt")
 
 

@@ -80,7 +80,7 @@ def test_few_proteins_give_no_such_interval_and_the_verdict_says_so():
     results = suite([1, 1, 1])
     mean = one(results["differences"], subtrahend="b", unit="all")
     assert (mean["between_parts_low"], mean["separated"]) == (None, True)
-    assert "too few for a claim about other" in results["verdicts"][0]["summary"]
+    assert "too few for a claim about others" in results["verdicts"][0]["summary"]
 
 
 def test_the_standard_errors_between_proteins_are_proteingyms(data):

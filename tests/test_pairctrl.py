@@ -170,6 +170,17 @@ def test_the_regulondb_join(place, write, unlabelled, brackets):
     pd.testing.assert_frame_equal(found[list(expected)], pd.DataFrame(expected, dtype=float))
 
 
+def test_a_strong_unit_needs_no_experimental_evidence(place, write, unlabelled):
+    folder = place("operon_regulondb_exp", unlabelled[0])
+    units = write("data/TUSet.txt", UNITS.replace("gen6\tCOMP-AINF:W\tW", "gen6\tCOMP-AINF:W\tS"))
+    products, items = write("data/GeneProductSet.txt", PRODUCTS), folder / "operon_regulondb_exp/items.parquet"
+    ours = open_task("pairctrl:operon_regulondb_exp", [folder]).load("operon_regulondb_exp").to_pandas()
+    peer("joins.regulondb", units, products, items, folder / "theirs.parquet")
+    theirs = pd.read_parquet(folder / "theirs.parquet")
+    assert ours.label_strong[5] == 1 and np.isnan(ours.label[5])
+    assert ours.label_strong.fillna(-1).tolist() == theirs.label_strong.tolist()
+
+
 def test_missing_labels_name_the_join(place, write, cli, unlabelled):
     folder, scores = place("operon_regulondb_exp", *unlabelled)
     arguments = ["score", "pairctrl:operon_regulondb_exp", scores, "--from", folder]

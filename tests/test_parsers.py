@@ -26,7 +26,7 @@ from nullrow.sequences.variants import Substitutions
 from nullrow.studies.rungs import chosen_rungs, families_of
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.folders import read_spec
-from nullrow.tasks.own import read_labels
+from nullrow.tasks.labels import read_labels
 from tests.conftest import ROOT
 
 ROUNDS = int(os.environ.get("NULLROW_FUZZ_ROUNDS", "150"))

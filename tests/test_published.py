@@ -158,17 +158,22 @@ def test_mfass_reads_a_vcf_by_locus(data, write, build):
     assert (report["coverage"][0]["scored"], round(value(report, "out", "auroc"), 6)) == (27733, 0.819296)
 
 
-def test_mfass_with_a_stand_in_for_the_pinned_split(data, write):
-    rows = open_task("mfass:grouped", [data]).load("grouped").to_pandas()
-    split = write(
-        "split-v2.tsv", rows.rename(columns={"item_id": "id"})[["id", "group", "split"]].to_csv(sep="\t", index=False)
-    )
-    for config, has_fitted in (("test", False), ("supervised", True)):
-        report = nullrow.score(
-            f"mfass:{config}", data / "mfass/scores/pangolin.csv.gz", sources=[data, split], resamples=0
-        )
-        assert (report["coverage"][0]["scored"], report["task"]["official"]) == ((rows.split == "test").sum(), False)
-        assert any(each["scorer"] == "kmer_position" for each in report["rows"]) == has_fitted
+def test_mfass_on_rewires_split(shared):
+    sources = [shared / "data/mfass", shared / "data-extra/mfass"]
+    files = [shared / f"data/mfass/scores/{name}.csv.gz" for name in ("pangolin", "spliceai")]
+    report = nullrow.score("mfass:test", files, sources=sources, resamples=200)
+    hits = [row(report, name, "precision_at_capacity") for name in ("pangolin", "spliceai")]
+    assert [(each["n"], each["n_positive"], round(100 * each["value"], 6)) for each in hits] == [
+        (8324, 315, 65),
+        (8324, 315, 64),
+    ]
+    assert report["task"]["official"]
+    for text in (" ".join(str(report).split()), report.methods()):
+        assert "pangolin and spliceai are not separated" in text
+
+    report = nullrow.score("mfass:supervised", files[0], sources=sources, resamples=0)
+    assert [report["closeness"][0][key] for key in ("n_train", "n_test", "shared_group")] == [27733 - 8324, 8324, 0]
+    assert value(report, "pangolin", "precision_at_capacity") == pytest.approx(0.65)
     assert value(report, "kmer_position", "auroc") > value(report, "boundary_distance", "auroc")
 
 

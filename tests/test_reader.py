@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nullrow import InputError
-from nullrow.files import reading, tables
+from nullrow import InputError, limits
 from nullrow.files.tables import read_table
 
 CLEAN = "id,label,score\n007,1,0.25\n7,0,-1500.5\nmüller,1,\n"
@@ -158,10 +157,10 @@ def test_every_float64_survives(write):
 
 
 def test_limits_refuse(write, monkeypatch):
-    monkeypatch.setattr(tables, "MOST_ROWS", 2)
+    monkeypatch.setattr(limits, "MOST_ROWS", 2)
     with pytest.raises(InputError, match="3 rows, and the limit is 2"):
         read(write("t.parquet", FRAME.to_parquet()))
-    monkeypatch.setattr(reading, "MOST_BYTES", 1000)
+    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
     with pytest.raises(InputError, match="holds over"):
         read(write("t.csv.gz", gzip.compress(CLEAN.encode() * 100)))
 

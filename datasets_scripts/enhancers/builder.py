@@ -70,9 +70,9 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
 
 def build_own(given: Given) -> Built:
     files = {role: file for role in ROLES if role != "build" and (file := given.file(role, required=role == "pairs"))}
-    stated = elements.BUILDS.get((given.text("build") or "").lower())
-    if stated is None:
-        raise InputError("State the build of the coordinates: --with build=hg19 or --with build=hg38.")
+    if (name := given.text("build")) is None:
+        raise InputError("State the build of the coordinates, such as --with build=hg38 or --with build=mm10.")
+    stated = elements.BUILDS.get(name.lower(), name)
     for file in files.values():
         if named := {build for word, build in elements.BUILDS.items() if word in file.path.name.lower()} - {stated}:
             raise InputError(

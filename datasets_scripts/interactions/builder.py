@@ -15,7 +15,7 @@ from nullrow.stats.hashing import seed_sequence
 from nullrow.tasks.building import Built, Given, Recipe
 from nullrow.tasks.prokaryotes import ECOLI
 from nullrow.tasks.sources import Finder, Source, SourceFile
-from nullrow.tasks.spec import PairSpec, ViewSpec
+from nullrow.tasks.spec import PairSpec, StatedFinding, ViewSpec
 
 ROLES = ("genes", "pairs", "fasta", "units", "expression", "evidence", "taxon")
 UPSTREAM = "https://raw.githubusercontent.com/skinnider/CFdb-analysis/a55a8572adc954a7786ccbcaedaa338369f048fc"
@@ -91,7 +91,8 @@ def _build(
         "strict_pair": strict
     }
     genes = genome.table(about["fasta"].path if "fasta" in about else None)
-    return Built(columns, "gene block", [*notes, note], pairs=layout, genes=genes)
+    findings = [StatedFinding(code="conflicting_labels", message=each.conflict) for each in screens if each.conflict]
+    return Built(columns, "gene block", [*notes, note], pairs=layout, genes=genes, findings=findings)
 
 
 def _items(screen: Screen, genome: Genome, known: set[Pair]) -> tuple[dict[str, Any], str]:

@@ -18,7 +18,7 @@ from nullrow.tasks.building import Built, Given, Recipe, distinct_names
 from nullrow.tasks.sources import Finder, SourceFile
 
 ROLES = ("alignment",)
-SUFFIXES = (".sto", ".stk", ".stockholm", ".afa", ".fasta", ".fa")
+SUFFIXES = (".sto", ".stk", ".stockholm", ".afa", ".a2m", ".a3m", ".fasta", ".fa")
 N_FAMILIES, N_SEQUENCES, N_TRAINING, LENGTH, N_PLANTED, KEPT = 5, 160, 120, 24, 5, 0.92
 PERCENT_IN_PROTEINS = np.array([8, 1, 5, 7, 4, 7, 2, 6, 6, 10, 2, 4, 5, 4, 6, 7, 5, 7, 1, 3])
 RELATED, TEST_SHARE, FEWEST_TRAINING = 0.7, 0.25, 5

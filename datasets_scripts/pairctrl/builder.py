@@ -1,26 +1,26 @@
 """PairCtrl's four tasks, read as published."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.errors import InputError, listing
+from nullrow.errors import InputError
 from nullrow.files.tables import Table
 from nullrow.genomes import elements, regulondb
+from nullrow.genomes.gene_tables import read_genes
+from nullrow.genomes.relatedness import read_relatedness
 from nullrow.tasks.building import Built, Recipe
 from nullrow.tasks.sources import Finder, Source, SourceFile
 from nullrow.tasks.spec import PairSpec, ViewSpec
 
 REPO = "tstomar/pairctrl"
-GENES = Source("genomes/genes.parquet", repo=REPO)
+CONTIGS, RELATEDNESS = "contigs.parquet", "relatedness.tsv"
+GENES = Source("genomes/genes.parquet", repo=REPO, beside=(CONTIGS,))
 UNITS, PRODUCTS = Source("TUSet.txt", optional=True), Source("GeneProductSet.txt", optional=True)
 HG19 = Source("hg19.fa", optional=True)
-SEQUENCE_HEADERS = {
-    "protein": ("protein", "translation", "protein_seq", "protein_sequence", "aa_seq"),
-    "dna": ("dna", "dna_seq", "dna_sequence", "nt_seq", "cds"),
-}
 
 
 def labelled(**columns: str) -> dict[str, ViewSpec]:
@@ -70,7 +70,7 @@ LAYOUTS = {
 
 
 def items(config: str) -> Source:
-    return Source(f"{config}/items.parquet", repo=REPO, beside="labels_*.parquet")
+    return Source(f"{config}/items.parquet", repo=REPO, beside=("labels_*.parquet", RELATEDNESS))
 
 
 def recipe(finder: Finder) -> Recipe:
@@ -78,7 +78,7 @@ def recipe(finder: Finder) -> Recipe:
     configs["operon_regulondb_exp"] += [UNITS, PRODUCTS]
     if finder.with_sequences:
         # A download that holds the items alone is enough for all but running a model.
-        genes = Source(GENES.name, optional=True) if finder.places else GENES
+        genes = replace(GENES, repo=None, optional=True) if finder.places else GENES
         for name, sources in configs.items():
             sources.append(HG19 if name == "etgp_nodist" else genes)
     return Recipe(configs)
@@ -106,18 +106,25 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     folds = [name for name in columns if name == "clade_fold" or name.startswith("split_")]
     by_genome = layout.design == "adjacent" and pc.count_distinct(table.text("genome")).as_py() > 1
     changes = {"probe_fold": "genome" if by_genome else min(folds, default=None)}
+    genes = None
     if layout.design != "distance":
-        changes["sequences_from"] = (
-            f"Put {GENES.name} under --from; its sequences are read from a column named one of "
-            f"{listing(sum(SEQUENCE_HEADERS.values(), ()), 12)}."
+        changes["sequences_from"] = f"Put {GENES.name} and genomes/{CONTIGS} under --from."
+    if GENES.name in files:
+        contigs = files[CONTIGS].table() if CONTIGS in files else None
+        genes, changes["sequences_from"], remarks = read_genes(
+            files[GENES.name].table(), contigs, table.text("accession")
         )
+        notes += remarks
+    if RELATEDNESS in files and layout.genome:
+        similarities, remarks = read_relatedness(files[RELATEDNESS].table(), table, layout.genome)
+        columns, notes = columns | similarities, notes + remarks
     return Built(
         columns,
         "locus" if layout.design == "distance" else "gene block",
         notes,
         pairs=layout.model_copy(update=changes),
         primary_metric="gain" if layout.design == "adjacent" else "auroc",
-        genes=_genes(files[GENES.name].table(), table) if GENES.name in files else None,
+        genes=genes,
     )
 
 
@@ -134,14 +141,3 @@ def _joined_labels(table: Table, ids: pa.Array) -> dict[str, np.ndarray]:
     if 2 * (rows >= 0).sum() < len(theirs):
         raise InputError(f"Most ids of {table.name} are not in items.parquet. Make it again from this version's items.")
     return {name: np.where(rows >= 0, values[rows], np.nan) for name, values in _labels(table).items()}
-
-
-def _genes(table: Table, items: Table) -> pa.Table:
-    columns = {
-        "accession": table.text("accession", required=True),
-        "gene_index": table.raw("gene_index").cast(pa.int64()),
-    }
-    for kind, headers in SEQUENCE_HEADERS.items():
-        if header := table.find(*headers):
-            columns[kind] = pc.utf8_rtrim(table.text(header), "*")
-    return pa.table(columns).filter(pc.is_in(columns["accession"], pc.unique(items.text("accession"))))

@@ -16,7 +16,10 @@ REFERENCE = Source(
 ARCHIVE = Source(
     "DMS_ProteinGym_substitutions.zip",
     "3a83766254ac9ac9984ec25cb73c6e010ea4418f5e35f143933e6b6e6473b921",
-    ("https://marks.hms.harvard.edu/proteingym/ProteinGym_v1.3/DMS_ProteinGym_substitutions.zip",),
+    (
+        "https://marks.hms.harvard.edu/proteingym/ProteinGym_v1.3/DMS_ProteinGym_substitutions.zip",
+        "https://zenodo.org/records/15293562/files/DMS_ProteinGym_substitutions.zip",
+    ),
 )
 # The archive's pin covers all its members. An unpacked file is official only with a pin of its own.
 PINS = {"AMFR_HUMAN_Tsuboyama_2023_4G3O": "dd911d925eca79329a496eb6cb7b181ab448e15db244daf1c1f9c01e8a704c2a"}

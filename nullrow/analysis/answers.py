@@ -142,15 +142,21 @@ class _Answer:
         if verdict.outcome == BELOW:
             return f"does worse than {rival}{items}"
         if verdict.outcome == ABOVE:
-            if all(map(self.evidence.stands_for_chance, self.evidence.controls)) or self.metric.is_over_position:
-                return f"beats {rival}{items}"
-            return f"beats every control{items}. The strongest is {rival}"
+            return f"beats {'every control' if self._beats_several() else rival}{items}"
         if verdict.obstacle == "placebos":
             return f"is ahead of {rival}{items}, but that could be luck"
         if verdict.column:
             held = title_of(verdict.column, self.evidence.study)
             return f"is not shown to know more than the {held}, although overall it is ahead of {rival}{items}"
+        if verdict.obstacle == "control" and self.lead.side == -1 and self.n_unscored and not self._is_unlucky():
+            return f"falls behind {rival}{items}"
         return f"is not shown to beat {rival}{items}"
+
+    def _beats_several(self) -> bool:
+        """Whether it wins against more than chance, or than the model of position."""
+        evidence = self.evidence
+        only_one = all(map(evidence.stands_for_chance, evidence.controls)) or self.metric.is_over_position
+        return self.verdict.outcome == ABOVE and not only_one
 
     def _numbers(self) -> str:
         metric, difference = self.metric, self.difference
@@ -161,7 +167,8 @@ class _Answer:
         value, *ends = written(metric, [difference.value, *(difference.interval or ())], signed=True)
         lower = " (lower is better)" if metric.is_error else ""
         interval = f" (95% interval {ends[0]} to {ends[1]})" if ends else ""
-        return f"{name} {ours} against {theirs}{lower}, a difference of {value}{interval}"
+        whose = f" for the strongest, {self.rival}" if self._beats_several() else ""
+        return f"{name} {ours} against {theirs}{whose}{lower}, a difference of {value}{interval}"
 
     def _luck(self) -> str:
         placebos = self.evidence.placebos
@@ -192,6 +199,8 @@ class _Answer:
             return "No test was made, because no resamples were drawn."
         if self.verdict.population != self.evidence.populations[0] and self.verdict.population == "filled":
             return "It wins where it gave a score, so scores for the other items would settle it."
+        if lead.side == -1 and self.n_unscored:
+            return "That loss depends on how its unscored items are counted, so scores for them would settle it."
         units = self.panel.units
         if units and units.n_used < _FEW_GROUPS and unit != "item" and not is_unit_of_mutations(unit):
             return (
@@ -232,6 +241,8 @@ def _among(column: str, held: WithinLevels, study: Study) -> str:
 
 def _not_beyond(column: str, held: WithinLevels, study: Study) -> str:
     name = title_of(column, study)
+    if held.within.interval == (held.chance, held.chance):
+        return f"It gives items with the same {name} the same score ({held.metric.title} {held.chance:g} among them)"
     if held.column_within is None:
         return (
             f"Among items with the same {name} it is not shown to beat chance ({_estimate(held.metric, held.within)})"

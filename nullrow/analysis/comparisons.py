@@ -32,10 +32,10 @@ def _is_rival(control: Scorer, model: Scorer, metric: Metric, panel: Panel) -> b
     return control.is_control_of(model)
 
 
-def adjusted_differences(
+def adjusted_against_controls(
     panel: Panel, study: Study, metric: Metric, population: str
 ) -> dict[tuple[str, str], Interval | None]:
-    """Simultaneous intervals by minuend and subtrahend: one family against the controls, and one among the models.
+    """Simultaneous intervals, by minuend and subtrahend, for the family of all models against their controls.
 
     A single model needs none. It must beat every control, so more controls give it no more chances.
     """
@@ -43,13 +43,15 @@ def adjusted_differences(
     if len(models) < 2 or not study.protocol.is_current:
         return {}
     against = [(model, each) for model in models for each in study.scorers if _is_rival(each, model, metric, panel)]
-    return _family(panel, against, metric, population) | adjusted_among_models(panel, study, metric, population)
+    return _family(panel, against, metric, population)
 
 
 def adjusted_among_models(
     panel: Panel, study: Study, metric: Metric, population: str
 ) -> dict[tuple[str, str], Interval | None]:
-    return _family(panel, list(combinations(study.contenders, 2)), metric, population)
+    """The same for the family of all pairs of models."""
+    pairs = list(combinations(study.contenders, 2)) if study.protocol.is_current else []
+    return _family(panel, pairs, metric, population)
 
 
 def _family(panel: Panel, pairs: list[Pair], metric: Metric, population: str) -> dict[tuple[str, str], Interval | None]:

@@ -1,7 +1,7 @@
 """What a reader must know before quoting a number. Each finding is computed, and is one sentence with its figures."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from nullrow.analysis.answers import explained_by
 from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.rankings import ranks_by_value
 from nullrow.analysis.shortcuts import held_columns, is_required
 from nullrow.analysis.study import WHOLE, Record, Scorer, Study
 from nullrow.errors import listing
@@ -17,6 +18,8 @@ from nullrow.stats.metrics import METRICS, Metric
 
 CODES = (
     "leakage",
+    "conflicting_labels",
+    "similar_names",
     "explained_by_shortcut",
     "reversed_direction",
     "constant_scores",
@@ -154,10 +157,17 @@ def _below_chance(panel: Panel, model: Scorer, metric: Metric, study: Study) -> 
     return None
 
 
+def _pairs_of_models(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:
+    """Every two models; of many, only the neighbours in rank."""
+    return list(
+        pairwise(ranks_by_value(panel, study)[0]) if study.has_many_models else combinations(study.contenders, 2)
+    )
+
+
 def _compared_pairs(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:
     """Each model with chance, with each other model, and with its strongest control."""
     population = panel.headline_population(study.protocol.deciding)
-    pairs = [(model, study.chance) for model in study.contenders] + list(combinations(study.contenders, 2))
+    pairs = [(model, study.chance) for model in study.contenders] + _pairs_of_models(panel, study)
     strongest = [(model, controls_of(panel, model, study, population)[0]) for model in study.contenders]
     return pairs + [(model, control) for model, control in strongest if not control.is_chance]
 
@@ -205,7 +215,7 @@ def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
 
 def population_reversal(panel: Panel, study: Study) -> Iterator[Record]:
     names = sorted(study.protocol.metrics, key=lambda name: name != study.protocol.primary_metric)
-    for first, second in combinations(study.contenders, 2) if len(panel.populations) > 1 else ():
+    for first, second in _pairs_of_models(panel, study) if len(panel.populations) > 1 else ():
         for metric in (metric for name in names if not (metric := METRICS[name]).inputs):
             signs = {where: _sign(panel.lead(first, second, metric, where)) for where in panel.populations}
             if {1, -1} <= set(signs.values()):
@@ -283,10 +293,16 @@ def _ceiling(panel: Panel, study: Study) -> Iterator[Record]:
 
 def _few_groups(panel: Panel, study: Study) -> Iterator[Record]:
     if panel.units and (effective := panel.units.effective_number) < FEWEST_GROUPS:
+        n_units, unit = panel.units.n_used, study.protocol.resampling_unit
+        cause = (
+            f"Most items lie in a few of the {n_units:,} groups"
+            if effective < n_units / 2
+            else f"There are only {n_units:,} groups"
+        )
+        cause = f"There are only {n_units:,} items" if unit == "item" else f"{cause} (by {unit})"
         yield finding(
             "few_groups",
-            f"The {panel.units.n_used:,} resampling units count as {effective:.1f} equal ones (under "
-            f"{FEWEST_GROUPS}), so the intervals are rough.",
+            f"{cause}, so the intervals are rough.",
             unit=panel.unit,
             units=panel.units.n_used,
             effective_units=effective,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nullrow.analysis.findings import FEWEST_GROUPS
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Record
+from nullrow.errors import listing
 from nullrow.stats.metrics import METRICS
 
 FEW_HITS = 5
@@ -41,10 +42,11 @@ def _narrow(results: Results) -> Iterator[tuple[list[str], str]]:
         [row["metric"] for row in rows if METRICS[row["metric"]].is_count and (row["value"] or 0) < FEW_HITS],
         f"The interval of a count under {FEW_HITS} is too narrow, and that of 0 has no width.",
     )
+    lopsided = [row for row in rows if has_few_hits(row["details"])]
     yield (
-        [row["metric"] for row in rows if has_few_hits(row["details"])],
-        f"A model's top picks hold under {FEW_HITS} hits or misses, so the intervals of their precision and recall "
-        "are too narrow, and can have no width.",
+        [row["metric"] for row in lopsided],
+        f"The top picks of {listing(dict.fromkeys(row['scorer'] for row in lopsided), 3)} are nearly all hits or "
+        "nearly all misses, so the intervals of their precision and recall are too narrow, and can have no width.",
     )
     if sum(unit["n"] * (unit["prevalence"] or 0) for unit in units) < _FEWEST_POSITIVES:
         yield (

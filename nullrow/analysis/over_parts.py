@@ -30,11 +30,11 @@ def with_scope(verdict: Record, by_part: Sequence[Record], mean: Panel, study: S
         model, metric, population = evidence.model, evidence.metric, evidence.populations[0]
         between = [mean.between_parts(model, control, metric, population) for control in evidence.controls]
         if None in between:
-            scope += f" They are too few for a claim about other {parts}."
+            scope += f" These {parts} are too few for a claim about others."
         elif all(metric.sign * side_of(interval) == 1 for interval in between):
-            scope += f" They agree well enough to expect a lead on other {parts} like these."
+            scope += f" These {parts} agree well enough to expect a lead on others like them."
         else:
-            scope += f" They differ too much for a claim about other {parts}."
+            scope += f" These {parts} differ too much for a claim about others."
     return verdict | {"scope": scope, "summary": f"{verdict['summary']} {scope}".strip()}
 
 

@@ -1,17 +1,17 @@
 """Panels as the report's long-form rows and differences."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
-from nullrow.analysis.comparisons import adjusted_differences, separates
+from nullrow.analysis.comparisons import adjusted_against_controls, adjusted_among_models, separates
 from nullrow.analysis.panels import Key, Panel
 from nullrow.analysis.placebos import scrambled_patterns
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.analysis.study import Record, Study
+from nullrow.analysis.study import Record, Scorer, Study
 from nullrow.stats.bootstrap import Estimate, Interval
-from nullrow.stats.metrics import METRICS
+from nullrow.stats.metrics import METRICS, Metric
 
 
 def numbers(estimate: Estimate) -> Record:
@@ -44,43 +44,60 @@ def rows(panel: Panel, study: Study) -> Iterator[Record]:
         }
 
 
-def differences(panel: Panel, study: Study) -> Iterator[Record]:
-    """Every model minus every later scorer, and every deciding control minus every simpler one."""
-    adjusted = {
-        (name, population): adjusted_differences(panel, study, METRICS[name], population)
-        for name in study.protocol.metrics
-        for population in panel.populations
-    }
-    for first, second in combinations(study.scorers, 2):
-        if first.role == "control":
-            if not (first.decides and second.decides):
+def differences(panel: Panel, study: Study, *, is_headline: bool) -> Iterator[Record]:
+    """Every model minus every later scorer, and every deciding control minus every simpler one.
+
+    Of many models, only the primary metric is compared, and two models only on the headline's unit and population.
+    """
+    protocol = study.protocol
+    names = (
+        dict.fromkeys([protocol.primary_metric, protocol.deciding.name]) if study.has_many_models else protocol.metrics
+    )
+    metrics = [METRICS[name] for name in names if not METRICS[name].depends_on_row_order]
+
+    def compares_models(metric: Metric, population: str) -> bool:
+        return not study.has_many_models or (is_headline and population == panel.headline_population(metric))
+
+    adjusted = {}
+    for metric, population in product(metrics, panel.populations):
+        adjusted[metric.name, population] = adjusted_against_controls(panel, study, metric, population)
+        if compares_models(metric, population):
+            adjusted[metric.name, population] |= adjusted_among_models(panel, study, metric, population)
+    for first, second in _compared(study):
+        for metric, population in product(metrics, panel.populations):
+            if second.role == "model" and second.adds_to != first.name and not compares_models(metric, population):
                 continue
-            first, second = second, first
-        for metric in map(METRICS.__getitem__, study.protocol.metrics):
-            for population in panel.populations:
-                minuend, subtrahend = (panel.standing(scorer, metric, population) for scorer in (first, second))
-                if minuend is None or subtrahend is None or metric.depends_on_row_order:
-                    continue
-                record = {
-                    "minuend": first.name,
-                    "subtrahend": second.name,
-                    **_place(study, panel, metric.name, population),
-                }
-                difference = minuend - subtrahend
-                interval = adjusted[metric.name, population].get((first.name, second.name), difference.interval)
-                between_parts = panel.between_parts(first, second, metric, population)
-                record |= numbers(difference) | _ends("adjusted", interval)
-                if panel.is_mean:
-                    record |= _ends("between_parts", between_parts)
-                record["separated"] = separates(panel, interval, between_parts) != 0
-                if at_chance := [
-                    scorer.name
-                    for scorer, used in ((first, minuend), (second, subtrahend))
-                    if not used.undefined
-                    and panel.entries[Key(scorer.name, metric.name, population)].estimate.undefined
-                ]:
-                    record["counted_as_zero"] = at_chance
-                yield record
+            minuend, subtrahend = (panel.standing(scorer, metric, population) for scorer in (first, second))
+            if minuend is None or subtrahend is None:
+                continue
+            record = {"minuend": first.name, "subtrahend": second.name, **_place(study, panel, metric.name, population)}
+            difference = minuend - subtrahend
+            interval = adjusted[metric.name, population].get((first.name, second.name)) or difference.interval
+            between_parts = panel.between_parts(first, second, metric, population)
+            record |= numbers(difference) | _ends("adjusted", interval)
+            if panel.is_mean:
+                record |= _ends("between_parts", between_parts)
+            record["separated"] = separates(panel, interval, between_parts) != 0
+            if at_chance := [
+                scorer.name
+                for scorer, used in ((first, minuend), (second, subtrahend))
+                if not used.undefined and panel.entries[Key(scorer.name, metric.name, population)].estimate.undefined
+            ]:
+                record["counted_as_zero"] = at_chance
+            yield record
+
+
+def _compared(study: Study) -> Iterator[tuple[Scorer, Scorer]]:
+    """The minuend and the subtrahend of each difference. Which items one model skips says nothing about another."""
+    for first, second in combinations(study.scorers, 2):
+        owners = {each.control_for or each.name for each in (first, second) if each.control_for or each.role == "model"}
+        is_idle = first.is_missingness or second.is_missingness or (study.has_many_models and second.control_for)
+        if len(owners) > 1 and is_idle and study.protocol.is_current:
+            continue
+        if first.role == "model":
+            yield first, second
+        elif first.decides and second.decides:
+            yield second, first
 
 
 def _ends(name: str, interval: Interval | None) -> Record:

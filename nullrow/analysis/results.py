@@ -68,6 +68,7 @@ def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
 
     means = suite_panels(study, panels) if study.suite else []
     headline, overall = (means or panels)[0] if means or len(panels) == 1 else None, means[:1]
+    headlines = [headline] if headline else panels
     means += further_means(study, panels)
     every_panel = [each for panel in means + panels for each in panel.with_subgroups()]
     by_model = list(zip(*(decide(panel, study) for panel in panels), strict=True))
@@ -95,6 +96,7 @@ def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
         "findings": [
             *findings.of_coverage(coverage, study),
             *supervision.leakage(closeness),
+            *study.findings,
             *(found for panel in overall + panels for found in findings.of_shortcuts(panel, study)),
             *of_scores,
             *(found for panel in overall or panels for found in position.of_controls(panel, study)),
@@ -106,10 +108,14 @@ def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
         ],
         "coverage": coverage,
         "rows": [row for panel in every_panel for row in records.rows(panel, study)],
-        "differences": [row for panel in every_panel for row in records.differences(panel, study)],
+        "differences": [
+            row
+            for panel in every_panel
+            for row in records.differences(panel, study, is_headline=any(panel is each for each in headlines))
+        ],
         "placebos": [row for panel in overall + panels for row in records.placebos(panel, study)],
         "shortcuts": [row for panel in overall + panels for row in records.shortcuts(panel, study)],
-        "ranking": [row for panel in ([headline] if headline else panels) for row in rank(panel, study)],
+        "ranking": [row for panel in headlines for row in rank(panel, study)],
         "increments": [row for panel in overall + panels for row in supervision.increments(panel, study)],
         "closeness": closeness,
         "unit_verdicts": [row for rows in by_model for row in rows if row["unit"] != WHOLE],

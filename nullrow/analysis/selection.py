@@ -52,7 +52,8 @@ def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> 
     # A model selects the same items under `own` and `full`, so `common` is the only other list.
     pairs = [((model.name, "own"), (model.name, "common")) for model in models if "common" in populations]
     shared = [population for population in populations if population != "own"]
-    pairs += [((a.name, where), (b.name, where)) for a, b in combinations(models, 2) for where in shared]
+    if not study.has_many_models:
+        pairs += [((a.name, where), (b.name, where)) for a, b in combinations(models, 2) for where in shared]
     changes = [{"unit": unit, **_change(part, picks, before, after)} for before, after in pairs]
     concentration = [{"unit": unit, **record} for record in _concentration(part, models, picks)]
     return {"selections": selections, "selection_changes": changes, "concentration": concentration}

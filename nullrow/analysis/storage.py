@@ -42,6 +42,7 @@ def describe(study: Study) -> Record:
         "protocol": asdict(study.protocol),
         "suite": asdict(study.suite) if study.suite else None,
         "means": {name: asdict(rule) for name, rule in study.means.items()},
+        "findings": study.findings,
         "scorers": [declaration(scorer) for scorer in study.scorers],
         "parts": [
             {
@@ -122,7 +123,9 @@ def _study(table: pa.Table, description: Record) -> Study:
     ]
     suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
     protocol = Protocol(**_FIRST_RULES | description["protocol"])
-    return Study(parts, protocol, Suite(**suite) if suite else None, description["view"], means)
+    return Study(
+        parts, protocol, Suite(**suite) if suite else None, description["view"], means, description.get("findings", [])
+    )
 
 
 def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:

@@ -20,6 +20,7 @@ ABOVE, NOT_SEPARATED, BELOW = "above_controls", "not_separated", "below_controls
 DEFAULT_CAPACITY = 100
 DEFAULT_RESAMPLES = 1000
 EDITION = 3
+MANY_MODELS = 40
 NO_REASON = "no score was given"
 OPTIONAL_NUMBERS = ("binary_label", "train_identity", "group_in_train", "relative_in_validation", "stratum")
 SCORER_NUMBERS = ("fold", "with_position", "position_alone")
@@ -37,6 +38,8 @@ class Scorer:
     description: str = ""
     title: str = ""
     """How a sentence names it, where its name would not do."""
+    licence: str = ""
+    """Of scores that their authors published."""
     lower_is_better: bool = False
     on_label_scale: bool = False
     decides: bool = True
@@ -169,6 +172,10 @@ class Training:
     one_parent: bool = False
     """All sequences are variants of one, so only exact copies count as leaks."""
     search: str | None = None
+    test_positions: int | None = None
+    """For variants: how many positions the test items mutate."""
+    positions_in_training: int | None = None
+    """How many of those the training items mutate too."""
 
 
 @dataclass(frozen=True)
@@ -279,6 +286,8 @@ class Study:
     view: str = WHOLE
     means: dict[str, Suite] = field(default_factory=dict)
     """Further means, by the name of their unit."""
+    findings: list[Record] = field(default_factory=list)
+    """Those about the task's own rows, which its test items alone could not show."""
 
     @property
     def scorers(self) -> list[Scorer]:
@@ -288,6 +297,11 @@ class Study:
     @property
     def contenders(self) -> list[Scorer]:
         return [scorer for scorer in self.scorers if scorer.role == "model" and scorer.decides]
+
+    @property
+    def has_many_models(self) -> bool:
+        """The pairs of models are then too many to report on every metric, population and subgroup."""
+        return self.protocol.is_current and len(self.contenders) > MANY_MODELS
 
     @property
     def chance(self) -> Scorer:

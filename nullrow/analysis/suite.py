@@ -136,10 +136,11 @@ def _mean_shortcuts(panels: dict[str, Panel], suite: Suite) -> dict[str, dict[st
 
 
 def _mean_within(by_part: dict[str, WithinLevels], suite: Suite) -> WithinLevels:
-    """The mean over the parts in which the column could be held. The other parts' items count as left out."""
+    """The mean over the parts in which the column varies and can be held. The other parts' items count as left out."""
     first = next(iter(by_part.values()))
-    usable = {name: each for name, each in by_part.items() if each.is_tested and not each.pooled.undefined}
-    usable = usable or {name: each for name, each in by_part.items() if not (each.within - each.pooled).undefined}
+    varying = {name: each for name, each in by_part.items() if not each.is_constant} or by_part
+    usable = {name: each for name, each in varying.items() if each.is_tested and not each.pooled.undefined}
+    usable = usable or {name: each for name, each in varying.items() if not (each.within - each.pooled).undefined}
     if not usable:
         return first
 

@@ -82,9 +82,11 @@ class Entry:
 
     def facts(self, model: str) -> Record:
         run = next((each for each in self.report["receipt"]["models"] if each["scorer"] == model), None)
-        description = Results(self.report).scorers[model]["description"]
-        published = re.fullmatch(r"as published with the task \((.*)\)", description)
-        licence = self.about.licences.get(model) or (published[1] if published else (run or {}).get("licence"))
+        declared = Results(self.report).scorers[model]
+        # Reports before release 0.4 have the licence of published scores only in their description.
+        described = re.match(r"as published with the task \((.*)\)", declared["description"])
+        published = declared.get("licence") or (described and described[1])
+        licence = self.about.licences.get(model) or published or (run or {}).get("licence")
         if run:
             setting = "supervised" if run["strategy"] == "probe" else "zero-shot"
         elif model == "profile" and self.report["task"]["primary_metric"] == "motif_recovery":

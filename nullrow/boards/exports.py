@@ -11,6 +11,7 @@ import yaml
 from nullrow.analysis.study import Record
 from nullrow.boards import tables
 from nullrow.errors import InputError
+from nullrow.files.reading import read_text
 from nullrow.files.writing import atomic_files
 from nullrow.hub import is_repo_id
 from nullrow.report import html
@@ -82,6 +83,21 @@ def eval_results(found: Sequence[Record], dataset_of: dict[str, str]) -> dict[st
     }
 
 
+def _is_of_leaderboard(path: Path) -> bool:
+    """Whether the file is what an earlier `save` made of the `leaderboard.json` in its folder."""
+    if path.parent.name == ".eval_results":
+        return path.name.startswith("nullrow_")
+    try:
+        earlier, text = json.loads(read_text(path.with_name("leaderboard.json"))), read_text(path)
+        if path.name == "leaderboard.csv":
+            return text.splitlines() == as_csv(earlier["tables"]).splitlines()
+        if path.name == "index.html":
+            return "<title>Leaderboards" in text and "nullrow" in earlier
+        return text.strip() == TERMS if path.name == "LICENSE" else {"nullrow", "tables"} <= earlier.keys()
+    except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
+        return False
+
+
 def save(found: Sequence[Record], left_out: Sequence[str], folder: Path, further: dict[str, str]) -> None:
     texts = dict(further)
     for place, apart in (("", False), (f"{NON_COMMERCIAL}/", True)):
@@ -92,7 +108,7 @@ def save(found: Sequence[Record], left_out: Sequence[str], folder: Path, further
                 f"{place}index.html": as_html(own, (), whole_page=True),
                 **({f"{place}LICENSE": TERMS + "\n"} if apart else {}),
             }
-    with atomic_files(folder) as scratch:
+    with atomic_files(folder, _is_of_leaderboard) as scratch:
         for name, text in texts.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_text(text, "utf-8")

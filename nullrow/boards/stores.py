@@ -11,6 +11,7 @@ from nullrow import hub
 from nullrow.boards.entries import ENTRY_FILE, FORMAT, Entry, is_non_commercial
 from nullrow.errors import InputError
 from nullrow.files.writing import atomic_file, atomic_folder
+from nullrow.paths import user_path
 from nullrow.report.report import REPORT_FILE
 from nullrow.tasks.sharing import why_report_is_withheld
 from nullrow.tasks.sources import files_under
@@ -96,7 +97,7 @@ class HubStore(FolderStore):
 
     def __init__(self, repo_id: str) -> None:
         self.repo_id, self._copy = repo_id, tempfile.TemporaryDirectory(prefix="nullrow-results-")
-        snapshot, _ = hub.snapshot(repo_id, "dataset", lambda files: ["README.md", "results*/*"], marker="README.md")
+        snapshot, _ = hub.snapshot(repo_id, "dataset", lambda files: ["README.md", "results*/*"])
         if snapshot.is_dir():
             shutil.copytree(snapshot, self._copy.name, dirs_exist_ok=True)
         super().__init__(Path(self._copy.name))
@@ -116,7 +117,7 @@ class HubStore(FolderStore):
 
 def open_store(place: str) -> FolderStore:
     """A folder, or a dataset's Hub id."""
-    if (folder := Path(place).expanduser()).is_dir():
+    if (folder := user_path(place)).is_dir():
         return FolderStore(folder)
     if not hub.is_repo_id(place) or folder.exists():
         raise InputError(f"{place} is neither a folder nor a dataset's Hub id. Name a folder that --out wrote.")

@@ -59,19 +59,33 @@ Label = Annotated[
     columns("--label", metavar="COL", help="The measured values: numbers, 0 and 1, or classes with --positive."),
 ]
 Positive = Annotated[
-    str | None,
+    list[str] | None,
     columns(
-        "--positive", metavar="RULE", help="Which labels are positive: classes like A,B, or a threshold like '>=0.8'."
+        "--positive",
+        metavar="RULE",
+        help="Which labels are positive: classes like A,B, or a threshold like '>=0.8'. May repeat.",
     ),
 ]
 Negative = Annotated[
-    str | None,
-    columns("--negative", metavar="RULE", help="Which are negative, if not all others. The rest are then unlabelled."),
+    list[str] | None,
+    columns(
+        "--negative",
+        metavar="RULE",
+        help="Which are negative, if not all others. The rest are then unlabelled. May repeat.",
+    ),
 ]
 Id = Annotated[str | None, columns("--id", metavar="COL", help="The items' ids. By default item_id or id.")]
 Group = Annotated[
     list[str] | None,
     columns("--group", metavar="COL", help="Related items, which are resampled and split together. May repeat."),
+]
+GroupKeys = Annotated[
+    Literal["auto", "shared", "separate"] | None,
+    columns(
+        "--group-keys",
+        help="Whether the columns of --group name the same things (shared), as bait and prey do, or unlike things "
+        "(separate), as plate and row do. By default the keys and headers decide, and the report says how.",
+    ),
 ]
 Sequence = Annotated[
     str | None,

@@ -18,12 +18,12 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def show(view: Any) -> None:
-    from nullrow.report import terminal
+    from nullrow.report import screen
 
     if sys.stdout.isatty():
-        terminal.console().print(view)
+        screen.console().print(view, crop=False)
     else:
-        print(terminal.as_text(view))
+        print(screen.as_text(view))
 
 
 def report(verb: str, options: dict[str, Any], *, positional: Sequence[str] = ()) -> None:
@@ -47,7 +47,7 @@ def report(verb: str, options: dict[str, Any], *, positional: Sequence[str] = ()
 def tasks(name: str | None, *, as_json: bool) -> None:
     from rich.markdown import Markdown
 
-    from nullrow.report import terminal
+    from nullrow.report import screen
     from nullrow.tasks.opening import built_in_folders, built_in_specs
 
     folders, specs = built_in_folders(), built_in_specs()
@@ -67,11 +67,11 @@ def tasks(name: str | None, *, as_json: bool) -> None:
                 ("", f"Licence: {spec.licence}{join}."),
             ]
         hint = "`nullrow tasks TASK` shows a task's configs and sources; `nullrow run TASK --model MODEL` runs it."
-        show(terminal.spaced([[terminal.tagged(lines, "bold")], [terminal.line(hint, "dim")]]))
+        show(screen.spaced([[screen.Tagged(lines, "bold")], [screen.Line(hint, "dim")]]))
 
 
 def build(options: dict[str, Any]) -> None:
-    from nullrow.report import terminal
+    from nullrow.report import screen
     from nullrow.report.sheets import Sheet
     from nullrow.sequences.splits import SPLITS
     from nullrow.verbs.build import build as build_task
@@ -97,11 +97,11 @@ def build(options: dict[str, Any]) -> None:
         if out
         else "Built in the cache. Pass --out DIR for a folder of your own."
     )
-    show(terminal.spaced([[terminal.SheetView(sheet)], list(map(terminal.line, notes))]))
+    show(screen.spaced([[screen.SheetView(sheet)], list(map(screen.Line, notes))]))
 
 
 def verification(folder: Path, *, as_json: bool) -> bool:
-    from nullrow.report import terminal
+    from nullrow.report import screen
 
     result = nullrow.verify(folder)
     if as_json:
@@ -110,18 +110,18 @@ def verification(folder: Path, *, as_json: bool) -> bool:
     failures = result.failures
     if len(failures) > _MOST_FAILURES:
         failures = [*failures[:_MOST_FAILURES], f"And {len(failures) - _MOST_FAILURES:,} more; --json lists all."]
-    verdict = terminal.line(f"{folder}: {'verified' if result else 'FAILED'}", "bold green" if result else "bold red")
+    verdict = screen.Line(f"{folder}: {'verified' if result else 'FAILED'}", "bold green" if result else "bold red")
     lines = [
         (tag, text)
         for tag, texts in (("failed", failures), ("checked", result.checked), ("not checked", result.not_checked))
         for text in texts
     ]
-    show(terminal.spaced([[verdict], [terminal.tagged(lines, "bold")]]))
+    show(screen.spaced([[verdict], [screen.Tagged(lines, "bold")]]))
     return bool(result)
 
 
 def model_check(options: dict[str, Any]) -> bool:
-    from nullrow.report import terminal
+    from nullrow.report import screen
     from nullrow.report.sheets import Sheet
     from nullrow.verbs.check_model import check_model
 
@@ -135,6 +135,6 @@ def model_check(options: dict[str, Any]) -> bool:
     tasks = [[each["task"], "yes" if each["runs"] else "no", each["detail"]] for each in result["tasks"]]
     words, colour = ("ready", "green") if result["ready"] else ("NOT READY", "red")
     sheets = [Sheet("", ["Check", "Outcome", "Detail"], checks, (2,)), Sheet("", ["Task", "Runs", "How"], tasks, (2,))]
-    heading = terminal.line(f"{result['model']}: {words}", f"bold {colour}")
-    show(terminal.spaced([[heading], *([terminal.SheetView(sheet, align="left")] for sheet in sheets)]))
+    heading = screen.Line(f"{result['model']}: {words}", f"bold {colour}")
+    show(screen.spaced([[heading], *([screen.SheetView(sheet, align="left")] for sheet in sheets)]))
     return result["ready"]

@@ -11,6 +11,7 @@ import typer
 from nullrow.cli import options as o
 from nullrow.cli.printing import show
 from nullrow.errors import InputError, listing
+from nullrow.paths import user_path
 
 
 def publish(
@@ -41,7 +42,7 @@ def publish(
     """Upload tasks, metric modules, the Space or results to the Hugging Face Hub."""
     options: dict[str, Any] = {name: value for name, value in locals().items() if value is not None and name != "json"}
     from nullrow.publishing.publish import publish as upload
-    from nullrow.report import terminal
+    from nullrow.report import screen
 
     with redirect_stdout(sys.stderr):
         records = upload(options.pop("kind"), options.pop("names", []), **options)
@@ -54,9 +55,9 @@ def publish(
         lines += [("removed", listing(each["removed"]))] * bool(each["removed"]) + [
             ("note", text) for text in each["notes"]
         ]
-        heading = terminal.line(f"{each['type']} {each['repo']}: {each['outcome']}", "bold")
-        sections.append([heading, *([terminal.tagged(lines, "dim")] if lines else [])])
-    show(terminal.spaced(sections))
+        heading = screen.Line(f"{each['type']} {each['repo']}: {each['outcome']}", "bold")
+        sections.append([heading, *([screen.Tagged(lines, "dim")] if lines else [])])
+    show(screen.spaced(sections))
 
 
 def leaderboard(
@@ -87,7 +88,7 @@ def leaderboard(
     from nullrow.boards.stores import open_store
     from nullrow.progress import note
     from nullrow.publishing.repos import check_namespace, repo_id
-    from nullrow.report import terminal
+    from nullrow.report import screen
     from nullrow.service.settings import usual_store
 
     if (eval_results and not out) or (compare and out):
@@ -111,19 +112,20 @@ def leaderboard(
     if out:
         check_namespace(eval_results or "unused")
         datasets = {table["task"]: repo_id(eval_results or "", table["task"]) for table in found}
-        exports.save(found, shelf.left_out, out, exports.eval_results(found, datasets) if eval_results else {})
+        exports.save(
+            found, shelf.left_out, user_path(out), exports.eval_results(found, datasets) if eval_results else {}
+        )
         note(f"Saved to {out}")
     if json:
         print(text)
     else:
         views: list[list[Any]] = [
-            [terminal.line(each.title, "bold"), terminal.SheetView(each, optional=0 if compare else 3)]
-            for each in sheets
+            [screen.Line(each.title, "bold"), screen.SheetView(each, optional=0 if compare else 3)] for each in sheets
         ]
         for view, each in zip(views, sheets, strict=True):
-            view += [terminal.line(each.note, "dim")] * bool(each.note)
+            view += [screen.Line(each.note, "dim")] * bool(each.note)
         rule = f"{tables.RULE} A narrow screen drops the last columns; --json and --out have all."
-        show(terminal.spaced([*views, [terminal.line(rule, "dim")] * (not compare)]))
+        show(screen.spaced([*views, [screen.Line(rule, "dim")] * (not compare)]))
 
 
 def space(
@@ -151,7 +153,7 @@ def space(
         raise InputError("The Space needs gradio. Install the extra: `pip install '.[space]'` in nullrow's checkout.")
     for task in tasks or ():
         open_task(task, sources or ())
-    folder = Path(store).expanduser() if store else usual_store()
+    folder = user_path(store) if store else usual_store()
     check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     print(f"Results are kept in {folder}", file=sys.stderr)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from nullrow.controls.designs import Term
+from nullrow.stats.compiling import compiled
 
 
 class Features(NamedTuple):
@@ -60,7 +60,7 @@ class Basis:
         return Features(columns, values, width)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _splines(
     given: np.ndarray,
     strand: np.ndarray,

@@ -4,13 +4,12 @@ It solves the problem of scikit-learn's `StandardScaler` and `LogisticRegression
 so the penalty is scaled instead, and a row costs only its dozen entries. Slopes end with the intercept.
 """
 
-import numba
 import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from nullrow.controls.features import Features
+from nullrow.stats.compiling import compiled
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 _MOST_STEPS = 200
 _TOLERANCE = 1e-3
 """Of the Newton decrement: twice the summed log loss that is still to be gained, before one last step."""
@@ -20,7 +19,7 @@ _STALE = 0.3
 """A Hessian serves again while each step cuts the decrement to this share."""
 
 
-@_compiled
+@compiled()
 def _variances(columns: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
     sums, squares = np.zeros(width), np.zeros(width)
     for row in range(len(values)):
@@ -31,7 +30,7 @@ def _variances(columns: np.ndarray, values: np.ndarray, width: int) -> np.ndarra
     return np.where(variances > 1e-12 * squares / len(values), variances, 0.0)
 
 
-@_compiled
+@compiled()
 def logits(columns: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     found = np.empty(len(values))
     for row in range(len(values)):
@@ -42,7 +41,7 @@ def logits(columns: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.nd
     return found
 
 
-@_compiled
+@compiled()
 def _gradient(
     columns: np.ndarray, values: np.ndarray, labels: np.ndarray, slopes: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
@@ -64,7 +63,7 @@ def _gradient(
     return loss + np.log(product), gradient, curvatures
 
 
-@_compiled
+@compiled()
 def _hessian(columns: np.ndarray, values: np.ndarray, curvatures: np.ndarray, size: int) -> np.ndarray:
     """Its lower triangle. A row's columns must rise."""
     hessian = np.zeros((size, size))

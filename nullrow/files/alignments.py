@@ -1,6 +1,10 @@
-"""Multiple alignments, from Stockholm or aligned FASTA. Biopython's reader refuses repeated names, which Rfam has."""
+"""Multiple alignments, from Stockholm, aligned FASTA or a3m.
+
+Biopython's reader refuses repeated names, which Rfam has.
+"""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,6 +12,9 @@ from dataclasses import dataclass, field
 from nullrow.errors import InputError
 
 GAPS = ".-_~"
+_FASTA_START = re.compile(r"(?:\s|#[^\r\n]*)*+(?=>)")
+_NOT_SEQUENCES = ("ss_pred", "ss_conf", "ss_dssp", "sa_dssp")
+"""Records in which HHblits keeps predictions for an a3m file."""
 
 
 @dataclass
@@ -28,25 +35,33 @@ def is_stockholm(text: str) -> bool:
 def read_alignments(text: str, file: str, default_name: str) -> list[Alignment]:
     if is_stockholm(text):
         found = list(_stockholm(text, file, default_name))
-    elif text.lstrip().startswith(">"):
-        found = [_fasta(text, default_name)]
+    elif start := _FASTA_START.match(text):
+        found = [_fasta(text[start.end() :], default_name)]
     else:
-        raise InputError(f"{file} starts with neither '# STOCKHOLM' nor '>'. Give Stockholm or aligned FASTA.")
+        raise InputError(f"{file} starts with neither '# STOCKHOLM' nor '>'. Give Stockholm, aligned FASTA or a3m.")
     return [_checked(alignment, file) for alignment in found]
 
 
 def fasta_records(text: str) -> list[tuple[str, str]]:
     """The first word of each title, and the letters in upper case."""
+    return [(title, letters.upper()) for title, letters in _records(text)]
+
+
+def _records(text: str) -> list[tuple[str, str]]:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     records = SimpleFastaParser(io.StringIO(text.strip(), newline=None))
-    return [(next(iter(title.split()), ""), "".join(letters.split()).upper()) for title, letters in records]
+    return [(next(iter(title.split()), ""), "".join(letters.split())) for title, letters in records]
 
 
 def _fasta(text: str, name: str) -> Alignment:
-    records = fasta_records(text)
+    records = [record for record in _records(text) if record[0] not in _NOT_SEQUENCES]
     names = [title or f"sequence_{number}" for number, (title, _) in enumerate(records, 1)]
-    return Alignment(name, names, [row for _, row in records])
+    rows = [row for _, row in records]
+    # In a3m, lower-case letters are insertions that belong to no column, so the rows differ in length.
+    in_columns = [re.sub("[a-z.]+", "", row) for row in rows]
+    is_a3m = len(set(map(len, rows))) > 1 and len(set(map(len, in_columns))) == 1 and any(in_columns)
+    return Alignment(name, names, in_columns if is_a3m else rows)
 
 
 def _stockholm(text: str, file: str, default_name: str) -> Iterator[Alignment]:

@@ -1,5 +1,6 @@
 """Columns as people type them, turned into text and float64 without guessing."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -11,6 +12,8 @@ Refuse = Callable[[int, str], NoReturn]
 """Raises an error about the cell in the given row."""
 
 _MISSING = ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nd", "n.d.", ".", "-", "–", "—", "#n/a", "<na>"]
+_ALSO_NAMES = ["na", "nd", "none", "null"]
+"""Marks for a missing value that are names as well, as NA is influenza's neuraminidase."""
 _TRUE, _FALSE = ["true", "t", "yes", "y"], ["false", "f", "no", "n"]
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
@@ -25,6 +28,31 @@ def as_text(column: pa.Array) -> pa.Array:
         column = pc.if_else(whole, integers.cast(pa.large_string()), column.cast(pa.large_string()))
     text = pc.utf8_trim(column.cast(pa.large_string()), _SPACES)
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def as_names(column: pa.Array) -> pa.Array:
+    """The names of groups or subgroups, null where one is missing. Among numbers, every mark for that counts.
+
+    >>> [as_names(pa.array(cells)).to_pylist() for cells in (["HA", "NA", "#N/A"], ["1", "NA"], ["+", "-"])]
+    [['HA', 'NA', None], ['1', None], ['+', '-']]
+    """
+    encoded = column.dictionary_encode()
+    names = in_one_form(as_text(encoded.dictionary))
+    missing, lower = is_missing(names), pc.utf8_lower(names)
+    if not _matches(lower, _PLAIN)[~missing].all():
+        is_strand = flags(pc.equal(names, "+")).any()
+        missing &= ~flags(pc.is_in(lower, pa.array([*_ALSO_NAMES, "-"] if is_strand else _ALSO_NAMES, names.type)))
+    return pc.if_else(missing, None, names).take(encoded.indices)
+
+
+def in_one_form(text: pa.Array) -> pa.Array:
+    """Unicode can write é as one letter or as two, and macOS prefers two. Both become the first."""
+    is_plain = pc.string_is_ascii(text).fill_null(True)
+    if pc.all(is_plain, min_count=0).as_py():
+        return text
+    others = text.filter(pc.invert(is_plain)).dictionary_encode()
+    composed = pa.array([unicodedata.normalize("NFC", each) for each in others.dictionary.to_pylist()], text.type)
+    return pc.replace_with_mask(text, pc.invert(is_plain), composed.take(others.indices))
 
 
 def is_missing(text: pa.Array) -> np.ndarray:

@@ -5,7 +5,9 @@ from typing import Any, ClassVar, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from nullrow import limits
 from nullrow.errors import InputError, first_line
+from nullrow.files.nesting import too_deep
 
 
 class Strict(BaseModel):
@@ -19,7 +21,25 @@ Document = TypeVar("Document", bound=Strict)
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets a repeated key replace the earlier one in silence."""
+    """PyYAML lets a repeated key replace the earlier one in silence, and has no limit on nesting."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > limits.MOST_NESTING + 1:
+            raise RecursionError
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, OverflowError, AttributeError, KeyError) as error:
+            kind = node.tag.rpartition(":")[2].replace("timestamp", "date")
+            problem = f"{str(node.value)[:40]!r} is not a valid {kind}, and as text it needs quotation marks"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
@@ -33,6 +53,8 @@ class _Loader(yaml.SafeLoader):
 def parse_document(text: str, schema: type[Document], name: str, *, newest_format: int) -> Document:
     try:
         content = yaml.load(text, _Loader)
+    except RecursionError as error:
+        raise too_deep(name) from error
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or first_line(error)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from nullrow import limits
 from nullrow.errors import InputError, first_line, listing
 from nullrow.files.cells import flags
 from nullrow.progress import note
@@ -38,7 +40,7 @@ class Grid:
 
 def fold(name: str) -> str:
     """A header without the differences that people do not mean."""
-    return re.sub(r"[\s_-]+", "_", name.strip("\ufeff#").strip()).casefold()
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip("\ufeff#").strip()).casefold()
 
 
 def _header(rows: Sequence[Row], wanted: set[str]) -> tuple[tuple[int, bool, int], int]:
@@ -74,14 +76,14 @@ def from_text(data: bytes, wanted: set[str], name: str) -> Grid:
     for delimiter in _DELIMITERS:
         rows = list(islice(_records(data[:_HEAD_BYTES], delimiter, name, strict=False), _HEAD_ROWS))
         (found, tabular, width), index = _header(rows, wanted)
-        trials.append(
-            (
-                (found, tabular and delimiter != " ", tabular, len(rows[index][1]) == width, width),
-                delimiter,
-                rows[index],
-            )
-        )
+        n_headers = len(rows[index][1])
+        # Under a single header, a comma in a row is part of the cell.
+        holds_rows = all(len(cells) <= n_headers for _, cells in rows[index:])
+        merit = (found, tabular and delimiter != " ", tabular, n_headers == width, width, holds_rows)
+        trials.append((merit, delimiter, rows[index]))
     _, delimiter, (header_line, header) = max(trials, key=lambda trial: trial[0])
+    if len(header) > limits.MOST_COLUMNS:
+        raise InputError(f"{name} has over {limits.MOST_COLUMNS:,} columns, which is the limit. Give one row an item.")
 
     def body() -> Iterator[Row]:
         start = sum(
@@ -100,9 +102,12 @@ def from_text(data: bytes, wanted: set[str], name: str) -> Grid:
 
 
 def _regular_table(data: bytes, delimiter: str, header_line: int, header: list[str]) -> pa.Table | None:
-    """The fast path, for rows of one width. None where the rows need a closer look."""
+    """The fast path, for rows of one width. None where the rows need a closer look.
+
+    Here every space parts two cells, so single spaces can mark empty cells. Aligned columns take the slow path.
+    """
     # Arrow lets an unclosed quotation mark swallow the following lines without a word.
-    if delimiter == " " or not header or data.count(b'"') % 2 or any("\n" in cell for cell in header):
+    if not header or data.count(b'"') % 2 or any("\n" in cell for cell in header):
         return None
     names = [str(number) for number in range(len(header))]
     try:

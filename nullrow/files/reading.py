@@ -1,21 +1,27 @@
-"""Bytes from a file that may be compressed, and their hashes."""
+"""A file's bytes, decompressed and within the limits; the one way to turn them into text; and their hashes."""
 
 import bz2
 import gzip
 import hashlib
 import io
+import json
 import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from nullrow import limits
 from nullrow.errors import InputError, first_line, listing
 
 COMPRESSED_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip")
-MOST_BYTES = 4 * 2**30
+PARQUET_MAGIC, WORKBOOK_MAGIC = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BLOCK_BYTES = 1 << 24
+_BLOCKS_KEPT_UNCHECKED = 32
+_LINES_AROUND_A_TABLE = 1000
 
 
 def without_compression(name: str) -> str:
@@ -49,7 +55,7 @@ def open_bytes(path: Path, member: str | None = None) -> Iterator[Any]:
             head = stream.peek(8)
             opener = next((opener for magic, opener in _BY_MAGIC.items() if head.startswith(magic)), None)
             yield stack.enter_context(opener(stream)) if opener else stream
-    except FileNotFoundError as error:
+    except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"There is no file {path}. Check the path.") from error
     except IsADirectoryError as error:
         raise InputError(f"{path} is a folder. Name a file.") from error
@@ -65,39 +71,69 @@ def _member_name(archive: zipfile.ZipFile, member: str | None, path: Path) -> st
         raise InputError(f"{path} does not hold {member}. Get the version that the task names.")
     if not member and len(names) != 1:
         raise InputError(f"{path} holds {len(names)} files ({listing(names, 4)}). Unpack it and name one.")
-    return member or names[0]
+    name = member or names[0]
+    if archive.getinfo(name).flag_bits & 1:
+        raise InputError(f"{path} is locked with a password. Unpack it, and name the file inside.")
+    return name
+
+
+def _blocks(path: Path, member: str | None) -> Iterator[bytes]:
+    """The content piece by piece. It stops with an error as soon as it passes a limit."""
+    n_bytes = line_feeds = returns = 0
+    with open_bytes(path, member) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            n_bytes, line_feeds = n_bytes + len(block), line_feeds + block.count(b"\n")
+            returns += 0 if line_feeds else block.count(b"\r")
+            if n_bytes > limits.MOST_BYTES:
+                raise InputError(
+                    f"{path} holds over {limits.MOST_BYTES / 2**30:.0f} GiB, which is the limit. Drop unused columns, "
+                    "or save it as parquet."
+                )
+            if max(line_feeds, returns) > limits.MOST_ROWS + _LINES_AROUND_A_TABLE:
+                raise InputError(
+                    f"{path} has over {limits.MOST_ROWS:,} rows, which is the limit. Divide it by data set."
+                )
+            yield block
 
 
 def read_bytes(path: Path, member: str | None = None) -> bytes:
-    too_large = InputError(
-        f"{path} holds over {MOST_BYTES / 2**30:.0f} GiB. Drop unused columns, or save it as parquet."
-    )
-    content = io.BytesIO()
-    with open_bytes(path, member) as stream:
-        if not member and path.stat().st_size > MOST_BYTES:
-            raise too_large
-        while block := stream.read(1 << 24):
-            if content.write(block) and content.tell() > MOST_BYTES:
-                raise too_large
-    return content.getvalue()
+    """A large file is first checked to its end, so that one beyond the limits never fills the memory."""
+    blocks = _blocks(path, member)
+    kept = list(islice(blocks, _BLOCKS_KEPT_UNCHECKED))
+    if len(kept) == _BLOCKS_KEPT_UNCHECKED and path.is_file():  # A pipe can be read only once.
+        kept.clear()
+        for _ in blocks:
+            pass
+        blocks = _blocks(path, member)
+    return b"".join([*kept, *blocks])
 
 
-def as_utf8(data: bytes, name: str) -> bytes:
-    if b"\0" not in data:
-        # Valid UTF-8 is never left to a guess, which can take a short text for another encoding.
-        with suppress(UnicodeDecodeError):
-            return data if data.isascii() else data.decode("utf-8-sig").encode()
-    from charset_normalizer import from_bytes
+def decoded(data: bytes, name: str) -> str:
+    """The text of a file. Valid UTF-8 is never left to a guess; other bytes are read as Windows writes them.
 
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None or "\0" in str(match):
+    Files that were joined keep their byte-order marks in the middle, so every mark is dropped.
+
+    >>> {decoded("Aβ ΔΔG".encode(each), "a file") for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")}
+    {'Aβ ΔΔG'}
+    """
+    from bs4 import UnicodeDammit
+
+    if not data:
+        return ""
+    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
-    return str(match).lstrip("\ufeff").encode()
+    return text.replace("\ufeff", "")
 
 
 def read_text(path: Path) -> str:
-    return as_utf8(read_bytes(path), str(path)).decode()
+    return decoded(read_bytes(path), str(path))
+
+
+def read_content(path: Path, member: str | None = None) -> str | bytes:
+    """A file's text; or its bytes, if it is a parquet file or a workbook."""
+    data = read_bytes(path, member)
+    return data if data.startswith((PARQUET_MAGIC, *WORKBOOK_MAGIC)) else decoded(data, str(path))
 
 
 def content_sha256(path: Path) -> str:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,16 +13,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow import limits
 from nullrow.errors import InputError, first_line, listing, suggest
 from nullrow.files import grids
-from nullrow.files.cells import as_numbers, as_text, flags
+from nullrow.files.cells import as_names, as_numbers, as_text, flags
 from nullrow.files.grids import Grid, fold
-from nullrow.files.reading import as_utf8, read_bytes, without_compression
+from nullrow.files.nesting import check_json_depth
+from nullrow.files.reading import PARQUET_MAGIC, read_content, without_compression
+from nullrow.paths import user_path
 from nullrow.stats.hashing import text_keys
 
-MOST_ROWS = 100_000_000
+_RESIDUES_OF_A_MATRIX = 15
+ROW_NAMES = "row_names"
+"""The header that is given to a first column without one, as R writes it."""
 _JSON_START = re.compile(rb"((?:\s|(?:#|//).*\n)*+)(?:\{|\[\s*\{)")
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass
@@ -63,7 +67,13 @@ class Table:
                 raise InputError(
                     f"{self.name} starts with values ({listing(known, 4)}). Add a header row that names {names[0]!r}."
                 )
-            raise InputError(f"{self.name} has no column {' or '.join(map(repr, names))}. {suggest(names[0], known)}")
+            wanted = " or ".join(repr(name) for name in names if name != ROW_NAMES or len(names) == 1)
+            if sum(len(header) == 1 and header.isupper() for header in known) >= _RESIDUES_OF_A_MATRIX:
+                raise InputError(
+                    f"{self.name} has no column {wanted}, and looks like a matrix with a column for each residue. "
+                    "Reshape it to one row a variant, with a column of names like K2A and a column of values."
+                )
+            raise InputError(f"{self.name} has no column {wanted}. {suggest(names[0], known)}")
         return found
 
     def raw(self, name: str) -> pa.Array:
@@ -86,6 +96,10 @@ class Table:
             self.refuse(name, int(flags(text.is_null()).argmax()), "needs a value. Fill it in, or remove the row")
         return text
 
+    def names(self, name: str) -> pa.Array:
+        """For a column of groups or subgroups."""
+        return as_names(self.raw(name))
+
     def numbers(self, name: str) -> np.ndarray:
         def refuse(row: int, problem: str) -> NoReturn:
             self.refuse(name, row, problem)
@@ -106,7 +120,7 @@ class Table:
             values = "" if scores is None else f" with different scores ({scores[first[row]]} and {scores[row]})"
             raise InputError(
                 f"{self.name}: the id {ids[row].as_py()!r} stands on {self.grid.place(int(first[row]))} and "
-                f"{self.grid.place(row)}{values}. Keep one row for each id; nothing is averaged."
+                f"{self.grid.place(row)}{values}. Keep one row for each id."
             )
         return firsts
 
@@ -124,7 +138,7 @@ def is_path(source: object) -> bool:
 def split_sheet(source: Any) -> tuple[Path, str | None]:
     """`book.xlsx::Sheet2` names one sheet of a workbook."""
     path, _, sheet = os.fspath(source).partition("::")
-    return Path(path).expanduser(), sheet or None
+    return user_path(path), sheet or None
 
 
 def stem(source: Any) -> str:
@@ -142,24 +156,41 @@ def read_table(source: Any, wanted: Iterable[str | None] = (), *, decimal: str |
     if not is_path(source):
         return _checked(Table("The table", Grid(_from_memory(source), _by_row), decimal))
     path, sheet = split_sheet(source)
-    return parse_table(read_bytes(path), str(path), wanted, decimal=decimal, sheet=sheet)
+    return parse_table(read_content(path), str(path), wanted, decimal=decimal, sheet=sheet)
 
 
 def parse_table(
-    data: bytes, name: str, wanted: Iterable[str | None], *, decimal: str | None = None, sheet: str | None = None
+    content: str | bytes,
+    name: str,
+    wanted: Iterable[str | None],
+    *,
+    decimal: str | None = None,
+    sheet: str | None = None,
 ) -> Table:
+    """From what `read_content` returns."""
     headers = {fold(header) for header in wanted if header}
-    if data.startswith(b"PAR1"):
-        grid = Grid(_from_parquet(data, name), _by_row)
-    elif data.startswith(_WORKBOOK_MAGIC):
-        grid = grids.from_workbook(data, headers, name, sheet)
-    elif not (text := as_utf8(data, name))[:1_000_000].strip():
+    if isinstance(content, bytes) and content.startswith(PARQUET_MAGIC):
+        grid = Grid(_from_parquet(content, name), _by_row)
+    elif isinstance(content, bytes):
+        grid = grids.from_workbook(content, headers, name, sheet)
+    elif not (text := content.encode())[:1_000_000].strip():
         raise InputError(f"{name} is empty. It needs a header row and one row an item.")
     elif start := _JSON_START.match(text):
         grid = _from_json(b"\n" * start[1].count(b"\n") + text[start.end(1) :] if start[1].strip() else text, name)
     else:
         grid = grids.from_text(text, headers, name)
-    return _checked(Table(name, grid, decimal))
+    return _checked(Table(name, _with_row_names(grid), decimal))
+
+
+def _with_row_names(grid: Grid) -> Grid:
+    """Names a first column that has no header, unless it only numbers the rows."""
+    headers = grid.data.column_names
+    if headers[:1] != [""] or ROW_NAMES in headers:
+        return grid
+    cells = as_text(grid.data.column(0).combine_chunks())
+    if cells.null_count or pc.all(pc.utf8_is_decimal(cells)).as_py() or not are_distinct(cells):
+        return grid
+    return replace(grid, data=grid.data.rename_columns([ROW_NAMES, *headers[1:]]))
 
 
 def _checked(table: Table) -> Table:
@@ -172,8 +203,8 @@ def _checked(table: Table) -> Table:
 
 
 def _check_size(n_rows: int, name: str) -> None:
-    if n_rows > MOST_ROWS:
-        raise InputError(f"{name} has {n_rows:,} rows, and the limit is {MOST_ROWS:,}. Divide it by data set.")
+    if n_rows > limits.MOST_ROWS:
+        raise InputError(f"{name} has {n_rows:,} rows, and the limit is {limits.MOST_ROWS:,}. Divide it by data set.")
 
 
 def _by_row(row: int) -> str:
@@ -201,6 +232,7 @@ def _from_json(text: bytes, name: str) -> Grid:
         lines = filled_lines()  # Arrow also reads several objects on a line, or one on several.
         return f"line {lines[row]}" if len(lines) == len(table) else f"object {row + 1}"
 
+    check_json_depth(text, name)
     try:
         table = pyarrow.json.read_json(pa.BufferReader(text))
         # Arrow rewrites text that looks like a date.
@@ -216,6 +248,8 @@ def _from_json(text: bytes, name: str) -> Grid:
         except json.JSONDecodeError as error:
             place = f"{name}, line {number + min(error.lineno, line.strip().count(10) + 1) - 1}"
             raise InputError(f"{place}: not valid JSON ({error.msg}). Write one object a line.") from error
+        except ValueError as error:
+            raise InputError(f"{name}, line {number}: a number has too many digits. Correct it.") from error
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} holds JSON that is not one object an item. Write one object a line.")
     names = dict.fromkeys(key for record in records for key in record)

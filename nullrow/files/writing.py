@@ -3,38 +3,51 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nullrow.errors import InputError
+from nullrow.paths import nearest_existing, user_path
 
-_READY = ".ready"
-
-
-def cache_folder(*parts: str) -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nullrow"
-    folder = Path(os.environ.get("NULLROW_CACHE") or default).expanduser().joinpath(*parts)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot use the cache {folder}: {error.strerror}. Set NULLROW_CACHE to a writable folder."
-        ) from error
-    return folder
+_READY = ".nullrow-ready"
+IsOurs = Callable[[Path], bool]
+"""Whether nullrow wrote an existing file, so that it may be replaced."""
 
 
 def check_writable(folder: Path) -> None:
     """Fail before a long run, not after it."""
-    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    existing = nearest_existing(folder)
     if not existing.is_dir():
         raise InputError(f"Cannot write to {folder}: {existing} is a file. Name a folder.")
     if not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is read-only. Name another folder.")
 
 
+def check_replaceable(folder: Path, names: Iterable[str], is_ours: IsOurs) -> None:
+    """Fail before a long run if its files could not be written, or only in place of someone else's."""
+    check_writable(folder)
+    if folder.is_dir():
+        with _locked(folder):
+            _move_in(folder)
+            _refuse_others_files(folder, names, is_ours)
+
+
+def _refuse_others_files(folder: Path, names: Iterable[str], is_ours: IsOurs) -> None:
+    for path in (folder / name for name in names):
+        check_writable(path.parent)
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: a folder has that name. Move it, or choose another --out.")
+        # An empty file holds nothing to lose, and a shell makes one for `> report.json`.
+        if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+            raise InputError(
+                f"{path} was not written by nullrow, or has been changed since, so it is not replaced. Move it, or "
+                "choose another --out."
+            )
+
+
 def free_folder(out: str | os.PathLike[str]) -> Path:
-    folder = Path(out).expanduser()
+    folder = user_path(out)
     check_writable(folder)
     if folder.is_dir() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty, and nothing is overwritten. Name a new folder, or remove this one.")
@@ -100,16 +113,18 @@ def _move_in(folder: Path) -> None:
 
 
 @contextmanager
-def atomic_files(folder: Path) -> Iterator[Path]:
+def atomic_files(folder: Path, is_ours: IsOurs) -> Iterator[Path]:
     """Files that replace their namesakes together. After a kill, `settle` finds the old ones or completes the new."""
     with staging(folder) as scratch:
         (scratch / _READY).mkdir()
         yield scratch / _READY
-        for path in (path for path in scratch.rglob("*") if path.is_file()):
+        written = sorted(path for path in scratch.rglob("*") if path.is_file())
+        for path in written:
             with path.open("rb+") as stream:
                 os.fsync(stream.fileno())
         with _locked(folder):
             _move_in(folder)
+            _refuse_others_files(folder, (str(path.relative_to(scratch / _READY)) for path in written), is_ours)
             (scratch / _READY).replace(folder / _READY)
             _move_in(folder)
 

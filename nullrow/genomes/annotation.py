@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,34 +10,15 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from nullrow.errors import InputError, listing
+from nullrow.errors import InputError
 from nullrow.files.alignments import fasta_records
-from nullrow.files.reading import as_utf8, read_bytes, read_text
+from nullrow.files.reading import read_content, read_text
+from nullrow.files.tabbed import quoting_hint, tabbed_lines
 from nullrow.files.tables import Table, parse_table
+from nullrow.genomes.coding import Gene, gene_sequences
 
 N_BLOCKS = 50
-_RIBOSOMAL = re.compile(r"ribosomal (subunit )?protein( [A-Za-z]*\d+[\w/'.-]*)?( family protein| type B)?$")
-
-
-@dataclass
-class Gene:
-    """Coordinates count from 1 and include their end, as in GFF."""
-
-    contig: str
-    start: int
-    end: int
-    is_forward: bool
-    names: list[str]
-    """The locus tag first."""
-    synonyms: list[str] = field(default_factory=list)
-    product: str = ""
-    coding: list[tuple[int, int]] = field(default_factory=list)
-
-    @property
-    def is_ribosomal(self) -> bool:
-        return bool(_RIBOSOMAL.search(self.product)) or any(
-            re.fullmatch(r"rp[slm][A-Z]\d?", name) for name in self.names
-        )
+_LIKE_GFF = re.compile(r'##gff-version|\t"?(gene|CDS)"?\t"?\d+"?\t"?\d+"?\t\S+\t"?[+-]"?\t')
 
 
 class Genome:
@@ -103,48 +83,9 @@ class Genome:
             "locus_tag": [gene.names[0] for gene in self.genes],
         }
         if fasta:
-            columns["dna"], columns["protein"] = map(list, zip(*self._sequences(fasta), strict=True))
+            contigs = dict(fasta_records(read_text(fasta)))
+            columns["dna"], columns["protein"] = gene_sequences(self.genes, contigs, str(fasta))
         return pa.table(columns)
-
-    def _sequences(self, path: Path) -> list[tuple[str, str]]:
-        from Bio.Seq import reverse_complement, translate
-
-        records = dict(fasta_records(read_text(path)))
-        if lacking := [name for name in self.contigs if name not in records]:
-            raise InputError(
-                f"{path} lacks {listing(lacking, 3)}; it has {listing(records, 3) or 'no records'}. Give the "
-                "annotation's own assembly."
-            )
-        found = []
-        for gene in self.genes:
-            contig = records[gene.contig]
-            if gene.start > len(contig):
-                raise InputError(
-                    f"{gene.names[0]} starts beyond the end of {gene.contig} in {path}. Give the annotation's "
-                    "own assembly."
-                )
-            # A gene across the origin ends beyond its contig.
-            pieces = [
-                contig[start - 1 : end] + contig[max(0, start - 1 - len(contig)) : max(0, end - len(contig))]
-                for start, end in sorted(gene.coding)
-            ]
-            dna = re.sub("[^ACGT]", "N", "".join(pieces))
-            dna = dna if gene.is_forward else reverse_complement(dna)
-            protein = translate(dna[: len(dna) // 3 * 3], table=11).removesuffix("*")
-            found.append(
-                (
-                    dna,
-                    "M" + protein[1:].replace("*", "X")
-                    if dna[1:3] == "TG" or dna[:2] == "AT"
-                    else protein.replace("*", "X"),
-                )
-            )
-        if (broken := sum(protein.count("X") > 1 for _, protein in found)) > 0.2 * len(found):
-            raise InputError(
-                f"{broken:,} of {len(found):,} genes hold stops or unknown bases in {path}. Give the "
-                "annotation's own assembly, of a prokaryote with the standard code."
-            )
-        return found
 
 
 def _range_maxima(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -162,11 +103,16 @@ def _range_maxima(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> n
 
 
 def read_genome(path: Path, name: str) -> Genome:
-    data = read_bytes(path)
-    if re.search(rb"##gff-version|\t(gene|CDS)\t\d+\t\d+\t\S+\t[+-]\t", data[:100_000]):
-        genes = list(_from_gff(as_utf8(data, str(path)).decode(), path))
+    content = read_content(path)
+    if isinstance(content, str) and re.match(r"\s*(LOCUS|ID)   ", content):
+        raise InputError(
+            f"{path} is a GenBank or EMBL flat file, which nullrow does not read. Give the same annotation as GFF3: "
+            "NCBI, Ensembl, Prokka and Bakta all offer that beside it."
+        )
+    if isinstance(content, str) and _LIKE_GFF.search(content[:100_000]):
+        genes = list(_from_gff(content, path))
     else:
-        genes = list(_from_table(parse_table(data, str(path), ["locus_tag", "start", "end", "strand"])))
+        genes = list(_from_table(parse_table(content, str(path), ["locus_tag", "start", "end", "strand"])))
     if len(genes) < 2:
         raise InputError(f"{path} has {len(genes)} coding genes. Give GFF3 with CDS rows, or a table of genes.")
     tags = [gene.names[0] for gene in genes]
@@ -177,19 +123,24 @@ def read_genome(path: Path, name: str) -> Genome:
 
 
 def _gff_rows(text: str, path: Path) -> Iterator[tuple[str, Gene, dict[str, list[str]]]]:
-    for number, line in enumerate(text.partition("##FASTA")[0].splitlines(), 1):
-        if line.startswith("#") or not line.strip():
+    for number, cells in tabbed_lines(text):
+        if cells[0].startswith(("##FASTA", ">")):
+            return
+        if cells[0].lstrip('"').startswith("#"):
             continue
-        cells = line.strip().split("\t")
-        if len(cells) < 9 or not (cells[3].isdecimal() and cells[4].isdecimal() and 0 < int(cells[3]) <= int(cells[4])):
+        has_span = (
+            len(cells) >= 9 and cells[3].isdecimal() and cells[4].isdecimal() and 0 < int(cells[3]) <= int(cells[4])
+        )
+        if not has_span or quoting_hint(cells):
             raise InputError(
-                f"{path}, line {number}: not nine tab-separated fields with a start and an end. Give GFF3."
+                f"{path}, line {number}: not nine tab-separated fields with a start and an end."
+                f"{quoting_hint(cells) or ' Give GFF3.'}"
             )
         pairs = (entry.strip().partition("=") for entry in cells[8].split(";"))
         tags = {key: list(map(unquote, value.split(","))) for key, _, value in pairs if value}
         names = [
             name
-            for key in ("locus_tag", "old_locus_tag", "gene", "Name", "protein_id", "ID")
+            for key in ("locus_tag", "old_locus_tag", "gene", "Name", "protein_id", "ID", "gene_id")
             for name in tags.get(key, [])
         ]
         if cells[2] in ("gene", "CDS") and not (names and cells[6] in ("+", "-")):
@@ -198,9 +149,10 @@ def _gff_rows(text: str, path: Path) -> Iterator[tuple[str, Gene, dict[str, list
             )
         names += [each.partition(":")[2] for each in tags.get("Dbxref", []) if each.startswith("UniProt")]
         start, end, product = int(cells[3]), int(cells[4]), ",".join(tags.get("product", []))
+        phase, synonyms = int(cells[7]) if cells[7] in ("1", "2") else 0, tags.get("gene_synonym", [])
         yield (
             cells[2],
-            Gene(cells[0], start, end, cells[6] == "+", names, tags.get("gene_synonym", []), product, [(start, end)]),
+            Gene(cells[0], start, end, cells[6] == "+", names, synonyms, product, [(start, end)], phase),
             tags,
         )
 
@@ -220,6 +172,7 @@ def _from_gff(text: str, path: Path) -> Iterator[Gene]:
     for owner, forms in products.items():
         longest = max(forms.values(), key=lambda pieces: sum(piece.end - piece.start for piece in pieces))
         gene = by_id[owner][1] if owner in by_id else longest[0]
+        gene.phase = sorted(longest, key=lambda piece: piece.start)[0 if gene.is_forward else -1].phase
         gene.coding, gene.product = [(piece.start, piece.end) for piece in longest], longest[0].product
         if owner not in by_id:
             gene.start, gene.end = min(gene.coding)[0], max(gene.coding)[1]

@@ -9,12 +9,14 @@ import pyarrow as pa
 
 from nullrow.errors import InputError, first_line
 from nullrow.files.tables import Table
-from nullrow.files.writing import atomic_file, cache_folder
+from nullrow.files.writing import atomic_file
+from nullrow.paths import cache_folder
 from nullrow.progress import tracked
 
 ELEMENT_FLANK, PROMOTER_FLANK, SPACER = 500, 3000, 1000
 BUILDS = {"hg19": "hg19", "grch37": "hg19", "hg38": "hg38", "grch38": "hg38"}
-_BUILD_BY_CHR1 = {249_250_621: "hg19", 248_956_422: "hg38"}
+BUILDS |= {"mm10": "mm10", "grcm38": "mm10", "mm39": "mm39", "grcm39": "mm39"}
+_BUILD_BY_CHR1 = {249_250_621: "hg19", 248_956_422: "hg38", 195_471_971: "mm10", 195_154_279: "mm39"}
 _COMPLEMENT = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
 
 

@@ -11,13 +11,20 @@ import numpy as np
 
 from nullrow.errors import InputError, listing
 from nullrow.files.cells import as_text
-from nullrow.files.reading import as_utf8, read_bytes
-from nullrow.files.tables import Table, parse_table
+from nullrow.files.reading import read_content
+from nullrow.files.tabbed import tabbed_lines
+from nullrow.files.tables import ROW_NAMES, Table, parse_table
 from nullrow.genomes.annotation import Genome
 
 Pair = tuple[int, int]
 EVIDENCE_HEADERS = (("neighborhood", "neighbourhood"), ("fusion",), ("cooccurence", "cooccurrence"))
-_NOT_PHYSICAL = re.compile(r"genetic|colocalization|MI:0208|MI:0403|MI:2402", re.IGNORECASE)
+GENETIC, NOT_PHYSICAL, NEGATIVE = "genetic", "not physical", "negative"
+_GENETIC_TYPE = re.compile(r"genetic|MI:(0208|2402|236[89]|237[0-8])", re.IGNORECASE)
+"""MI:2368 to MI:2378 are BioGRID's kinds of genetic interaction, such as synthetic lethality."""
+_GENETIC_METHOD = re.compile(r"genetic interference|MI:0254", re.IGNORECASE)
+_COLOCALISATION = re.compile(r"colocalization|MI:0403", re.IGNORECASE)
+_MITAB_HEADER = re.compile(r"#?\s*ID(\(s\))? interactor", re.IGNORECASE)
+_MITAB_FIELDS = 15
 _BIOGRID_NAMES = ("Systematic Name", "SWISS-PROT Accessions", "Official Symbol")
 _SWAPS_AN_EDGE = 30
 
@@ -27,8 +34,8 @@ class Row(NamedTuple):
     second: list[str]
     """Each interactor's names, the most reliable first."""
     taxa: tuple[str, str] | None = None
-    is_physical: bool = True
-    """Not for genetic interactions, nor for tested pairs that did not interact."""
+    why_no_positive: str | None = None
+    """For a genetic interaction, or a tested pair that did not interact."""
 
 
 def _mitab(lines: list[list[str]]) -> list[Row]:
@@ -44,21 +51,23 @@ def _mitab(lines: list[list[str]]) -> list[Row]:
     def taxon(cell: str) -> str:
         return cell.partition(":")[2].partition("(")[0].partition("|")[0]
 
+    def why_no_positive(cells: list[str]) -> str | None:
+        if _GENETIC_TYPE.search(cells[11]) or _GENETIC_METHOD.search(cells[6]):
+            return GENETIC
+        if _COLOCALISATION.search(cells[11]):
+            return NOT_PHYSICAL
+        return NEGATIVE if "".join(cells[35:36]).lower() == "true" else None
+
     return [
-        Row(
-            names(cells, 0),
-            names(cells, 1),
-            (taxon(cells[9]), taxon(cells[10])),
-            not _NOT_PHYSICAL.search(cells[11]) and cells[35:36] != ["true"],
-        )
+        Row(names(cells, 0), names(cells, 1), (taxon(cells[9]), taxon(cells[10])), why_no_positive(cells))
         for cells in lines
-        if not cells[0].startswith(("#", "ID(s)"))
+        if not (cells[0].startswith("#") or _MITAB_HEADER.match(cells[0]))
     ]
 
 
 def _biogrid(lines: list[list[str]], path: Path) -> list[Row]:
     rows = []
-    for cells in lines[1:]:
+    for cells in (cells for cells in lines if cells != lines[0]):
         named = dict(zip(lines[0], cells, strict=False))
         try:
             first, second = (
@@ -66,15 +75,14 @@ def _biogrid(lines: list[list[str]], path: Path) -> list[Row]:
                 for side in "AB"
             )
             taxa = named["Organism ID Interactor A"], named["Organism ID Interactor B"]
-            rows.append(Row(first, second, taxa, named["Experimental System Type"] == "physical"))
+            rows.append(Row(first, second, taxa, None if named["Experimental System Type"] == "physical" else GENETIC))
         except KeyError as error:
             raise InputError(f"{path} lacks the column {error}. Download BioGRID's TAB 3.0 format.") from error
     return rows
 
 
 def _two_columns(table: Table, genome: Genome) -> list[Row]:
-    # A column without a header holds row names.
-    places = [at for at, header in enumerate(table.columns) if header][:2]
+    places = [at for at, header in enumerate(table.columns) if header not in ("", ROW_NAMES)][:2]
     if len(places) < 2:
         raise InputError(f"{table.name} has one column. Give two genes a row.")
     header = [table.columns[at] for at in places]
@@ -93,23 +101,25 @@ def _two_columns(table: Table, genome: Genome) -> list[Row]:
             "Name it 'label', or remove it."
         )
     rows = [
-        Row([first], [second], is_physical=kept)
+        Row([first], [second], why_no_positive=None if kept else NEGATIVE)
         for first, second, kept in zip(*columns, interacts.tolist(), strict=True)
     ]
     return [Row(header[:1], header[1:])] * (genome.find(header) is not None) + rows
 
 
 def read_rows(path: Path, genome: Genome) -> list[Row]:
-    data = read_bytes(path)
-    first = data[:20_000].lstrip(b"\xef\xbb\xbf").partition(b"\n")[0]
-    is_biogrid = b"BioGRID Interaction ID" in first
-    if not (is_biogrid or (first.count(b"\t") >= 14 and (b"ID(s) interactor" in first or b"taxid:" in first))):
-        return _two_columns(parse_table(data, str(path), ()), genome)
-    # Neither format quotes its cells, though both have quotation marks inside them.
-    lines = [line.rstrip("\r").split("\t") for line in as_utf8(data, str(path)).decode().split("\n") if line.strip()]
-    if short := next((cells for cells in lines if len(cells) < 15 and not cells[0].startswith("#")), None):
+    content = read_content(path)
+    head = [cells for _, cells in tabbed_lines(content[:100_000])] if isinstance(content, str) else []
+    first = next((cells for cells in head if len(cells) >= _MITAB_FIELDS), [""])
+    is_biogrid = "BioGRID Interaction ID" in first[0]
+    is_mitab = _MITAB_HEADER.match(first[0]) or any("taxid:" in cell for cell in first)
+    if isinstance(content, bytes) or not (is_biogrid or is_mitab):
+        return _two_columns(parse_table(content, str(path), ()), genome)
+    lines = [cells for _, cells in tabbed_lines(content) if len(cells) >= _MITAB_FIELDS or not cells[0].startswith("#")]
+    if short := next((cells for cells in lines if len(cells) < _MITAB_FIELDS), None):
         raise InputError(
-            f"{path}: the row of {short[0][:40]!r} has {len(short)} fields, and needs at least 15. Get a fresh copy."
+            f"{path}: the row of {short[0][:40]!r} has {len(short)} fields, and needs at least {_MITAB_FIELDS}. Get a "
+            "fresh copy."
         )
     return _biogrid(lines, path) if is_biogrid else _mitab(lines)
 
@@ -119,6 +129,8 @@ class Screen:
     name: str
     pairs: list[Pair]
     note: str
+    conflict: str | None = None
+    """A sentence on the pairs that are listed both as interacting and as not."""
 
 
 def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Screen:
@@ -126,15 +138,20 @@ def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Scree
     rows = read_rows(path, genome)
     genes = [(genome.find(row.first), genome.find(row.second)) for row in rows]
     mapped = Counter(
-        row.taxa[0] for row, pair in zip(rows, genes, strict=True) if row.taxa and row.is_physical and None not in pair
+        row.taxa[0]
+        for row, pair in zip(rows, genes, strict=True)
+        if row.taxa and not row.why_no_positive and None not in pair
     )
     taxa = taxa or [taxon for taxon, _ in mapped.most_common(1)]
     pairs: set[Pair] = set()
+    negatives: set[Pair] = set()
     dropped: Counter[str] = Counter()
     unmapped = set()
     for row, (a, b) in zip(rows, genes, strict=True):
-        if not row.is_physical:
-            dropped["not physical or negative"] += 1
+        if row.why_no_positive:
+            dropped[row.why_no_positive] += 1
+            if row.why_no_positive == NEGATIVE and a is not None and b is not None:
+                negatives.add((min(a, b), max(a, b)))
         elif row.taxa and not set(row.taxa) <= set(taxa):
             dropped["of another taxon"] += 1
         elif a is None or b is None:
@@ -154,9 +171,13 @@ def read_screen(path: Path, name: str, genome: Genome, taxa: list[str]) -> Scree
             "and name genes by locus tag or name."
         )
     species = f" of taxon {listing(taxa)}" if rows[0].taxa else ""
-    return Screen(
-        name, sorted(pairs), f"{name}: {len(pairs):,} pairs{species} from {len(rows):,} rows. Left out: {left_out}."
+    note = f"{name}: {len(pairs):,} pairs{species} from {len(rows):,} rows. Left out: {left_out}."
+    both = [" and ".join(genome.genes[gene].names[0] for gene in pair) for pair in sorted(pairs & negatives)]
+    conflict = (
+        f"{name} lists {len(both):,} pairs both as interacting and as not, in either order: {listing(both, 3)}. They "
+        "count as interacting."
     )
+    return Screen(name, sorted(pairs), note, conflict if both else None)
 
 
 def read_evidence(table: Table, genome: Genome) -> set[Pair]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from nullrow.errors import InputError
 from nullrow.files.reading import read_text
+from nullrow.files.tabbed import tabbed_lines
 from nullrow.files.tables import Table
 from nullrow.genomes.operons import LEAST_READS
 
 
 def _read(path: Path, *names: str) -> list[list[str]]:
     """The named columns. RegulonDB numbers its headers, like `1)tuId`, and quotes nothing."""
-    lines = [line.split("\t") for line in read_text(path).splitlines() if line.strip() and not line.startswith("#")]
+    lines = [cells for _, cells in tabbed_lines(read_text(path)) if not cells[0].startswith("#")]
     header = [re.sub(r"^\d+\)", "", cell.strip()).strip() for cell in lines[0]] if lines else []
     if lacking := [name for name in names if name not in header]:
         raise InputError(
@@ -37,7 +38,8 @@ def labels(units_file: Path, products_file: Path, items: Table) -> dict[str, np.
             units_of[tag].add(unit)
         if any(code.strip().startswith("EXP") for code in re.split(r"[;\[\]]", evidence)):
             experimental.add(unit)
-            strong |= {unit} if confidence[:1] in ("C", "S") else set()
+        if confidence[:1] in ("C", "S"):
+            strong.add(unit)
     if not experimental:
         raise InputError(f"{units_file} has no evidence code that starts with EXP. Use RegulonDB's full TUSet file.")
 

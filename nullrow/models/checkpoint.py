@@ -11,6 +11,7 @@ import yaml
 from nullrow import hub
 from nullrow.errors import InputError, first_line
 from nullrow.files.reading import file_sha256
+from nullrow.paths import user_path
 from nullrow.sequences.letters import Molecule
 
 STRATEGIES = ("auto", "masked", "causal", "probe", "cosine")
@@ -54,7 +55,7 @@ class Checkpoint:
 
 
 def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if name and folder.is_dir():
         if revision:
             raise InputError(f"{name} is a folder, which has no revisions. Drop --revision.")
@@ -70,7 +71,7 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
         raise InputError(
             f"The model {name} has no config.json. Give a checkpoint that `transformers` saved."
         ) from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"The config.json of {name} is damaged ({first_line(error)}). Get a fresh copy.") from error
     return Checkpoint(name, folder, revision or _fingerprint(folder), config, _licence(folder))
 

@@ -10,10 +10,10 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from nullrow.files.writing import cache_folder
 from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.runner import Chunk, Job, Runner, Sequences
 from nullrow.models.tokens import Reader
+from nullrow.paths import cache_folder
 from nullrow.sequences.letters import CHAIN_BREAK
 
 DEPTHS = (0.25, 0.5, 0.75, 1.0)

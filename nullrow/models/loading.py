@@ -14,6 +14,7 @@ from nullrow.models.backend import Backend
 from nullrow.models.checkpoint import Checkpoint, ModelOptions, find_checkpoint
 from nullrow.models.families import CheckpointAdapter, import_packages, require
 from nullrow.models.plain import METHODS, Plain
+from nullrow.paths import is_folder, user_path
 from nullrow.plugins import load_script, plugin_files
 
 
@@ -76,10 +77,10 @@ def _adapter_for(given: Any) -> tuple[Any, str]:
         return adapter, str(getattr(adapter, "name", "") or type(adapter).__name__)
     text = os.fspath(given)
     file, _, wanted = text.rpartition(":") if ".py:" in text else (text, "", "")
-    if text and Path(text).expanduser().is_dir():
+    if is_folder(text):
         return None, text
     if file.endswith(".py"):
-        if not (path := Path(file).expanduser()).is_file():
+        if not (path := user_path(file)).is_file():
             raise InputError(f"There is no adapter file {file}. Check the path.")
         if (folder := str(path.resolve().parent)) not in sys.path:
             sys.path.append(folder)  # As for a script, the modules beside it can be imported.
@@ -113,13 +114,19 @@ def _families() -> list[CheckpointAdapter]:
 
 def _checkpoint(name: str, chosen: CheckpointAdapter | None, options: ModelOptions) -> Checkpoint:
     source, revision = chosen.checkpoint if chosen else name, options.revision
-    is_folder = Path(source).expanduser().is_dir()
-    if not is_folder and (by_id := chosen or next((each for each in _families() if each.claims(source, None)), None)):
+    if not is_folder(source) and (
+        by_id := chosen or next((each for each in _families() if each.claims(source, None)), None)
+    ):
         require(by_id.variant(source, None), source, options)
         revision = revision or by_id.revision
     try:
         return find_checkpoint(source, revision)
     except InputError as error:
-        if "/" in source or is_folder or chosen or not (near := suggest(source, built_in_adapters())).endswith("?"):
+        if (
+            "/" in source
+            or is_folder(source)
+            or chosen
+            or not (near := suggest(source, built_in_adapters())).endswith("?")
+        ):
             raise
         raise InputError(f"{error} {near}") from error

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from nullrow.errors import InputError
-from nullrow.files.writing import atomic_file, cache_folder
+from nullrow.files.writing import atomic_file
+from nullrow.paths import cache_folder
 from nullrow.progress import note
 
 KEY = np.dtype("S16")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Record
+from nullrow.analysis.study import MANY_MODELS, Record
 from nullrow.errors import suggest
 from nullrow.plans.schema import SOLE_MODEL, Comparison, Rule, parse_plan
 from nullrow.stats.metrics import METRICS
@@ -83,7 +83,10 @@ def _compare(check: Comparison, results: Results) -> Outcome:
     first, second = _scorer(check.scorer, results), _scorer(check.against, results)
     metric, unit, population = _place(check, results)
     what = f"{first} minus {second} in {metric}"
-    value, low, high = _interval(results.difference(first, second, metric, unit, population), what)
+    record = results.difference(first, second, metric, unit, population)
+    if record is None and len(results.contenders) > MANY_MODELS:
+        raise _NotExecuted(f"A report of over {MANY_MODELS} models does not hold {what}. Run these two by themselves.")
+    value, low, high = _interval(record, what)
     met = high < -check.margin if METRICS[metric].is_error else low > check.margin
     needed = f"below {0 - check.margin:g}" if METRICS[metric].is_error else f"above {check.margin:g}"
     return met, f"{what} is {value:+.4g} [{low:.4g}, {high:.4g}]; the interval must lie {needed}."

@@ -10,7 +10,7 @@ from nullrow.analysis.findings import CODES
 from nullrow.analysis.study import Record, metric_named
 from nullrow.errors import suggest
 from nullrow.files.documents import Strict, parse_document
-from nullrow.files.reading import as_utf8, read_bytes
+from nullrow.files.reading import decoded, read_bytes
 from nullrow.tasks.breakdowns import Breakdown
 
 FORMAT = 1
@@ -92,5 +92,5 @@ def parse_plan(text: str, name: str) -> Plan:
 def read_plan(path: Path) -> tuple[Record, Plan]:
     """The plan's entry in a receipt, and the plan."""
     content = read_bytes(path)
-    text = as_utf8(content, str(path)).decode()
+    text = decoded(content, str(path))
     return {"name": path.name, "sha256": hashlib.sha256(content).hexdigest(), "text": text}, parse_plan(text, str(path))

@@ -13,16 +13,18 @@ import pyarrow.compute as pc
 from nullrow.analysis.study import Record, Scorer, text_array
 from nullrow.errors import InputError, listing
 from nullrow.files import vcf
-from nullrow.files.cells import flags
+from nullrow.files.cells import flags, in_one_form
 from nullrow.files.grids import Grid
-from nullrow.files.reading import as_utf8, read_bytes
-from nullrow.files.tables import Table, is_path, parse_table, read_table, split_sheet, stem
+from nullrow.files.reading import read_content
+from nullrow.files.repeats import one_row_an_id
+from nullrow.files.tables import ROW_NAMES, Table, is_path, parse_table, read_table, split_sheet, stem
 from nullrow.tasks.own import ID_HEADERS
 from nullrow.tasks.problem import Problem
+from nullrow.tasks.published import Published
 from nullrow.tasks.spec import Task
 
 SCORE_HEADERS = ("score", "prediction")
-_ID_HEADERS = (*ID_HEADERS, "mutant")
+_ID_HEADERS = (*ID_HEADERS, "mutant", ROW_NAMES)
 _CONFIG_HEADERS = ("config", "DMS_id")
 _LOCUS_COLUMNS = ("locus_hg38", "locus_hg19")
 _LISTED_IDS = 1000
@@ -41,6 +43,9 @@ class Predictions:
     description: str
     reasons: np.ndarray | None = None
     loci: pa.Array | None = None
+    notes: list[str] = field(default_factory=list)
+    """On rows that were left out or joined."""
+    licence: str = ""
     matched: np.ndarray = field(init=False)
     is_qualified: bool = False
 
@@ -62,7 +67,7 @@ class Predictions:
         scores, codes = np.full(len(problem), np.nan), np.full(len(problem), len(given.categories), np.int8)
         scores[item[rows]], codes[item[rows]] = self.scores[rows], given.codes[rows]
         reasons = pd.Categorical.from_codes(codes, [*given.categories, "not in the file"])
-        return Scorer(name, scores, reasons=reasons, description=self.description)
+        return Scorer(name, scores, reasons=reasons, description=self.description, licence=self.licence)
 
     def _items(self, problem: Problem) -> np.ndarray:
         """The task's row for each of ours, or −1. Among several configs, only `CONFIG/ID` names an item."""
@@ -71,7 +76,10 @@ class Predictions:
             return np.arange(len(known))
         item = pc.index_in(self.ids, known) if len(problem.spec.configs) == 1 else pa.nulls(len(self.ids), pa.int32())
         if item.null_count:
-            qualified = pc.index_in(self.ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))
+            ids, known = in_one_form(self.ids), in_one_form(known)
+            if len(problem.spec.configs) == 1:
+                item = pc.coalesce(item, pc.index_in(ids, known))
+            qualified = pc.index_in(ids, pc.utf8_replace_slice(known, 0, 0, f"{problem.name}/"))
             self.is_qualified |= qualified.null_count < len(item)
             item = pc.coalesce(item, qualified)
         if self.loci is not None:
@@ -121,42 +129,76 @@ def read_predictions(
     *,
     decimal: str | None,
     id_column: str | None = None,
-    also: Sequence[str | None] = (),
+    label: str | None = None,
 ) -> list[Predictions]:
     """From a table, a VCF file or a folder of tables named by config: those of `columns` that it has, else `score`."""
-    headers = [id_column] if id_column else list(_ID_HEADERS)
-    wanted = [*headers, *SCORE_HEADERS, *columns, *also]
+    request = _Request([id_column] if id_column else list(_ID_HEADERS), columns, label)
+    wanted = [*request.id_headers, *SCORE_HEADERS, *columns, label]
     if isinstance(source, pd.Series):
         source = {"item_id": source.index, "score": source}
     if not is_path(source):
-        return list(_from_table(read_table(source, decimal=decimal), headers, columns))
+        return request.read(read_table(source, decimal=decimal))
     path, sheet = split_sheet(source)
     if path.is_dir():
         tables = {stem(file): read_table(file, wanted, decimal=decimal) for file in files_of(path)}
-        return _joined(path, [list(_from_table(table, headers, columns, config)) for config, table in tables.items()])
-    data = read_bytes(path)
-    if vcf.is_vcf(data):
-        return list(_from_vcf(as_utf8(data, str(path)).decode(), str(path)))
-    return list(_from_table(parse_table(data, str(path), wanted, decimal=decimal, sheet=sheet), headers, columns))
+        return _joined(path, [request.read(table, config) for config, table in tables.items()])
+    content = read_content(path)
+    if isinstance(content, str) and vcf.is_vcf(content):
+        return list(_from_calls(vcf.vcf_records(content, str(path)), str(path)))
+    table = parse_table(content, str(path), wanted, decimal=decimal, sheet=sheet)
+    if not request.score_columns(table) and vcf.is_annotated_table(table):
+        return list(_from_calls(vcf.table_records(table, table.find(*request.id_headers)), str(path)))
+    return request.read(table)
 
 
-def _from_table(
-    table: Table, id_headers: Sequence[str], columns: Sequence[str], config: str | None = None
-) -> Iterator[Predictions]:
-    ids = table.text(table.require(*id_headers), required=True)
-    if header := table.find(*_CONFIG_HEADERS):
-        ids = pc.binary_join_element_wise(table.text(header, required=True), ids, pa.scalar("/", ids.type))
-    elif config:
-        ids = pc.utf8_replace_slice(ids, 0, 0, f"{config}/")
-    chosen = [column for column in columns if table.find(column)]
-    if not chosen and not table.find(*SCORE_HEADERS):
-        raise InputError(
-            f"{table.name} has no column 'score'. Name one of its columns with --score: {listing(table.columns, 12)}."
-        )
-    for column in chosen or [table.require(*SCORE_HEADERS)]:
-        scores = table.numbers(column)
-        table.distinct_rows(ids, scores)
-        yield Predictions(table, column if chosen else None, ids, scores, "given scores")
+def read_published(by_config: list[Published], task: Task) -> Predictions:
+    """One model's published scores, on all the configs that it has."""
+    request, is_suite = _Request(["item_id"], (), None), len(task.spec.configs) > 1
+    files = [request.read(each.table(), each.config if is_suite else None) for each in by_config]
+    [read] = files[0] if len(files) == 1 else _joined(by_config[0].path, files)
+    # If the configs differ in their terms, the non-commercial ones hold for the whole.
+    restricted = task.spec.published_scores and task.spec.published_scores.restricted_licence
+    licences = [each.licence for each in by_config]
+    read.licence = restricted if restricted and restricted in licences else licences[0]
+    read.description = f"as published with the task ({read.licence})"
+    return read
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Which columns to read from a table of scores."""
+
+    id_headers: Sequence[str]
+    columns: Sequence[str]
+    label: str | None
+
+    def score_columns(self, table: Table) -> list[str]:
+        chosen = [column for column in self.columns if table.find(column) and not vcf.is_annotation(table, column)]
+        return chosen or list(filter(None, [table.find(*SCORE_HEADERS)]))
+
+    def read(self, table: Table, config: str | None = None) -> list[Predictions]:
+        ids = table.text(table.require(*self.id_headers))
+        if header := table.find(*_CONFIG_HEADERS):
+            ids = pc.binary_join_element_wise(table.text(header, required=True), ids, pa.scalar("/", ids.type))
+        elif config:
+            ids = pc.utf8_replace_slice(ids, 0, 0, f"{config}/")
+        if not (columns := self.score_columns(table)):
+            raise InputError(
+                f"{table.name} has no column 'score'. Name one of its columns with --score: "
+                f"{listing(table.columns, 12)}."
+            )
+        table, ids, notes = one_row_an_id(table, ids, scores=columns, same=[self.label] if self.label else [])
+        return [
+            Predictions(
+                table,
+                column if column in self.columns else None,
+                ids,
+                table.numbers(column),
+                "given scores",
+                notes=notes,
+            )
+            for column in columns
+        ]
 
 
 def _joined(folder: Path, files: list[list[Predictions]]) -> list[Predictions]:
@@ -165,18 +207,19 @@ def _joined(folder: Path, files: list[list[Predictions]]) -> list[Predictions]:
     joined = []
     for pieces in zip(*files, strict=True):
         ids, scores = pa.concat_arrays([each.ids for each in pieces]), np.concatenate([each.scores for each in pieces])
+        notes = [note for each in pieces for note in each.notes]
         table = Table(str(folder), Grid(pa.table({"item_id": ids}), lambda row: f"row {row + 1} of the joined files"))
-        joined.append(Predictions(table, pieces[0].column, ids, scores, pieces[0].description))
+        joined.append(Predictions(table, pieces[0].column, ids, scores, pieces[0].description, notes=notes))
     return joined
 
 
-def _from_vcf(text: str, name: str) -> Iterator[Predictions]:
-    tools = vcf.read_calls(text, name)
+def _from_calls(records: Iterator[vcf.Record], name: str) -> Iterator[Predictions]:
+    tools = vcf.read_calls(records, name)
     for tool, (rule, calls) in tools.items():
         loci = text_array([call.locus for call in calls])
         ids = text_array([call.id for call in calls])
         ids = pc.if_else(flags(pc.equal(ids, ".")), loci, ids)
-        lines = [f"line {call.line}" for call in calls]
+        lines = [call.place for call in calls]
         table = Table(name, Grid(pa.table({"item_id": ids}), lines.__getitem__))
         scores, reasons = np.array([call.score for call in calls]), np.array([call.reason for call in calls], object)
         yield Predictions(table, tool if len(tools) > 1 else None, ids, scores, rule, reasons, loci)

@@ -9,6 +9,7 @@ from nullrow.analysis.study import Record
 from nullrow.boards.stores import CARD, FolderStore, require_shareable
 from nullrow.errors import InputError, suggest
 from nullrow.files.writing import atomic_folder, free_folder
+from nullrow.paths import user_path
 from nullrow.plugins import plugin_folders
 from nullrow.publishing.code_repos import stage_metric, stage_space
 from nullrow.publishing.repos import RESULTS_NAME, Repo, check_namespace, synchronise
@@ -72,7 +73,7 @@ def _results_repo(folders: list[str], namespace: str, licence: str | None, root:
     repo.write("README.md", CARD)
     staged = FolderStore(repo.folder)
     for folder in folders:
-        source = FolderStore(Path(folder).expanduser())
+        source = FolderStore(user_path(folder))
         if not (entries := source.entries()) or source.unreadable:
             raise InputError(
                 next(

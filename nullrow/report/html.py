@@ -7,7 +7,7 @@ from typing import Any
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.study import Study
-from nullrow.errors import listing
+from nullrow.errors import listing, printable
 from nullrow.report import designs, rungs, sentences, sheets
 from nullrow.report.methods import methods
 from nullrow.report.sheets import Sheet
@@ -29,10 +29,19 @@ def template(name: str) -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader("nullrow.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("nullrow.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        finalize=_shown,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template(name)
+
+
+def _shown(value: Any) -> Any:
+    """Every text on a page passes through here, so no control character in a user's name reaches the file."""
+    return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
 
 
 def _render(results: Results, study: Study, *, whole_page: bool) -> str:

@@ -22,6 +22,7 @@ _SCRAMBLING = {
     "that of the number of mutations kept",
     "groups": "the groups' effects permuted among the groups",
 }
+_MOST_ANSWERS = 3
 _GRAVE = (
     "explained_by_shortcut",
     "reversed_direction",
@@ -219,7 +220,12 @@ def _outcome(results: Results) -> Iterator[str]:
     if lost := [each["scorer"] for each in verdicts if each.get("adjusted", each["verdict"]) != each["verdict"]]:
         yield f"Not separated once the number of models is allowed for: {', '.join(lost)}."
     yield from (f"{each['scorer']}:{rungs.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each)
-    yield from (f"For {each['scorer']}: {each['scope']}" for each in verdicts if each.get("scope"))
+    if len(verdicts) <= _MOST_ANSWERS and results.is_current:
+        yield from (each["summary"] for each in verdicts if each["tested"])
+        if len(results.headline_units) == 1:
+            yield from sentences.separations(results, results.headline_units[0])
+    elif any(each.get("scope") for each in verdicts):
+        yield "These verdicts are about the mean over the parts that were run."
     for code in _GRAVE:
         messages = [each["message"] for each in results.data["findings"] if each["code"] == code]
         yield from messages[:1]

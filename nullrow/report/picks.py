@@ -2,23 +2,29 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from nullrow.analysis.study import Record
-from nullrow.errors import InputError, listing
-from nullrow.files.writing import atomic_files
-from nullrow.report import terminal
+from nullrow.errors import InputError, listing, printable
+from nullrow.files.writing import atomic_files, check_replaceable
+from nullrow.paths import user_path
+from nullrow.report import screen
 from nullrow.report.sheets import Sheet, hits
 
 FORMAT = 1
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_START_OF_PICKS = re.compile(
+    rb'rank([,\t])item_id\1score\1tied_at_cutoff(\1label\1hit)?\r?\n|\{\s*"format": \d+,\s*"scorer": '
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def spreadsheet_safe(text: str) -> str:
-    """A spreadsheet would run some texts as formulas."""
+    """A spreadsheet would run some texts as formulas, and a terminal would obey an escape character."""
+    text = printable(text)
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
@@ -43,16 +49,16 @@ class Picks:
 
     def save(self, place: str | os.PathLike[str]) -> None:
         """To a `.csv` or `.tsv` file; or to a folder, as `picks.csv` and `picks.json`."""
-        table, record = output_files(Path(place).expanduser())
+        table, record = output_files(user_path(place))
         frame = self.to_frame()
         frame["item_id"] = list(map(spreadsheet_safe, self.ids))
-        with atomic_files(table.parent) as scratch:
+        with atomic_files(table.parent, _is_of_picks) as scratch:
             frame.to_csv(scratch / table.name, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
             if record:
                 (scratch / record.name).write_text(self.to_json() + "\n", "utf-8")
 
     def __repr__(self) -> str:
-        return terminal.as_text(self.__rich__())
+        return screen.as_text(self.__rich__())
 
     def __rich__(self) -> Any:
         labelled = self["against_chance"] is not None
@@ -69,7 +75,7 @@ class Picks:
         headers = ["Rank", "Item", "Score", *(["Hit"] if labelled else []), ""]
         sheet = Sheet("", headers, rows, (1, *range(3, len(headers))))
         # The summary comes last, where a long list leaves it on the screen.
-        return terminal.spaced([[terminal.SheetView(sheet)], [terminal.tagged(self._summary(), "bold")]])
+        return screen.spaced([[screen.SheetView(sheet)], [screen.Tagged(self._summary(), "bold")]])
 
     def _summary(self) -> list[tuple[str, str]]:
         cut, lost = self["cut"], self["unrankable"]
@@ -102,6 +108,18 @@ class Picks:
             if (ties := chance["over_tie_breaks"])["hits_min"] != ties["hits_max"]:
                 lines.append(("", f"Over all tie-breaks the hits are {hits(ties)}."))
         return lines + [("note", note) for note in self["notes"]]
+
+
+def check_picks_place(place: Path) -> None:
+    """Fail before a long run if its picks could not be saved there."""
+    table, record = output_files(place)
+    check_replaceable(table.parent, [path.name for path in (table, record) if path], _is_of_picks)
+
+
+def _is_of_picks(path: Path) -> bool:
+    """By its first bytes. A table to which someone has added a column is theirs."""
+    with path.open("rb") as stream:
+        return bool(_START_OF_PICKS.match(stream.read(200)))
 
 
 def output_files(place: Path) -> tuple[Path, Path | None]:

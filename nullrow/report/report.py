@@ -16,12 +16,15 @@ from nullrow.analysis.lookup import Results
 from nullrow.analysis.storage import from_table, to_tables
 from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
+from nullrow.files.nesting import check_json_depth
 from nullrow.files.reading import file_sha256, read_text
-from nullrow.files.writing import atomic_files, settle
-from nullrow.report import designs, html, methods, paper, receipt, terminal
+from nullrow.files.writing import atomic_files, check_replaceable, settle
+from nullrow.paths import user_path
+from nullrow.report import designs, html, methods, paper, receipt, screen, terminal
 
 FORMAT = 1
 REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
+_USUAL_FILES = (ITEMS_FILE, PAGE_FILE, "table.md", "table.tex", "methods.txt", REPORT_FILE)
 
 
 class Report(Mapping[str, Any]):
@@ -40,7 +43,7 @@ class Report(Mapping[str, Any]):
         return len(self._data)
 
     def __repr__(self) -> str:
-        return terminal.as_text(terminal.report_view(Results(self._data)))
+        return screen.as_text(terminal.report_view(Results(self._data)))
 
     def __rich__(self) -> Any:
         return terminal.report_view(Results(self._data))
@@ -78,8 +81,8 @@ class Report(Mapping[str, Any]):
         return methods.methods(Results(self._data))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the report's files, in place of an earlier report's."""
-        folder = Path(folder).expanduser()
+        """Write the report's files, in place of an earlier report's. No other file is replaced."""
+        folder = user_path(folder)
         texts = {
             PAGE_FILE: self.to_html(),
             "table.md": self.to_markdown(),
@@ -95,8 +98,8 @@ class Report(Mapping[str, Any]):
                 if path.parent == folder.resolve() and path.name in names:
                     raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
                 record["from_report"] = os.path.relpath(path, folder.resolve())
-        outdated = designs.FILE not in texts and designs.FILE in _files_of_report(folder)
-        with atomic_files(folder) as scratch:
+        outdated = designs.FILE not in texts and _is_of_report(folder / designs.FILE)
+        with atomic_files(folder, _is_of_report) as scratch:
             _write_items(self._studies, scratch / ITEMS_FILE)
             for name, text in texts.items():
                 (scratch / name).write_text(text + "\n", "utf-8")
@@ -129,11 +132,18 @@ def checked_items(folder: Path, report: Record) -> pa.Table:
     return items
 
 
-def _files_of_report(folder: Path) -> list[str]:
+def check_report_folder(folder: Path) -> None:
+    """Fail before a long run if its report could not be saved there."""
+    check_replaceable(folder, _USUAL_FILES, _is_of_report)
+
+
+def _is_of_report(path: Path) -> bool:
+    """Whether the file is as the report in its folder left it."""
     try:
-        return list(read_report(folder)["receipt"]["outputs"]["files"])
+        hashes = checked_report(path.parent)["receipt"]["outputs"].get("files", {})
+        return path.name == REPORT_FILE or (path.is_file() and hashes.get(path.name) == file_sha256(path))
     except (InputError, KeyError, TypeError):
-        return []
+        return False
 
 
 def _write_items(studies: list[Study], path: Path) -> None:
@@ -146,7 +156,7 @@ def _write_items(studies: list[Study], path: Path) -> None:
 
 
 def report_folder(given: str | os.PathLike[str]) -> Path:
-    path = Path(given).expanduser()
+    path = user_path(given)
     folder = path.parent if path.name == REPORT_FILE else path
     settle(folder)
     if not (folder / REPORT_FILE).is_file():
@@ -156,10 +166,14 @@ def report_folder(given: str | os.PathLike[str]) -> Path:
 
 def read_report(folder: Path) -> Record:
     path = folder / REPORT_FILE
+    text = read_text(path)
+    check_json_depth(text.encode(), str(path))
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Get a fresh copy.") from error
+    except ValueError as error:
+        raise InputError(f"{path} holds a number with too many digits. Get a fresh copy.") from error
     if not (isinstance(data, dict) and isinstance(data.get("format"), int) and isinstance(data.get("receipt"), dict)):
         raise InputError(f"{path} is not a nullrow report. Name a folder that --out wrote.")
     if data["format"] > FORMAT:

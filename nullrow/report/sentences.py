@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import combinations
 
 from nullrow.analysis.findings import CODES
 from nullrow.analysis.lookup import Results
@@ -150,6 +151,22 @@ def resampling(results: Results, unit: str | None = None) -> str:
     return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}{how}."
 
 
+def separations(results: Results, unit: str) -> list[str]:
+    """For each pair of models, whether one is shown to beat the other."""
+    metric, lines = results.primary, []
+    for first, second in combinations(results.contenders, 2):
+        record = results.difference(first, second, metric, unit, results.population(metric))
+        if record is None or record["low"] is None or "separated" not in record:
+            continue
+        if not record["separated"]:
+            lines.append(f"{first} and {second} are not separated: neither is shown to be better.")
+        elif (record["value"] < 0) == METRICS[metric].is_error:
+            lines.append(f"{first} beats {second}.")
+        else:
+            lines.append(f"{second} beats {first}.")
+    return lines
+
+
 def further_intervals(results: Results, unit: str) -> str:
     """What the last columns of the table of differences mean."""
     lines = (
@@ -199,6 +216,11 @@ def closeness(record: Record, *, named: bool) -> str:
         facts.append(f"{record['validation_relatives']:,} test items have a relative among the validation rows")
     if record["shared_group"] is not None:
         facts.append(f"{record['shared_group']:,} test items share a group with training")
+    if record.get("test_positions"):
+        facts.append(
+            f"{record['positions_in_training']:,} of {record['test_positions']:,} test positions are mutated in "
+            "training too"
+        )
     sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
     if not record["n_validation"]:
         sizes = f"{record['n_train']:,} training rows and {record['n_test']:,} test items"

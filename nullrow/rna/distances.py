@@ -1,12 +1,13 @@
 """How far a mutant's embedding lies from the wild type's, at each nucleotide."""
 
-import numba
 import numpy as np
+
+from nullrow.stats.compiling import compiled
 
 _ROUNDING = 1e-15
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def cosine_distances(wild: np.ndarray, mutants: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`wild` has a vector for each nucleotide, and `mutants[m, rows[m, k]]` is mutant m's for nucleotide k.
 

@@ -17,6 +17,8 @@ _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl")
 _DOT_BRACKET = (".dbn", ".db", ".dot", ".fold", ".vienna")
 SUFFIXES = (*_DOT_BRACKET, ".sto", ".stk", ".stockholm", ".seed", ".seed.txt", ".bpseq", ".ct", *_TABLES)
 _ENERGY = re.compile(r"\s+[(\[{]?\s*[-+]?\d.*$")
+_ENSEMBLE = re.compile(r"\s[\[{]\s*[-+]?\d[^\]}]*[\]}]$|^frequency of mfe structure")
+"""The lines that `RNAfold -p` writes after the structure of minimum energy."""
 _CT_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z])\s+\d+\s+\d+\s+(\d+)\s+-?\d+(\s.*)?$")
 _BPSEQ_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z])\s+(\d+)\s*$")
 _LIKE_A_ROW = re.compile(r"\s*\d+\s+\S\s")
@@ -75,6 +77,8 @@ def _dot_bracket(lines: list[str], file: str, default_name: str) -> Iterator[Ann
             sequence, structure, start = line if letters else "", "", number
         elif letters and not structure:
             sequence += line
+        elif 0 < len(sequence) <= len(structure) and _ENSEMBLE.search(line):
+            continue
         elif line and not line.startswith("#"):
             if not sequence:
                 raise InputError(

@@ -1,10 +1,10 @@
 """Alphabets, and what can be counted in a sequence."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
-import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from nullrow.errors import InputError
 from nullrow.files.alignments import fasta_records
 from nullrow.files.reading import read_text
+from nullrow.paths import is_file, user_path
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import text_bytes
 
 Molecule = Literal["protein", "dna", "rna"]
@@ -29,13 +31,23 @@ def tidy(sequences: pa.Array) -> pa.Array:
     return pc.ascii_upper(pc.replace_substring_regex(sequences.cast(pa.large_string()), r"\s+", ""))
 
 
+def without_final_stop(sequences: pa.Array, wild_type: str | None) -> pa.Array:
+    """A final `*` only ends a protein. Where it stands in place of the wild type's last residue, it is a mutation.
+
+    >>> without_final_stop(pa.array(["MKT*", "MK*", "M*T"]), "MKT").to_pylist()
+    ['MKT', 'MK*', 'M*T']
+    """
+    ends = pc.and_(pc.ends_with(sequences, "*"), pc.not_equal(pc.binary_length(sequences), len(wild_type or "*")))
+    return pc.if_else(ends, pc.utf8_slice_codeunits(sequences, 0, -1), sequences)
+
+
 def canonical(sequences: pa.Array, molecule: Molecule | None) -> pa.Array:
     """Upper case, and T for U in nucleic acids: the one spelling that models and controls see."""
     upper = pc.ascii_upper(sequences.cast(pa.large_string()))
     return pc.replace_substring(upper, "U", "T") if molecule in ("dna", "rna") else upper
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _count(data: np.ndarray, offsets: np.ndarray, column: np.ndarray, width: int) -> np.ndarray:
     counts = np.zeros((len(offsets) - 1, width), np.int32)
     for item in range(len(counts)):
@@ -91,6 +103,6 @@ def read_wild_type(path: Path) -> str:
 
 def wild_type_from(given: str | os.PathLike[str]) -> str:
     """From a FASTA file, or the letters themselves."""
-    if isinstance(given, str) and given.isascii() and given.isalpha() and given.isupper() and not os.path.isfile(given):  # noqa: PTH113
-        return given
-    return read_wild_type(Path(given).expanduser())
+    if isinstance(given, str) and re.fullmatch(r"[A-Z]+\*?", given) and not is_file(given):
+        return given.removesuffix("*")
+    return read_wild_type(user_path(given))

@@ -2,10 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 import pyarrow as pa
 
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, text_bytes
 
 _WIDTH = 128
@@ -22,7 +22,7 @@ def minhash(sequences: pa.Array) -> np.ndarray:
     return _minhash(data, bounds, k)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _minhash(data: np.ndarray, bounds: np.ndarray, k: int) -> np.ndarray:
     signatures = np.empty((len(bounds) - 1, _WIDTH), np.uint8)
     factors = np.empty(_WIDTH, np.uint32)
@@ -43,7 +43,7 @@ def _minhash(data: np.ndarray, bounds: np.ndarray, k: int) -> np.ndarray:
     return signatures
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def best_matches(
     queries: np.ndarray, targets: np.ndarray, query_group: np.ndarray, target_group: np.ndarray, count: int
 ) -> np.ndarray:
@@ -78,7 +78,7 @@ def jaccard(first: np.ndarray, second: np.ndarray) -> float:
     return float((np.isin(smallest, first) & np.isin(smallest, second)).sum() / max(1, len(smallest)))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _kmer_hashes(data: np.ndarray, bounds: np.ndarray, k: int) -> np.ndarray:
     hashes, count = np.empty(bounds[-1] - bounds[0], np.uint64), 0
     for item in range(len(bounds) - 1):

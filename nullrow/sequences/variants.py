@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn, Self
 
-import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError
 from nullrow.files.cells import flags
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import text_bytes
 
 Where = Callable[[int], str]
@@ -175,6 +175,10 @@ class Substitutions:
         """One number for each entry's reference and position."""
         return (self.reference[self.item] << 32) + self.positions
 
+    def sites(self) -> np.ndarray:
+        """A number for each distinct mutated position."""
+        return np.unique(self._site)
+
     def _is_common(self, keys: np.ndarray) -> np.ndarray:
         _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return counts[key] > _FIXED_SHARE * len(self)
@@ -287,7 +291,7 @@ def _contradiction(reference: str, positions: np.ndarray, old: np.ndarray, posit
     return f"{problem}. Check the wild type, and that positions count from 1"
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _differences(
     data: np.ndarray, bounds: np.ndarray, wild: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -19,8 +19,8 @@ from nullrow.boards.entries import About, Entry, Setting
 from nullrow.boards.stores import HubStore, open_store
 from nullrow.errors import InputError, first_line, printable, suggest
 from nullrow.files.reading import file_sha256, without_compression
-from nullrow.files.writing import cache_folder
 from nullrow.hub import NOT_STATED
+from nullrow.paths import cache_folder
 from nullrow.progress import note
 from nullrow.report.report import Report
 from nullrow.service import vetting, workers

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from nullrow.errors import InputError
+from nullrow.paths import user_path
 from nullrow.tasks.opening import built_in_specs
 
 USUAL_TASKS = (
@@ -42,8 +43,8 @@ class Limits:
 
 def usual_store() -> Path:
     """Not in the cache, which may be deleted."""
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return Path(os.environ.get("NULLROW_RESULTS") or data / "nullrow" / "results").expanduser()
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return user_path(os.environ.get("NULLROW_RESULTS") or f"{data}/nullrow/results")
 
 
 @dataclass(frozen=True)

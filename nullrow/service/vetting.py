@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nullrow import hub
+from nullrow import hub, web
 from nullrow.errors import InputError, first_line, listing
 from nullrow.models.checkpoint import Checkpoint
 
@@ -47,7 +47,7 @@ def _asking(model: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # As in `hub.snapshot`.
-        if hub.http_status(error) in (401, 403, 404):
+        if web.http_status(error) in (401, 403, 404):
             raise InputError(
                 f"The Hub does not offer {model} to everyone. Give a public model that is not gated."
             ) from error
@@ -61,11 +61,9 @@ def check_id(model: str) -> None:
 
 def look_up(model: str) -> Candidate:
     """Pins the commit. Our token is never sent, so it opens no private repo."""
-    from huggingface_hub import HfApi
-
     check_id(model)
     with _asking(model):
-        info = HfApi(token=False).model_info(model, timeout=20)
+        info = web.with_retries(lambda: hub.client(token=False).model_info(model, timeout=web.TIMEOUT_SECONDS))
     names = [each.rfilename for each in info.siblings or ()]
     if not any(map(_WEIGHTS.fullmatch, names)):
         pickles = [name for name in names if name.endswith(_PICKLES)]
@@ -84,8 +82,7 @@ def look_up(model: str) -> Candidate:
 
 def fetch(candidate: Candidate, folder: Path, most_bytes: float) -> Checkpoint:
     """The small files are read before the weights are fetched."""
-    from huggingface_hub import snapshot_download
-
+    snapshot_download = hub.client(token=False).snapshot_download
     model, small = candidate.id, [name for name in candidate.files if name in _SMALL]
     where: dict[str, Any] = {"revision": candidate.commit, "token": False, "local_dir": folder, "tqdm_class": hub.Bar}
     with _asking(model):

@@ -1,13 +1,14 @@
 """Seeded numbers that depend on an item's id alone, so that row order never changes a draw."""
 
-import numba
 import numpy as np
 import pyarrow as pa
+
+from nullrow.stats.compiling import compiled
 
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def mix(state: np.uint64) -> np.uint64:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -15,7 +16,7 @@ def mix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def scrambled(states: np.ndarray) -> np.ndarray:
     mixed = np.empty_like(states)
     for item in range(len(states)):
@@ -23,7 +24,7 @@ def scrambled(states: np.ndarray) -> np.ndarray:
     return mixed
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _hash_slices(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     keys = np.empty(len(offsets) - 1, np.uint64)
     for item in range(len(keys)):
@@ -34,7 +35,7 @@ def _hash_slices(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return keys
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _uniform(keys: np.ndarray, salt: np.uint64) -> np.ndarray:
     draws = np.empty(len(keys))
     for item in range(len(keys)):

@@ -5,16 +5,16 @@ noise once for each of its units. Leaving out items at random, at a matching rat
 subtracted, as in multiway clustering (Cameron, Gelbach and Miller 2011).
 """
 
-import numba
 import numpy as np
 
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
 from nullrow.stats.resampling import NO_UNIT, Draws, Spread, Units
 
 _MOST_DELETIONS = 1000
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _weights(
     deletions: np.ndarray, n_deletions: int, chance: np.ndarray, states: np.ndarray, start: int, stop: int
 ) -> np.ndarray:

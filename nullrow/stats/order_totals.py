@@ -7,9 +7,9 @@ that total is a sum over the places: what the place counts, times what the item 
 from collections.abc import Callable
 from functools import partial
 
-import numba
 import numpy as np
 
+from nullrow.stats.compiling import compiled
 from nullrow.stats.metrics import Metric
 from nullrow.stats.samples import Ranking, Resamples
 
@@ -48,7 +48,7 @@ def _places_and_items(metric: Metric, data: Resamples, ranking: Ranking) -> tupl
     return places < sample.capacity, sample.positive
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _summed_products(counts: np.ndarray, worth: np.ndarray, orders: np.ndarray) -> np.ndarray:
     totals = np.empty(len(orders))
     for row, order in enumerate(orders):
@@ -59,7 +59,7 @@ def _summed_products(counts: np.ndarray, worth: np.ndarray, orders: np.ndarray) 
     return totals
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _summed_precisions(ends: np.ndarray, positive: np.ndarray, orders: np.ndarray) -> np.ndarray:
     """The sum over the positives of the precision at the end of their run of ties."""
     totals = np.zeros(len(orders))

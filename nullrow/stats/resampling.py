@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 import pandas as pd
 
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
 
 NO_UNIT = -1
@@ -116,7 +116,7 @@ def _damping(units_per_item: np.ndarray, sizes: np.ndarray) -> tuple[float, floa
     return damping, 1 / (damping * (1 - 2 * share))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _draw_counts(n_units: int, draws: np.ndarray, states: np.ndarray) -> np.ndarray:
     n_lanes, n_chunks = draws.shape
     counts = np.empty((n_units, n_lanes), np.float32)
@@ -141,7 +141,7 @@ def _draw_counts(n_units: int, draws: np.ndarray, states: np.ndarray) -> np.ndar
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _multiply_counts(counts: np.ndarray, cell_units: np.ndarray, damping: np.float32) -> np.ndarray:
     one = np.float32(1)
     weights = np.ones((len(cell_units), counts.shape[1]), np.float32)

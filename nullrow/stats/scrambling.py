@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 _N_LETTERS = 128
 """Letters are ASCII codes."""
 _PENALTY = 0.1
@@ -201,13 +200,13 @@ def _shrunken_means(values: np.ndarray, letters: np.ndarray) -> np.ndarray:
     return means * signal / (signal + noise / np.maximum(sizes, 1))
 
 
-@_compiled
+@compiled()
 def _below(limit: int, state: np.uint64) -> np.uint64:
     """A whole number from 0 up to, but not including, the limit."""
     return ((mix(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)
 
 
-@_compiled
+@compiled()
 def _permutation(size: int, state: np.uint64) -> np.ndarray:
     """The shuffle of Fisher and Yates."""
     shuffled = np.zeros(size, np.uint32)
@@ -219,14 +218,14 @@ def _permutation(size: int, state: np.uint64) -> np.ndarray:
     return shuffled
 
 
-@_compiled
+@compiled()
 def _rotation(size: int, state: np.uint64) -> np.ndarray:
     """The positions are turned as a ring, and half of the time reflected, so neighbours stay neighbours."""
     choice, levels = np.int64(_below(2 * size, state)), np.arange(size).astype(np.uint32)
     return np.roll(levels if choice < size else levels[::-1].copy(), choice % size)
 
 
-@_compiled
+@compiled()
 def _relabelling(is_present: np.ndarray, state: np.uint64) -> np.ndarray:
     """One permutation of all letters, followed from each present letter until it reaches a present one.
 
@@ -240,7 +239,7 @@ def _relabelling(is_present: np.ndarray, state: np.uint64) -> np.ndarray:
     return relabelled
 
 
-@_compiled
+@compiled()
 def _scrambled_effects(terms: _Packed, step: np.uint64) -> np.ndarray:
     effects = np.empty_like(terms.effects)
     for term in range(len(terms.ways)):
@@ -256,7 +255,7 @@ def _scrambled_effects(terms: _Packed, step: np.uint64) -> np.ndarray:
     return effects
 
 
-@_compiled
+@compiled()
 def _orders(
     kept: np.ndarray, remainder: np.ndarray, terms: _Packed, state: np.uint64, first: int, count: int
 ) -> np.ndarray:
@@ -274,7 +273,7 @@ def _orders(
     return orders
 
 
-@_compiled
+@compiled()
 def _sort(values: np.ndarray, remainder: np.ndarray, shuffled: np.ndarray, order: np.ndarray) -> None:
     """Gives item `shuffled[k]` remainder `k`, and sorts by counting. Within one fine bucket the order is random."""
     totals = np.empty(len(values), np.float32)

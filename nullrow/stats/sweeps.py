@@ -7,10 +7,10 @@ Common arguments: `ends` closes each run of tied items; `cell` is each sorted it
 import numba
 import numpy as np
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+from nullrow.stats.compiling import compiled
 
 
-@_compiled
+@compiled()
 def weighted_sum(cell: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     total = np.zeros(weights.shape[1])
     for item in range(len(cell)):
@@ -20,7 +20,7 @@ def weighted_sum(cell: np.ndarray, values: np.ndarray, weights: np.ndarray) -> n
     return total
 
 
-@_compiled
+@compiled()
 def class_runs(
     ends: np.ndarray, block_ends: np.ndarray, cell: np.ndarray, positive: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +64,7 @@ def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weig
             total[lane] += weights[a, lane]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def two_classes(
     cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, room: int, with_precision: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -119,7 +119,7 @@ def two_classes(
     return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan), comparable
 
 
-@_compiled
+@compiled()
 def centred_ranks(
     ends: np.ndarray, cell: np.ndarray, weights: np.ndarray, total: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +143,7 @@ def centred_ranks(
     return ranks, squares
 
 
-@_compiled
+@compiled()
 def rank_products(
     ends: np.ndarray,
     cell: np.ndarray,
@@ -173,7 +173,7 @@ def rank_products(
     return products, squares
 
 
-@_compiled
+@compiled()
 def spearman_in_blocks(
     block_ends: np.ndarray,
     ends: np.ndarray,
@@ -207,7 +207,7 @@ def spearman_in_blocks(
     return summed / counted
 
 
-@_compiled
+@compiled()
 def discounted_gain(
     ends: np.ndarray, cell: np.ndarray, gain: np.ndarray, weights: np.ndarray, discounts: np.ndarray, depth: np.ndarray
 ) -> np.ndarray:
@@ -239,7 +239,7 @@ def discounted_gain(
     return dcg
 
 
-@_compiled
+@compiled()
 def select_top(
     ends: np.ndarray,
     cell: np.ndarray,

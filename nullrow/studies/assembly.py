@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nullrow.analysis.study import (
     DEFAULT_RESAMPLES,
@@ -26,13 +25,16 @@ from nullrow.analysis.study import (
 )
 from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.controls import increments, universal
+from nullrow.controls.lengths import LENGTH_CONTROLS, is_length_control, length_controls
 from nullrow.controls.named import task_controls
 from nullrow.errors import InputError, listing
-from nullrow.files.cells import flags
+from nullrow.files.tables import are_distinct
+from nullrow.limits import check_limits
 from nullrow.progress import tracked
 from nullrow.sequences.variants import is_unit_of_mutations
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.filters import Filter, parse_conditions
+from nullrow.tasks.inspection import inspect_rows
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.shortcuts import shortcuts_for
 from nullrow.tasks.spec import JUDGED, Task
@@ -57,6 +59,7 @@ class Settings:
     def __post_init__(self) -> None:
         parse_conditions(self.where)
         check_options(capacity=self.capacity, seed=self.seed, n_resamples=self.n_resamples)
+        check_limits(n_resamples=self.n_resamples)
         if self.primary and metric_named(self.primary).depends_on_row_order:
             raise InputError(f"{self.primary} depends on the order of rows, so it has no interval. Choose another.")
 
@@ -67,6 +70,8 @@ class Assembly:
     settings: Settings
     not_run: dict[str, str] = field(default_factory=dict)
     """What was left out, and why."""
+    findings: list[Record] = field(default_factory=list)
+    """About the task's own rows."""
     _resampling_units: list[str] = field(default_factory=list)
 
     @property
@@ -115,6 +120,7 @@ class Assembly:
                 problem = self._restricted(problem, kept)
             items = task_items(problem)
             self._prepare(problem, items, parts)
+            self._inspect(problem, list(breakdowns))
             part = self._with_design(Part(name, items, []), problem)
             for column, breakdown in breakdowns.items():
                 with self._optional_if_planned(breakdown):
@@ -126,7 +132,7 @@ class Assembly:
             if len(values[column]) == len(parts):
                 with self._optional_if_planned(breakdown):
                     add_levels(parts, breakdown, values[column])
-        return _varying_shortcuts(_shared_scorers(parts)), training_labels
+        return _varying_shortcuts(_shared_scorers(_with_needed_length_controls(parts))), training_labels
 
     def not_run_records(self) -> list[Record]:
         return [{"name": name, "reason": reason} for name, reason in self.not_run.items()]
@@ -141,13 +147,20 @@ class Assembly:
                 raise
             self.not_run[f"by {breakdown.column}"] = str(error)
 
+    def _inspect(self, problem: Problem, breakdowns: list[str]) -> None:
+        held = [Breakdown.parse(text).column for text in (*problem.spec.hold, *self.settings.hold)]
+        for found in inspect_rows(problem, [*breakdowns, *held]):
+            if len(problem.spec.configs) > 1:
+                found |= {"unit": problem.name, "message": f"{problem.name}: {found['message']}"}
+            self.findings.append(found)
+
     def _restricted(self, problem: Problem, kept: np.ndarray) -> Problem:
         return problem.only(kept)
 
     def _with_design(self, part: Part, problem: Problem) -> Part:
         """Adds the items' mutations and shortcuts. Variants at a few sites resample by substitution."""
         items = replace(part.items, shortcuts=shortcuts_for(problem, self.settings.hold))
-        unit, sites = problem.spec.configs[problem.name].resampling_unit, []
+        unit, sites = _resampling_unit(problem, items), []
         if problem.variants is not None:
             variants = problem.variants.take(problem.test)
             items = replace(items, mutations=variants.mutations())
@@ -171,7 +184,7 @@ class Assembly:
             raise InputError(f"{primary.name} needs labels of 0 and 1, and {name} has none. Choose another --primary.")
 
     def _controls(self, problem: Problem) -> list[Scorer]:
-        return task_controls(problem)
+        return [*task_controls(problem), *length_controls(problem)]
 
     def _with_scorers(self, part: Part, problem: Problem, given: list[Scorer]) -> Part:
         controls = self._controls(problem)
@@ -198,6 +211,7 @@ class Assembly:
                 )
         binary = all(part.items.binary_label is not None for part in parts)
         continuous = not all(part.items.is_binary for part in parts)
+        continuous |= metric_named(spec.primary_metric).labels == "continuous"
         metrics = [
             primary.name,
             primary.decided_by or primary.name,
@@ -225,10 +239,22 @@ def task_items(problem: Problem) -> Items:
     if problem.has("units"):
         groups = problem.table["units"].take(rows).combine_chunks().cast(pa.list_(pa.large_string()))
     elif problem.has("group"):
-        groups = single_groups(problem.text("group").take(rows))
+        groups = single_groups(problem.groups.take(rows))
     binary_label = labels("binary_label") if "binary_label" in table.column_names else None
     binary_label = labels("label") if problem.spec.kind == "pairs" else binary_label
     return Items(problem.text("item_id").take(rows), problem.keys[rows], labels("label"), binary_label, groups)
+
+
+def _resampling_unit(problem: Problem, items: Items) -> str:
+    """What the task calls its units, as long as that is true of the rows."""
+    stated = problem.spec.configs[problem.name].resampling_unit
+    if problem.spec.kind in ("pairs", *JUDGED):
+        return stated
+    if items.groups is None:
+        return "item"
+    if stated == "item" and not are_distinct(items.groups.flatten()):
+        return "group"
+    return stated
 
 
 def _with_training(part: Part, problem: Problem) -> Part:
@@ -244,12 +270,18 @@ def _with_training(part: Part, problem: Problem) -> Part:
         training = replace(training, one_parent=collection.one_parent, search=search)
     if len(problem.validation) and (problem.has("group") or problem.has("sequence")):
         items = replace(items, relative_in_validation=_near_validation(problem).astype(float))
+    if problem.variants is not None:
+        tested, trained = (
+            problem.variants.take(rows).sites() for rows in (problem.test[items.eligible], problem.train)
+        )
+        training = replace(
+            training, test_positions=len(tested), positions_in_training=int(np.isin(tested, trained).sum())
+        )
     return replace(part, items=items, training=training)
 
 
 def _shares_group(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    groups = problem.text("group")
-    return flags(pc.is_in(groups.take(problem.test), groups.take(rows)))
+    return np.isin(problem.relatives[problem.test], problem.relatives[rows])
 
 
 def _near_validation(problem: Problem) -> np.ndarray:
@@ -272,6 +304,16 @@ def _shared_scorers(parts: list[Part]) -> list[Part]:
     """An increment that could not be fitted on one part is left out of all."""
     names = set.intersection(*({scorer.name for scorer in part.scorers} for part in parts))
     return [replace(part, scorers=[scorer for scorer in part.scorers if scorer.name in names]) for part in parts]
+
+
+def _with_needed_length_controls(parts: list[Part]) -> list[Part]:
+    """The zero-shot controls of length are kept only if they vary in some part."""
+    controls = [(part, each) for part in parts for each in part.scorers if is_length_control(each)]
+    needed = {each.name for part, each in controls if np.ptp(each.scores[part.items.eligible])}
+    return [
+        replace(part, scorers=[each for each in part.scorers if each.name in needed or not is_length_control(each)])
+        for part in parts
+    ]
 
 
 def _varying_shortcuts(parts: list[Part]) -> list[Part]:
@@ -325,5 +367,6 @@ def control_name(kind: str, model: str, contenders: Sequence[str]) -> str:
 def free_name(name: str, task: Task | None = None) -> str:
     """A user's name for a scorer, marked where one of our controls has it."""
     taken = ("constant", "random", "missingness", *(task.spec.controls if task else ()))
+    taken += tuple(LENGTH_CONTROLS) if task and task.spec.kind in ("sequences", "variants") else ()
     taken += ("chance", "untrained", "noise", "copy") if task and task.spec.kind in JUDGED else ()
     return f"{name} (given)" if name in taken else name

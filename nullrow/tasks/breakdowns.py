@@ -78,7 +78,7 @@ def column_values(problem: Problem, column: str, *, as_numbers: bool = False) ->
         except InputError:
             if as_numbers:
                 raise
-    return text.take(problem.test)
+    return problem.columns.names(column).take(problem.test)
 
 
 def _look_like_numbers(text: pa.Array) -> bool:

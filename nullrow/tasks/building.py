@@ -20,13 +20,13 @@ import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing, suggest
 from nullrow.files.tables import column_of
-from nullrow.files.writing import cache_folder
+from nullrow.paths import cache_folder, user_path
 from nullrow.plugins import load_script
 from nullrow.progress import tracked
 from nullrow.sequences.splits import TEST
 from nullrow.tasks.folders import SPEC_FILE, cached_task, read_spec, write_task
 from nullrow.tasks.sources import Finder, Source, SourceFile, files_ending
-from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, SuiteSpec, Task, choose_configs
+from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, StatedFinding, SuiteSpec, Task, choose_configs
 from nullrow.version import __version__
 
 _UNSTATED = {
@@ -60,6 +60,7 @@ class Built:
     primary_metric: str | None = None
     genes: pa.Table | None = None
     redistributable: bool | None = None
+    findings: list[StatedFinding] = field(default_factory=list)
 
     def table(self) -> pa.Table:
         table = pa.table({name: column_of(values, name) for name, values in self.columns.items()})
@@ -154,6 +155,7 @@ def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Ta
         official=all(file.official for file in files),
         is_subset=built.is_subset,
         notes=built.notes,
+        findings=built.findings,
         redistributable=built.redistributable,
         sources=list(map(_record, files)),
     )
@@ -173,7 +175,7 @@ class Given:
         """With `suffixes`, a folder stands for its files that end so."""
         if required and role not in self.values:
             raise InputError(f"This task needs --with {role}=FILE. `nullrow tasks TASK` describes its files.")
-        places = [Path(value).expanduser() for value in self.values.get(role, [])]
+        places = [user_path(value) for value in self.values.get(role, [])]
         files = [SourceFile.of(path) for path in (files_ending(places, suffixes) if suffixes else places)]
         self.used += files
         return files

@@ -1,5 +1,6 @@
 """`--where COLUMN=VALUE`: evaluate only some of the test items."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -71,7 +72,7 @@ class Filter:
 
 def _equal(cells: np.ndarray | pa.Array, value: str) -> np.ndarray:
     if not isinstance(cells, np.ndarray):
-        return flags(pc.equal(cells, value))
+        return flags(pc.equal(cells, unicodedata.normalize("NFC", value)))
     try:
         return cells == float(value)
     except ValueError:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nullrow import hub
 from nullrow.errors import InputError, listing, suggest
+from nullrow.paths import is_file, is_folder, user_path
 from nullrow.plugins import plugin_folders
 from nullrow.tasks.building import built_in_task
 from nullrow.tasks.folders import SPEC_FILE, chosen_spec, data_file, read_spec, read_task
@@ -22,32 +23,32 @@ def built_in_specs() -> list[Spec]:
 
 
 def name_and_config(text: str) -> tuple[str, str | None]:
-    name, _, config = text.rpartition(":") if ":" in text and not Path(text).is_dir() else (text, "", "")
+    name, _, config = text.rpartition(":") if ":" in text and not is_folder(text) else (text, "", "")
     return name, config or None
 
 
 def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, with_sequences: bool = True) -> Task:
     name, config = name_and_config(os.fspath(task))
-    built_in, folder = built_in_folders(), Path(name).expanduser()
+    built_in = built_in_folders()
     if name in built_in and isinstance(task, str):
         return built_in_task(built_in[name], config, Finder(sources, with_sequences=with_sequences))
-    if name and folder.is_dir():
-        return _joined(folder, config, sources, with_sequences)
-    if folder.is_file():
+    if is_folder(name):
+        return _joined(user_path(name), config, sources, with_sequences)
+    if is_file(name):
         raise InputError(
             f"{name} is a file, not a task. Use `nullrow audit` on it, or make it a task with `nullrow build`."
         )
     if not hub.is_repo_id(name):
-        raise InputError(f"There is no task or folder {name!r}. {suggest(name, built_in)}")
+        raise InputError(f"There is no task or folder {name[:200]!r}. {suggest(name, built_in)}")
     return _joined(_from_hub(name, config), config, sources, with_sequences)
 
 
 def _from_hub(repo_id: str, wanted: str | None) -> Path:
-    folder, commit = hub.snapshot(repo_id, "dataset", lambda files: [SPEC_FILE], marker=SPEC_FILE)
+    folder, commit = hub.snapshot(repo_id, "dataset", lambda files: [SPEC_FILE])
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"The dataset {repo_id} has no {SPEC_FILE}, so it is not a nullrow task. Check the id.")
     patterns = [SPEC_FILE, "README.md", *(data_file(name, "*") for name in chosen_spec(folder, wanted).configs)]
-    return hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit, marker=SPEC_FILE)[0]
+    return hub.snapshot(repo_id, "dataset", lambda files: patterns, revision=commit)[0]
 
 
 def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequences: bool) -> Task:

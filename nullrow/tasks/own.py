@@ -1,34 +1,32 @@
 """A user's own table as a task, for `audit` and `build`."""
 
-import operator
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named, text_array
-from nullrow.errors import InputError, listing, suggest
-from nullrow.files.cells import flags, is_missing
+from nullrow.errors import InputError, listing
+from nullrow.files.cells import flags
 from nullrow.files.documents import validated
-from nullrow.files.tables import Table
+from nullrow.files.repeats import one_row_an_id
+from nullrow.files.tables import ROW_NAMES, Table
 from nullrow.sequences import letters, splits
 from nullrow.sequences.letters import Molecule
 from nullrow.sequences.variants import Substitutions
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import row_ids
 from nullrow.tasks.filters import parse_conditions
+from nullrow.tasks.groups import GroupKeys, join_groups, possible_relatives
+from nullrow.tasks.labels import LabelRule, read_labels, require_binary
 from nullrow.tasks.problem import FEATURES
 from nullrow.tasks.spec import FORMAT, ConfigSpec, Spec, Task
 
 ID_HEADERS = ("item_id", "id")
 _RESERVED = ("item_id", "label", "binary_label", "split", "group", "units", "key", "sequence", "reference", "mutant")
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_THRESHOLD = re.compile(r"\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), splits.TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), splits.VALIDATION),
@@ -47,13 +45,14 @@ class Layout:
     mutant: str | None = None
     split: str | None = None
     by: Sequence[str] = ()
-    positive: str | None = None
+    positive: LabelRule | None = None
     wild_type: str | None = None
     """The sequence itself."""
     molecule: Molecule | None = None
-    negative: str | None = None
+    negative: LabelRule | None = None
     hold: Sequence[str] = ()
     where: Sequence[str] = ()
+    group_keys: GroupKeys = "auto"
 
     def __post_init__(self) -> None:
         for name in ("label", "id", "sequence", "mutant", "split"):
@@ -82,6 +81,7 @@ class OwnRows:
     has_ids: bool = True
     """False where the items are named by their row numbers."""
     group_columns: Sequence[str] = ()
+    alike_columns: Sequence[Sequence[str]] = ()
 
     def as_task(self, *, by: Sequence[str], primary: str | None, capacity: int | None, **about: Any) -> Task:
         columns = self.columns
@@ -108,6 +108,7 @@ class OwnRows:
             "controls": controls,
             "breakdowns": list(by),
             "group_columns": list(self.group_columns),
+            "alike_columns": list(self.alike_columns),
             "configs": {"default": ConfigSpec(resampling_unit=self.resampling_unit, notes=self.notes)},
             **about,
         }
@@ -115,95 +116,46 @@ class OwnRows:
         return Task(validated(Spec, content, "The task"), lambda _: table)
 
 
-class Labels(NamedTuple):
-    values: np.ndarray
-    is_binary: bool
-    notes: list[str]
+def distinct_items(table: Table, layout: Layout, scores: Sequence[str] = ()) -> tuple[Table, list[str]]:
+    """The table with one row for each id, and notes on the rows that were left out or joined."""
+    if (id_column := _id_column(table, layout)) is None:
+        return table, []
+    same = [header for name in layout.headers if (header := table.find(name)) and header not in scores]
+    found = one_row_an_id(table, table.text(id_column), scores=scores, same=same)
+    return found.table, found.notes
 
 
-def read_labels(table: Table, column: str, positive: object = None, negative: object = None) -> Labels:
-    """`positive` and `negative` are thresholds like `>=0.8`, or classes like `A,B`. Negative is by default the rest."""
-    notes = []
-    if positive is None:
-        if negative is not None:
-            raise InputError("--negative needs --positive. Name the positive labels too.")
-        try:
-            labels = table.numbers(column)
-        except InputError as error:
-            if pc.count_distinct(table.text(column)).as_py() <= 5:
-                raise InputError(f"{error} For named classes, pass the positive one with --positive.") from error
-            raise
-    else:
-        ones, rule = _matching(table, column, str(positive))
-        zeros, other = ~ones & ~is_missing(table.text(column)), "all other values"
-        if negative is not None:
-            zeros, other = _matching(table, column, str(negative))
-            if (ones & zeros).any():
-                table.refuse(column, int((ones & zeros).argmax()), "is both positive and negative. Part the two rules")
-        elif not _THRESHOLD.fullmatch(str(positive)):
-            counts = Counter(table.text(column).filter(zeros).to_pylist())
-            other = listing(f"{name}: {count:,}" for name, count in sorted(counts.items()))
-        labels = np.where(ones, 1, np.where(zeros, 0, np.nan))
-        notes = [
-            f"In {column}, {ones.sum():,} rows count as positive ({rule}) and {zeros.sum():,} as negative ({other})."
-        ]
-    known = labels[~np.isnan(labels)]
-    if not len(known):
-        raise InputError(f"{table.name}, column {column!r}: every label is missing. Name the column that holds them.")
-    return Labels(labels, bool(((known == 0) | (known == 1)).all()), notes)
+def _id_column(table: Table, layout: Layout) -> str | None:
+    if layout.id:
+        return table.require(layout.id)
+    return table.find(*ID_HEADERS) or layout.mutant or _names_items(table, "mutant") or table.find(ROW_NAMES)
 
 
-def _matching(table: Table, column: str, rule: str) -> tuple[np.ndarray, str]:
-    if threshold := _THRESHOLD.fullmatch(rule):
-        return _COMPARISONS[threshold[1]](table.numbers(column), float(threshold[2])), rule.strip()
-    text = pc.utf8_lower(table.text(column))
-    classes = pc.unique(text).drop_null().to_pylist()
-    wanted = (
-        [rule.strip().lower()]
-        if rule.strip().lower() in classes
-        else [name.strip().lower() for name in rule.split(",")]
-    )
-    for name in (name for name in wanted if name not in classes):
-        known = pc.unique(table.text(column)).drop_null().to_pylist()
-        raise InputError(f"{table.name}, column {column!r}: no label is {name!r}. {suggest(name, known)}")
-    return flags(pc.is_in(text, pa.array(wanted, text.type))), rule.strip()
-
-
-def require_binary(table: Table, column: str, labels: np.ndarray, primary: str | None, capacity: int | None) -> None:
-    """Where the primary metric, or else a capacity, needs it."""
-    if not (metric_named(primary).labels == "binary" if primary else capacity is not None):
-        return
-    metric = primary or "a capacity"
-    wrong = ~(np.isnan(labels) | (labels == 0) | (labels == 1))
-    if wrong.any():
-        fix = "Give 0 and 1, or say what a positive is, as in --positive '>=0.5'"
-        table.refuse(column, int(wrong.argmax()), f"is not 0 or 1, which {metric} needs. {fix}")
-
-
-def read_rows(table: Table, layout: Layout) -> OwnRows:
-    labels, is_binary, notes = read_labels(table, layout.label, layout.positive, layout.negative)
+def read_rows(table: Table, layout: Layout, *, primary: str | None, capacity: int | None) -> OwnRows:
+    """From a table that `distinct_items` returned."""
+    labels = read_labels(table, layout.label, layout.positive, layout.negative)
+    require_binary(table, layout.label, labels, primary, capacity)
+    notes = list(labels.notes)
     if notes and layout.where:
         notes.append("Those counts are of the whole table, before some items were chosen.")
-    id_column = (
-        table.require(layout.id)
-        if layout.id
-        else table.find(*ID_HEADERS) or layout.mutant or _names_items(table, "mutant")
-    )
-    ids = table.text(id_column, required=True) if id_column else text_array(row_ids(len(table)))
-    if id_column:
-        table.distinct_rows(ids)
-    columns: dict[str, Any] = {"item_id": ids, "label": labels, **({"binary_label": labels} if is_binary else {})}
+    id_column = _id_column(table, layout)
+    ids = table.text(id_column) if id_column else text_array(row_ids(len(table)))
+    columns: dict[str, Any] = {"item_id": ids, **labels.columns()}
     columns["split"] = _splits(table, layout.split) if layout.split else pa.repeat(splits.TEST, len(table))
     molecule, substitutions = _add_sequences(columns, table, layout)
 
     unit = "item"
-    if layout.group:
-        columns["group"], lone = _groups(table, layout.group, ids)
-        unit = " and ".join(map(table.require, layout.group)) + (" component" if len(layout.group) > 1 else "")
-        notes += [f"{lone:,} items have no {unit}, so each is a group of its own."] if lone else []
+    alike: list[list[str]] = []
+    keys = {header: table.names(header) for header in map(table.require, layout.group)}
+    if keys or layout.group_keys != "auto":
+        columns["group"], alike, remarks = join_groups(keys, ids, layout.group_keys)
+        unit, notes = " and ".join(keys) + (" component" if len(keys) > 1 else ""), notes + remarks
     elif substitutions is not None:
         columns["units"], unit = substitutions.units()
-    group_columns = _keep_group_columns(columns, table, layout.group)
+    # Each column is a shortcut by itself. One whose name is one of ours is known only through `group`.
+    columns |= {header: names for header, names in keys.items() if header not in _RESERVED}
+    group_columns = list(dict.fromkeys("group" if header in _RESERVED else header for header in keys))
+    alike = [[header for header in headers if header not in _RESERVED] for headers in alike]
     for name in layout.further_columns:
         if table.find(name) in group_columns:
             continue
@@ -219,22 +171,7 @@ def read_rows(table: Table, layout: Layout) -> OwnRows:
             columns[name] = table.raw(name)
         elif name not in columns and (table.find(name) or name not in FEATURES):
             columns[name] = table.raw(name)
-    return OwnRows(columns, molecule, unit, notes, bool(id_column), group_columns)
-
-
-def _keep_group_columns(columns: dict[str, Any], table: Table, names: Sequence[str]) -> list[str]:
-    """Each is a shortcut by itself. Returns their names, with `group` for any whose name is one of ours."""
-    kept = []
-    for header in map(table.require, names):
-        if header not in _RESERVED:
-            columns[header] = _keys(table, header)
-        kept.append("group" if header in _RESERVED else header)
-    return list(dict.fromkeys(kept))
-
-
-def _keys(table: Table, name: str) -> pa.Array:
-    text = table.text(name)
-    return pc.if_else(is_missing(text), None, text)
+    return OwnRows(columns, molecule, unit, notes, bool(id_column), group_columns, [each for each in alike if each[1:]])
 
 
 def _names_items(table: Table, name: str) -> str | None:
@@ -253,20 +190,6 @@ def _splits(table: Table, column: str) -> pa.Array:
     return split
 
 
-def _groups(table: Table, names: Sequence[str], ids: pa.Array) -> tuple[pa.Array, int]:
-    """The groups, and how many items had no key. A missing key joins nothing."""
-    keys = [_keys(table, name) for name in names]
-    own = pc.binary_join_element_wise(pa.scalar("item", ids.type), ids, pa.scalar(" ", ids.type))
-    lone = pc.coalesce(*keys).null_count
-    if len(keys) == 1:
-        return pc.coalesce(keys[0], own), lone
-    tagged = [
-        pc.binary_join_element_wise(pa.scalar(n, k.type), k, pa.scalar(" ", k.type))
-        for n, k in zip(names, keys, strict=True)
-    ]
-    return splits.named_components(list(map(splits.codes, keys)), pc.coalesce(*tagged, own)), lone
-
-
 def _add_sequences(
     columns: dict[str, Any], table: Table, layout: Layout
 ) -> tuple[Molecule | None, Substitutions | None]:
@@ -275,6 +198,7 @@ def _add_sequences(
         sequences = letters.tidy(table.text(layout.sequence, required=True))
         if (wrong := ~flags(pc.match_substring_regex(sequences, letters.VALID_SEQUENCE))).any():
             table.refuse(layout.sequence, int(wrong.argmax()), "is not a sequence. Give one letter a residue")
+        sequences = letters.without_final_stop(sequences, wild_type)
     elif wild_type and not layout.mutant:
         raise InputError("A wild type needs the variants too. Name their column with --mutant or --sequence.")
     molecule = layout.molecule
@@ -315,7 +239,8 @@ def add_split(rows: OwnRows, *, test_share: float, validation_share: float, iden
     columns, together = rows.columns, []
     keys = [np.arange(len(columns["item_id"]))]
     if "group" in columns:
-        keys.append(splits.codes(columns["group"]))
+        named = {column: columns[column] for column in ("group", *rows.group_columns)}
+        keys.append(possible_relatives(named, rows.alike_columns))
         together.append(f"items of one {rows.resampling_unit}")
     if "sequence" in columns and rows.molecule:
         clusters, method = splits.relatives(columns["sequence"], identity, rows.molecule)

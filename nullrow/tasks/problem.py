@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.study import text_array
+from nullrow.analysis.study import metric_named, text_array
 from nullrow.errors import InputError
-from nullrow.files.cells import flags
+from nullrow.files.cells import flags, in_one_form
 from nullrow.files.grids import Grid
 from nullrow.files.tables import Table
 from nullrow.sequences import letters, splits
 from nullrow.sequences.similarity import Collection, Neighbours
 from nullrow.sequences.variants import Substitutions, consensus, is_unit_of_mutations
 from nullrow.stats.hashing import text_keys, uniform
+from nullrow.tasks.groups import possible_relatives
 from nullrow.tasks.spec import JUDGED, PairSpec, Spec, label_columns
 
 _TUNING_SHARE = 0.2
@@ -29,6 +30,11 @@ class Tuning(NamedTuple):
 
     fit: np.ndarray
     held_out: np.ndarray
+
+
+def _are_two_classes(labels: np.ndarray) -> bool:
+    is_class = (labels == 0) | (labels == 1)
+    return bool(is_class.any() and (is_class | np.isnan(labels)).all())
 
 
 @dataclass
@@ -58,6 +64,9 @@ class Problem:
         keys = table["key"].to_numpy() if "key" in table.column_names else text_keys(text_array(table["item_id"]))
         hidden = label_columns(table, spec)
         is_binary |= spec.kind == "pairs"
+        if "binary_label" not in hidden and spec.kind not in ("pairs", *JUDGED) and _are_two_classes(labels):
+            table, hidden = table.append_column("binary_label", table["label"]), [*hidden, "binary_label"]
+            is_binary = metric_named(spec.primary_metric).labels == "binary"
         return cls(name, spec, table.drop_columns(hidden), target, is_binary, keys, seed, table.select(hidden), genes)
 
     def out_of_fold(self, column: str, *, most_training_rows: int) -> Iterator[tuple[str, "Problem"]]:
@@ -103,6 +112,17 @@ class Problem:
         if (wrong := ~((values >= 0) & (values % 1 == 0))).any():
             self.columns.refuse(column, int(wrong.argmax()), "is not a whole number from 0. Correct it")
         return values.astype(np.int64)
+
+    @cached_property
+    def groups(self) -> pa.Array:
+        """The name of each row's group."""
+        return in_one_form(self.text("group"))
+
+    @cached_property
+    def relatives(self) -> np.ndarray:
+        """A code for each row, which it shares with its group, and with groups whose names are spelt nearly alike."""
+        keys = {column: self.columns.names(column) for column in self.spec.group_columns} | {"group": self.groups}
+        return possible_relatives(keys, self.spec.alike_columns)
 
     @property
     def pairs(self) -> PairSpec:
@@ -172,7 +192,7 @@ class Problem:
         """The validation rows where there are some; else a seeded fifth of the training groups."""
         if len(self.validation) or not self.is_supervised:
             return Tuning(self.train, self.validation)
-        candidates = [self.text("group")] if self.has("group") else []
+        candidates = [self.groups] if self.has("group") else []
         for groups in (*candidates, text_array(self.keys)):
             held = splits.assign(groups.take(self.train), {"held": _TUNING_SHARE}, seed=self.seed) == "held"
             if held.sum() >= 2:

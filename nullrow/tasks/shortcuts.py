@@ -46,7 +46,8 @@ def _of_groups(problem: Problem, column: str, *, is_required: bool) -> Shortcut:
     """A group's key is a name, even where it looks like a number."""
     unit = problem.spec.configs[problem.name].resampling_unit
     is_the_unit = column == "group" and unit != "item" and not is_unit_of_mutations(unit)
-    levels = _codes(problem.columns.text(column).take(problem.test))
+    names = problem.groups if column == "group" else problem.columns.names(column)
+    levels = _codes(names.take(problem.test))
     return Shortcut(unit if is_the_unit else column, levels, is_required)
 
 

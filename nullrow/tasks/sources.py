@@ -1,21 +1,20 @@
 """A task's upstream files: found under `--from`, or else downloaded against a pinned hash."""
 
+import errno
 import os
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from nullrow import hub
-from nullrow.errors import InputError, first_line, listing
-from nullrow.files.reading import content_sha256, file_sha256, read_bytes, without_compression
+from nullrow import hub, web
+from nullrow.errors import InputError, listing
+from nullrow.files.reading import content_sha256, file_sha256, read_content, without_compression
 from nullrow.files.tables import Table, parse_table
-from nullrow.files.writing import cache_folder, staging
-from nullrow.progress import bar, note
-
-_TIMEOUT_SECONDS = 30
+from nullrow.files.writing import staging
+from nullrow.paths import cache_folder
+from nullrow.progress import note
+from nullrow.tasks.downloads import fetch_url, fetch_wheel
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Source:
     """Used where it is supplied, and never downloaded."""
     repo: str | None = None
     """A Hub dataset that holds it under `name`. Without a pin it is used as published there, and is not official."""
-    beside: str | None = None
-    """A pattern for further files in its folder, which belong to it."""
+    beside: tuple[str, ...] = ()
+    """Patterns for further files in its folder, which belong to it."""
 
     @property
     def is_archive(self) -> bool:
@@ -56,15 +55,11 @@ class SourceFile:
         return cls(Source(path.name), path, content_sha256(path), False)
 
     def companions(self) -> list["SourceFile"]:
-        return (
-            [SourceFile.of(path) for path in sorted(self.path.parent.glob(self.source.beside))]
-            if self.source.beside
-            else []
-        )
+        return [SourceFile.of(path) for each in self.source.beside for path in sorted(self.path.parent.glob(each))]
 
     def table(self, *wanted: str) -> Table:
         name = f"{self.path}/{self.member}" if self.member else str(self.path)
-        return parse_table(read_bytes(self.path, self.member), name, wanted)
+        return parse_table(read_content(self.path, self.member), name, wanted)
 
 
 def _common_tail(path: Path, name: str) -> int:
@@ -115,16 +110,13 @@ class Finder:
         return SourceFile(source, best[0], digest, digest == source.sha256)
 
     def get(self, source: Source) -> SourceFile:
-        return self.supplied(source) or self._downloaded(source, source)
+        return self.supplied(source) or self._downloaded(source)
 
-    def _downloaded(self, source: Source, wanted: Source) -> SourceFile:
+    def _downloaded(self, source: Source) -> SourceFile:
         if source.archive:
-            return _inside(self._downloaded(source.archive, wanted), source)
+            return _inside(self._downloaded(source.archive), source)
         if source.repo:
-            patterns = [
-                source.name,
-                *([str(PurePosixPath(source.name).with_name(source.beside))] if source.beside else []),
-            ]
+            patterns = [source.name, *(str(PurePosixPath(source.name).with_name(each)) for each in source.beside)]
             path = hub_files(source.repo, patterns) / source.name
             if not path.is_file():
                 raise InputError(
@@ -139,8 +131,7 @@ class Finder:
         path = cache_folder("downloads") / f"{source.sha256[:16]}-{PurePosixPath(source.name).name}"
         if not (path.is_file() and self._is_intact(source, path)):
             searched = f" It is not under {listing(self.places)}." if self.places else ""
-            fix = f"{searched} Check the network, or pass a folder that holds {wanted.name} with --from."
-            _download(source, path, fix)
+            _download(source, path, f"{searched} {_how_to_fetch(source)}")
             self._hashes[path] = source.sha256
         return SourceFile(source, path, source.sha256, True)
 
@@ -152,10 +143,11 @@ class Finder:
 
 
 def hub_files(repo: str, patterns: list[str]) -> Path:
-    try:
-        return hub.snapshot(repo, "dataset", lambda files: patterns, marker=patterns[0])[0]
-    except InputError as error:
-        raise InputError(f"{error} A download of it can be passed with --from.") from error
+    by_hand = (
+        f"Fetch {patterns[0]} by hand with `hf download {repo} --repo-type dataset --local-dir DIR`, "
+        "and pass --from DIR."
+    )
+    return hub.snapshot(repo, "dataset", lambda files: patterns, by_hand=by_hand)[0]
 
 
 def files_under(folder: Path) -> Iterable[Path]:
@@ -183,17 +175,20 @@ def _inside(archive: SourceFile, source: Source) -> SourceFile:
 
 
 def _download(source: Source, path: Path, fix: str) -> None:
+    """Tries each address in turn. Only a file with the pinned hash is kept."""
     failures = []
     for origin in [source.requirement] if source.requirement else source.urls:
         note(f"Downloading {origin}")
         with staging(path.parent) as scratch:
             try:
-                fetched = (_fetch_wheel if source.requirement else _fetch_url)(origin, scratch)
+                fetched = (fetch_wheel if source.requirement else fetch_url)(origin, scratch)
                 digest = file_sha256(fetched) if source.is_archive else content_sha256(fetched)
             except InputError:
                 digest = "none, as it is damaged"
             except OSError as error:
-                failures.append(f"{origin} could not be downloaded ({_cause(error)}).")
+                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise
+                failures.append(f"{origin} could not be downloaded ({web.cause_of(error)}).")
                 continue
             if digest == source.sha256:
                 fetched.replace(path)
@@ -202,38 +197,7 @@ def _download(source: Source, path: Path, fix: str) -> None:
     raise InputError(" ".join(failures) + fix)
 
 
-def _cause(error: OSError) -> str:
-    from requests.exceptions import ConnectionError, Timeout
-
-    return "no connection" if isinstance(error, ConnectionError | Timeout) else first_line(error)
-
-
-def _fetch_url(url: str, folder: Path) -> Path:
-    from pooch import HTTPDownloader
-
-    with bar("Downloading", 1, unit="B", unit_scale=True) as progress:
-        # pooch tests the bar's truth, which tqdm takes from its total.
-        HTTPDownloader(progressbar=progress, timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)(
-            url, str(folder / "file"), None
-        )
-    return folder / "file"
-
-
-def _fetch_wheel(requirement: str, folder: Path) -> Path:
-    options = "--no-deps --only-binary :all: --ignore-requires-python --progress-bar raw --retries 1 --no-input"
-    command = [sys.executable, "-m", "pip", "download", requirement, "--dest", str(folder), *options.split()]
-    said = ""
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as pip,
-        bar("Downloading", None, unit="B", unit_scale=True) as progress,
-    ):
-        for line in pip.stdout or ():
-            if line.startswith("Progress "):
-                _, done, _, total = line.split()
-                progress.total = int(total) or None
-                progress.update(int(done) - progress.n)
-            elif line.strip() and not line.startswith("[notice]"):
-                said = line.removeprefix("ERROR: ").strip()
-    if pip.returncode:
-        raise OSError(f"pip said: {said or 'nothing'}")
-    return next(folder.glob("*.whl"))
+def _how_to_fetch(source: Source) -> str:
+    name = PurePosixPath(source.name).name
+    how = f"with `pip download --no-deps {source.requirement}`" if source.requirement else f"from {source.urls[0]}"
+    return f"Fetch {name} by hand {how}, save it as DIR/{source.name} in any folder DIR, and pass --from DIR."

@@ -54,6 +54,13 @@ class PairSpec(Strict):
     """How to get sequences that are absent."""
 
 
+class StatedFinding(Strict):
+    """What a builder noticed in its source files, and every report of the task must say."""
+
+    code: Literal["conflicting_labels"]
+    message: str
+
+
 class ConfigSpec(Strict):
     primary_metric: str | None = None
     """In place of the task's."""
@@ -63,6 +70,7 @@ class ConfigSpec(Strict):
     is_subset: bool = False
     """Score files for the larger set may be used, though most of their ids are unknown here."""
     notes: list[str] = Field(default_factory=list)
+    findings: list[StatedFinding] = Field(default_factory=list)
     redistributable: bool | None = None
     """In place of the task's."""
     join: Literal["needed", "for_sequences"] | None = None
@@ -119,6 +127,8 @@ class Spec(Strict):
     """Shortcuts that a model must beat, written as breakdowns are."""
     group_columns: list[str] = Field(default_factory=list)
     """The columns that `group` was made from. Each is reported as a shortcut; without any, `group` itself is."""
+    alike_columns: list[list[str]] = Field(default_factory=list)
+    """Sets of group columns that name the same things, such as the two proteins of a pair."""
     size: str = ""
     licence: str = "not stated"
     citation: str = ""
@@ -140,6 +150,8 @@ class Spec(Strict):
             raise ValueError(f"a task of {self.kind} needs a molecule: protein, dna or rna")
         if any((config.pairs is None) == (self.kind == "pairs") for config in self.configs.values()):
             raise ValueError("a config has `pairs` exactly where the task is of that kind")
+        if not all(columns and set(columns) <= set(self.group_columns) for columns in self.alike_columns):
+            raise ValueError("alike_columns may name only columns of group_columns")
         if self.suite and (strays := set(self.configs) - set(self.suite.strata)):
             raise ValueError(f"the suite has no strata for the config {min(strays)}")
         return self

@@ -1,9 +1,9 @@
 """`audit`: a user's own table of labels and scores."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,18 @@ import pyarrow.compute as pc
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer, content_keys
 from nullrow.errors import InputError, listing
 from nullrow.files.cells import as_text
-from nullrow.files.tables import Table, is_path, read_table, split_sheet, stem
+from nullrow.files.tables import ROW_NAMES, Table, is_path, read_table, split_sheet, stem
+from nullrow.limits import check_limits
+from nullrow.paths import is_file, user_path
 from nullrow.predictions.declaring import Declarations
 from nullrow.report.report import Report
-from nullrow.sequences.letters import Molecule, wild_type_from
+from nullrow.sequences.letters import Molecule, lengths, wild_type_from
 from nullrow.stats.hashing import text_keys
 from nullrow.studies.assembly import free_name
 from nullrow.tasks.breakdowns import Breakdown
-from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, read_labels, read_rows, require_binary
+from nullrow.tasks.groups import GroupKeys
+from nullrow.tasks.labels import LabelRule, read_labels, rule_texts
+from nullrow.tasks.own import ID_HEADERS, Layout, OwnRows, distinct_items, read_rows
 from nullrow.tasks.problem import Problem
 from nullrow.verbs.job import Conditions, Job, PathLike, several
 
@@ -32,13 +36,14 @@ def audit(
     control: str | Sequence[str] = (),
     id: str | None = None,
     group: str | Sequence[str] = (),
+    group_keys: GroupKeys = "auto",
     sequence: str | None = None,
     mutant: str | None = None,
     wild_type: PathLike | None = None,
     molecule: Molecule | None = None,
     split: str | None = None,
-    positive: str | None = None,
-    negative: str | None = None,
+    positive: LabelRule | None = None,
+    negative: LabelRule | None = None,
     lower_is_better: bool | str | Sequence[str] = (),
     label_scale: bool | None = None,
     decimal: str | None = None,
@@ -76,12 +81,12 @@ def audit(
     layout = Layout(
         label, id, several(group), sequence, mutant, split, job.settings.by, positive, wild, molecule, negative
     )
-    layout = replace(layout, hold=job.settings.hold, where=job.settings.where)
+    layout = replace(layout, hold=job.settings.hold, where=job.settings.where, group_keys=group_keys)
     read = read_table(table, [*layout.headers, *several(score), *several(control)], decimal=decimal)
     if is_path(table):
         job.read(split_sheet(table)[0])
-    if wild_type and Path(wild_type).suffix:
-        job.read(Path(wild_type).expanduser())
+    if wild_type and is_file(os.fspath(wild_type)):
+        job.read(user_path(wild_type))
     skipped: list[str] = []
     controls = _score_columns(read, several(control), layout, skipped)
     models = [column for column in _score_columns(read, several(score), layout, skipped) if column not in controls]
@@ -91,14 +96,16 @@ def audit(
         raise InputError(f"No score column was named. Choose with --score from: {listing(read.columns, 12)}.")
 
     planned = [text for text in job.settings.planned_by if read.find(Breakdown.parse(text).column)]
-    rows = read_rows(read, replace(layout, by=[*layout.by, *planned]))
-    require_binary(read, label, rows.columns["label"], primary, capacity)
+    check_limits(n_scorers=len(models) + len(controls))
+    with_planned = replace(layout, by=[*layout.by, *planned])
+    read, job.notes = distinct_items(read, with_planned, [*models, *controls])
+    rows = read_rows(read, with_planned, primary=primary, capacity=capacity)
     scores = {column: read.numbers(column) for column in (*models, *controls)}
     rows.notes += [*skipped, *_hints(read, layout)]
     if not rows.has_ids:
         rows.columns["key"] = _keys_without_ids(rows, [scores[column] for column in sorted(scores)])
     task = rows.as_task(by=(), primary=primary, capacity=capacity, name=stem(table) if is_path(table) else "table")
-    used = task if split or mutant or wild else None
+    used = task if split or mutant or wild or (sequence and np.ptp(lengths(rows.columns["sequence"]))) else None
     names = {column: free_name(column, used) for column in scores}
     declarations = Declarations(
         list(names.values()),
@@ -117,8 +124,8 @@ def audit(
     columns = {"label": label, "id": id, "group": list(layout.group), "sequence": sequence, "mutant": mutant}
     options = {
         "columns": columns | {"split": split},
-        "positive": positive and str(positive),
-        "negative": negative and str(negative),
+        "positive": " or ".join(rule_texts(positive)) or None,
+        "negative": " or ".join(rule_texts(negative)) or None,
         "decimal": decimal,
     }
     return job.finish(task, job.studies(task, scorers), options=options)
@@ -154,7 +161,7 @@ def _why_no_score(table: Table, column: str, labels: np.ndarray) -> str | None:
 
 def _score_columns(table: Table, patterns: Sequence[str], layout: Layout, skipped: list[str]) -> list[str]:
     """A pattern with `*` stands for every column of scores that fits it. What it passes over is noted in `skipped`."""
-    other_uses = {table.find(name) for name in (*layout.headers, *ID_HEADERS)}
+    other_uses = {table.find(name) for name in (*layout.headers, *ID_HEADERS, ROW_NAMES)}
     found = []
     for pattern in patterns:
         fitting = [name for name in table.columns if name and name not in other_uses and fnmatchcase(name, pattern)]

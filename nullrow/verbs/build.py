@@ -13,12 +13,15 @@ from nullrow.files.reading import content_sha256
 from nullrow.files.tables import are_distinct, read_table, split_sheet
 from nullrow.files.writing import free_folder
 from nullrow.hub import is_repo_id
+from nullrow.paths import is_file, is_folder
 from nullrow.sequences.letters import Molecule, wild_type_from
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import own_task
 from nullrow.tasks.folders import write_task
+from nullrow.tasks.groups import GroupKeys
+from nullrow.tasks.labels import LabelRule
 from nullrow.tasks.opening import built_in_folders, name_and_config, open_task
-from nullrow.tasks.own import Layout, add_split, read_rows, require_binary
+from nullrow.tasks.own import Layout, add_split, distinct_items, read_rows
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.shortcuts import shortcuts_for
 from nullrow.tasks.spec import SourceRecord, Task
@@ -36,7 +39,7 @@ def build(
     **own: Any,
 ) -> Task:
     """`own` holds the options for a user's table."""
-    if source.partition(":")[0] in built_in_folders() and not Path(source).is_file():
+    if source.partition(":")[0] in built_in_folders() and not is_file(source):
         about: dict[str, Any] = {key: own.pop(key) for key in ("name", "licence", "citation") if inputs and key in own}
         if idle := [name for name, value in own.items() if value]:
             raise InputError(f"--{idle[0].replace('_', '-')} is for your own table, and {source} is built in. Drop it.")
@@ -56,8 +59,8 @@ def build(
 
 def _is_stored_task(source: str) -> bool:
     """A task's folder, or a Hub id. What has a suffix is more likely a mistyped table."""
-    place = Path(name := name_and_config(source)[0]).expanduser()
-    return place.is_dir() or (is_repo_id(name) and not place.suffix and not place.exists())
+    name = name_and_config(source)[0]
+    return is_folder(name) or (is_repo_id(name) and not Path(name).suffix and not is_file(name))
 
 
 def _build_named(task: str, out: PathLike | None, sources: Sequence[PathLike]) -> Task:
@@ -94,13 +97,14 @@ def _build_own(
     label: str,
     id: str | None = None,
     group: str | Sequence[str] = (),
+    group_keys: GroupKeys = "auto",
     sequence: str | None = None,
     mutant: str | None = None,
     wild_type: PathLike | None = None,
     molecule: Molecule | None = None,
     split: str | None = None,
-    positive: str | None = None,
-    negative: str | None = None,
+    positive: LabelRule | None = None,
+    negative: LabelRule | None = None,
     decimal: str | None = None,
     by: str | Sequence[str] = (),
     hold: str | Sequence[str] = (),
@@ -121,10 +125,12 @@ def _build_own(
     if mutant and not (wild or sequence):
         raise InputError("A model needs the sequence that the mutants belong to. Give it with --wild-type.")
     layout = Layout(label, id, several(group), sequence, mutant, split, several(by), positive, wild, molecule, negative)
-    layout = replace(layout, hold=several(hold))
-    read = read_table(table, layout.headers, decimal=decimal)
-    rows = read_rows(read, layout)
-    require_binary(read, label, rows.columns["label"], primary, capacity)
+    layout = replace(layout, hold=several(hold), group_keys=group_keys)
+    file = split_sheet(table)[0]
+    # The task may be published, so its notes name the file without its folder.
+    read, notes = distinct_items(read_table(table, layout.headers, decimal=decimal), layout)
+    rows = read_rows(read, layout, primary=primary, capacity=capacity)
+    rows.notes += [note.replace(read.name, file.name) for note in notes]
 
     if not rows.has_ids:
         names = rows.columns.get("mutant")
@@ -165,7 +171,6 @@ def _build_own(
     for breakdown in map(Breakdown.parse, layout.by):
         breakdown.levels([breakdown.values(problem)])
     shortcuts_for(problem, ())
-    file = split_sheet(table)[0]
     sources = [SourceRecord(name=file.name, sha256=content_sha256(file))]
     task.spec.configs[config_name] = config.model_copy(update={"sources": sources})
     task.spec = write_task(task, folder, _card(task, file.name))

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from nullrow.analysis.results import analyse
 from nullrow.analysis.storage import to_tables
 from nullrow.analysis.study import Record, Study
 from nullrow.errors import InputError, listing
-from nullrow.files.writing import check_writable
+from nullrow.paths import user_path
 from nullrow.plans.checking import check_plan
 from nullrow.plans.schema import read_plan
 from nullrow.report import receipt
-from nullrow.report.report import FORMAT, Report
+from nullrow.report.report import FORMAT, Report, check_report_folder
 from nullrow.studies.assembly import Assembly, Score, Settings
 from nullrow.studies.pair_assembly import PairAssembly
 from nullrow.tasks.spec import Task
@@ -47,7 +47,7 @@ def _conditions(where: Conditions) -> list[str]:
 
 
 def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
-    return [Path(place).expanduser() for place in several(value)]
+    return [user_path(place) for place in several(value)]
 
 
 @dataclass
@@ -59,6 +59,8 @@ class Job:
     started: float = field(default_factory=time.perf_counter)
     inputs: list[Record] = field(default_factory=list)
     not_run: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """On how the user's files were read."""
 
     @classmethod
     def start(
@@ -74,7 +76,7 @@ class Job:
     ) -> "Job":
         folder = None if out is None else paths([out])[0]
         if folder:
-            check_writable(folder)
+            check_report_folder(folder)
         views = [view.strip() for text in several(settings.pop("views", None)) for view in text.split(",")]
         stored, planned_by = None, []
         if plan is not None:
@@ -91,7 +93,7 @@ class Job:
         assembly = (PairAssembly if task.spec.kind == "pairs" else Assembly)(task, self.settings)
         studies = assembly.studies(score)
         self.not_run += assembly.not_run_records()
-        return studies
+        return [replace(studies[0], findings=assembly.findings), *studies[1:]]
 
     def finish(
         self,
@@ -112,7 +114,7 @@ class Job:
             results = analyse(studies)
         data = {
             "format": FORMAT,
-            "task": _about(task, study) | {"where": list(self.settings.where)},
+            "task": _about(task, study, self.notes) | {"where": list(self.settings.where)},
             **results,
             "unknown_ids": list(unknown_ids),
             "not_run": [*self.not_run, *({"name": name, "reason": why} for name, why in task.passed_over.items())],
@@ -153,7 +155,7 @@ def _require_scores(study: Study) -> None:
             raise InputError(f"{model.name} has no score for any labelled test item{why}. {fix}")
 
 
-def _about(task: Task, study: Study) -> Record:
+def _about(task: Task, study: Study, further_notes: list[str]) -> Record:
     spec = task.spec
     notes = dict.fromkeys(note for config in spec.configs.values() for note in config.notes)
     return {
@@ -164,7 +166,7 @@ def _about(task: Task, study: Study) -> Record:
         "title": spec.title,
         "configs": list(spec.configs),
         "missing": task.missing,
-        "notes": list(notes),
+        "notes": [*notes, *further_notes],
         "citation": spec.citation,
         "licence": spec.licence,
         "redistributable": spec.redistributable,

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,22 @@ import pyarrow as pa
 from nullrow.analysis.selection import best_rows
 from nullrow.analysis.study import DEFAULT_CAPACITY, Items, Part, Record, Scorer, check_options, text_array
 from nullrow.errors import InputError
-from nullrow.files.tables import Table, is_path, read_table, stem
-from nullrow.files.writing import check_writable
+from nullrow.files.tables import ROW_NAMES, Table, is_path, read_table, stem
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import load_backend
 from nullrow.models.scoring import LanguageModel
+from nullrow.paths import user_path
 from nullrow.predictions.tables import Predictions, files_of, read_predictions
 from nullrow.report import receipt
-from nullrow.report.picks import Picks, output_files
+from nullrow.report.picks import Picks, check_picks_place, output_files
 from nullrow.sequences import letters
 from nullrow.sequences.letters import Molecule
 from nullrow.sequences.variants import Substitutions, every_single
 from nullrow.stats.hashing import text_keys
 from nullrow.studies.assembly import task_items
+from nullrow.tasks.labels import LabelRule, Labels, read_labels
 from nullrow.tasks.opening import open_task
-from nullrow.tasks.own import ID_HEADERS, Labels, OwnRows, read_labels
+from nullrow.tasks.own import ID_HEADERS, OwnRows
 from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import JUDGED, Task
 from nullrow.verbs.job import PathLike, paths
@@ -44,12 +44,12 @@ class _Candidates:
 @dataclass(frozen=True)
 class _Labelling:
     column: str | None
-    positive: str | None
-    negative: str | None
+    positive: LabelRule | None
+    negative: LabelRule | None
 
     def read(self, table: Table) -> Labels:
         if self.column is None:
-            return Labels(np.full(len(table), np.nan), False, [])
+            return Labels(np.full(len(table), np.nan), None, [])
         return read_labels(table, self.column, self.positive, self.negative)
 
 
@@ -60,8 +60,8 @@ def pick(
     score: str | None = None,
     id: str | None = None,
     label: str | None = None,
-    positive: str | None = None,
-    negative: str | None = None,
+    positive: LabelRule | None = None,
+    negative: LabelRule | None = None,
     lower_is_better: bool = False,
     decimal: str | None = None,
     task: PathLike | None = None,
@@ -91,19 +91,17 @@ def pick(
     _check_request(table, task, model, wild_type, label=label, positive=positive or negative, score=score)
     files, labelling = files_of(table), _Labelling(label, positive, negative)
     if out is not None:
-        target = output_files(Path(out).expanduser())[0]
-        check_writable(target.parent)
+        target = output_files(user_path(out))[0]
         if target.resolve() in [file.resolve() for file in files]:
             raise InputError(f"Writing to {target} would replace the input. Name another file.")
+        check_picks_place(user_path(out))
 
     if wild_type is not None:
         candidates = _by_model(_variants(table, wild_type, molecule, id, labelling, decimal), str(model), options, seed)
     elif model is not None and task is not None:
         candidates = _by_model(open_task(task, paths(sources)), str(model), options, seed)
     else:
-        [given, *others] = read_predictions(
-            table, [score] if score else [], decimal=decimal, id_column=id, also=[label]
-        )
+        [given, *others] = read_predictions(table, [score] if score else [], decimal=decimal, id_column=id, label=label)
         if others or (score and not given.column):
             given.table.require(score or "score")
         name = given.column or (stem(table) if is_path(table) else "score")
@@ -120,7 +118,7 @@ def pick(
     return picks
 
 
-def _check_request(table: Any, task: Any, model: Any, wild_type: Any, **columns: str | None) -> None:
+def _check_request(table: Any, task: Any, model: Any, wild_type: Any, **columns: object) -> None:
     if model is None and (table is None or wild_type is not None):
         raise InputError("Give a score file, or --model with --wild-type or --task.")
     if model is not None and (wild_type is None) == (task is None):
@@ -173,13 +171,13 @@ def _variants(
         variants = every_single(wild, letters.alphabet(molecule))
         columns = {"item_id": variants.names(), "label": np.full(len(variants), np.nan)}
     else:
-        headers = [id] if id else ["mutant", *ID_HEADERS]
+        headers = [id] if id else ["mutant", *ID_HEADERS, ROW_NAMES]
         read = read_table(table, [*headers, labelling.column], decimal=decimal)
         ids = read.text(read.require(*headers), required=True)
         variants = Substitutions.parse(ids, wild, read.where, nucleic=molecule != "protein")
         read.distinct_rows(variants.names())
-        labels, is_binary, notes = labelling.read(read)
-        columns = {"item_id": ids, "label": labels, **({"binary_label": labels} if is_binary else {})}
+        labels = labelling.read(read)
+        columns, notes = {"item_id": ids, **labels.columns()}, labels.notes
     columns |= {**variants.columns(), "split": pa.repeat("test", len(variants))}
     return OwnRows(columns, molecule, "item", notes).as_task(by=(), primary=None, capacity=None, name="candidates")
 
@@ -191,18 +189,17 @@ def _in_task(given: Predictions, name: str, task: Task, seed: int) -> _Candidate
     notes = [
         f"{each['count']:,} ids are not in the task and were left out, such as {each['ids'][0]}." for each in unknown
     ]
-    return _Candidates(items, scorer, notes)
+    return _Candidates(items, scorer, [*given.notes, *notes])
 
 
 def _in_table(given: Predictions, name: str, labelling: _Labelling) -> _Candidates:
-    labels, is_binary, notes = labelling.read(given.table)
-    given.table.distinct_rows(given.ids, labels)
+    labels, binary, notes = labelling.read(given.table)
     rows = given.table.distinct_rows(given.ids, given.scores)
-    items = Items(given.ids, text_keys(given.ids), labels, labels if is_binary else None)
+    items = Items(given.ids, text_keys(given.ids), labels, binary)
     return _Candidates(
         items.take(rows),
         Scorer(name, given.scores, reasons=given.why_unscored(), description=given.description).take(rows),
-        notes,
+        [*given.notes, *notes],
     )
 
 

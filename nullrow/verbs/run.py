@@ -7,6 +7,7 @@ from typing import Any
 
 from nullrow.analysis.study import DEFAULT_RESAMPLES, Scorer
 from nullrow.errors import InputError
+from nullrow.limits import check_limits
 from nullrow.models import cluster
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import is_adapter
@@ -72,6 +73,7 @@ def run(
         strategy, device, dtype, batch_size, window, revision, trust_remote_code, molecule, standardise
     )
     given = _models(model)
+    check_limits(n_scorers=len(given))
     if revision and len(given) > 1:
         raise InputError("--revision names a commit of one repo. Run one model with it, or download each to a folder.")
     opened = open_task(task, paths(sources), with_sequences=bool(given))

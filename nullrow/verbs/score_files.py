@@ -13,7 +13,8 @@ from nullrow.analysis.study import Part, Record, Scorer
 from nullrow.errors import InputError
 from nullrow.files.cells import flags
 from nullrow.files.tables import is_path, split_sheet, stem
-from nullrow.predictions.tables import SCORE_HEADERS, Predictions, files_of, read_predictions
+from nullrow.limits import check_limits
+from nullrow.predictions.tables import SCORE_HEADERS, Predictions, files_of, read_predictions, read_published
 from nullrow.predictions.vectors import GeneVectors, is_embeddings
 from nullrow.studies.assembly import free_name
 from nullrow.tasks.problem import Problem
@@ -45,6 +46,7 @@ class ScoreFiles:
         sources: Any = (),
     ) -> Self:
         given = _named_sources(predictions)
+        check_limits(n_scorers=len(given))
         vectors = {
             name: GeneVectors(Path(source), standardise) for name, source in given.items() if is_embeddings(source)
         }
@@ -57,11 +59,19 @@ class ScoreFiles:
             free_name(name, task): each for name, each in (tables | vectors).items()
         }
         own, files = list(named), [file for source in given.values() for file in files_of(source)]
-        for each in published_scores(task, several(published), paths(sources), non_commercial=non_commercial):
-            [read] = read_predictions(each.path, [each.column], decimal=None)
-            read.description = f"as published with the task ({each.licence})"
-            named[free_name(f"{each.name} (published)" if each.name in named else each.name, task)] = read
-            files.append(each.path)
+        theirs = published_scores(task, several(published), paths(sources), non_commercial=non_commercial)
+        check_limits(n_scorers=len(named) + len(theirs))
+        for name, by_config in theirs.items():
+            named[free_name(f"{name} (published)" if name in named else name, task)] = read_published(by_config, task)
+            files += [each.path for each in by_config]
+        job.notes += dict.fromkeys(
+            note for each in named.values() if isinstance(each, Predictions) for note in each.notes
+        )
+        if theirs and task.spec.kind == "pairs":
+            job.notes.append(
+                "Published scores are compared over all folds at once. Any that are out-of-fold predictions can differ "
+                "a little from their published figures, which compare within folds."
+            )
         for file in dict.fromkeys(files):
             job.read(file)
         return cls(task, named, own)
