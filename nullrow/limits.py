@@ -1,4 +1,4 @@
-"""How much nullrow takes in one run. `docs/your-data.md` states each limit."""
+"""How much nullrow takes in one run. `docs/files.md` states each limit."""
 
 from nullrow.errors import InputError
 
