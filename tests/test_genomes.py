@@ -142,7 +142,7 @@ def test_the_genome_build_is_checked(data, cli, write, tmp_path):
         "--with",
         f"bounds={data}/enhancers/CollapsedGeneBounds.hg19.bed.gz",
     ]
-    cli(*common, "--with", f"pairs={source}").refused("build=hg19")
+    cli(*common, "--with", f"pairs={source}").refused("--with build=")
     cli(*common, "--with", f"pairs={source}", "--with", "build=hg19").refused("is hg38 by its name")
     cli(*common, "--with", f"pairs={write('screen.tsv.gz', source.read_bytes())}", "--with", "build=hg19").refused(
         "not of one genome build"

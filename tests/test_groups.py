@@ -68,6 +68,12 @@ def test_build_keeps_a_protein_on_one_side(cli, write, tmp_path, spelling):
     assert "leakage" not in codes(nullrow.run(tmp_path / "task", resamples=0))
 
 
+def test_build_says_when_a_given_split_leaks_or_none_is_made(cli, write, tmp_path):
+    build = ["build", write("pairs.csv", PAIRS), *["--label", "y", "--group", "protein_a", "--group", "protein_b"]]
+    assert "30 of 30 test items share a group" in cli(*build, "--split", "split", "--out", tmp_path / "given").out
+    assert "No split was made" in cli(*build, "--out", tmp_path / "none").out
+
+
 def test_a_segment_called_na_is_a_group_and_a_subgroup():
     report = audit(CASES / "group-named-NA/flu.csv", group="segment", by="segment")
     assert n_groups(report) == len(report["units"]) - 1 == 6 and one(report["units"], unit="segment=NA")

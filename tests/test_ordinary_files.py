@@ -167,6 +167,13 @@ def test_enhancers_of_a_mouse(cli, tmp_path):
     )
 
 
+def test_a_german_spreadsheet(cli, write):
+    text = "id;y;m\na;WAHR;0,9\nb;FALSCH;0,1\nc;WAHR;#NV\nd;FALSCH;0,2\n"
+    report = nullrow.audit(write("t.csv", text), label="y", score="m", resamples=0)
+    assert (report["coverage"][0]["scored"], value(report, "m", "auroc", "own")) == (3, 1)
+    cli("audit", write("t.csv", text + "Summe;2;1,2\n"), "--label", "y", "--score", "m").refused("'Summe' is a summary")
+
+
 def test_a_matrix_of_residues_is_refused_with_how_to_reshape_it(cli, write):
     matrix = pd.DataFrame(np.ones((5, 20)), columns=list(AMINO_ACIDS)).assign(position=range(5))
     cli("audit", write("m.csv", matrix), "--label", "fitness", "--score", "esm").refused("matrix", "one row a variant")

@@ -62,6 +62,15 @@ def test_our_files_are_replaced_until_someone_adds_to_them(cli, commands, write,
     assert contents(tmp_path) == before
 
 
+def test_picks_to_which_a_row_was_added_stay(cli, commands, tmp_path, fresh_cache):
+    path = tmp_path / "order.csv"
+    for _ in range(2):
+        assert cli(*commands["pick"], "--out", path).status == 0
+    path.write_text(edited := path.read_text() + "4,my own,1,False\n")
+    cli(*commands["pick"], "--out", path).refused("changed since")
+    assert path.read_text() == edited
+
+
 def test_python_is_refused_alike(write, tmp_path):
     path = write("table.md", "mine")
     with pytest.raises(nullrow.InputError, match="not written by nullrow"):

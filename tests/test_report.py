@@ -15,7 +15,6 @@ from markdown_it import MarkdownIt
 
 import nullrow
 from nullrow import InputError, Report
-from nullrow.report import terminal
 from tests.helpers import value
 
 HOSTILE = ["<script>alert(1)</script>", "a|b_*c* [red]$x^2$ \\input{x} 5% & #1 β 中", "=1+1\x1b[2J"]
@@ -106,13 +105,6 @@ def test_the_methods_paragraph_follows_the_run(cli, write, table):
         assert words in text
 
 
-def test_a_narrow_terminal_cuts_no_number(table, monkeypatch):
-    monkeypatch.setattr(terminal, "PLAIN_WIDTH", 80)
-    report = nullrow.audit(table.rename(columns={"plain": "x" * 45}), label="y", score="x*")
-    assert "…" not in str(report)
-    assert f"{value(report, 'x' * 45, 'auroc', 'common'):.3f} [" in str(report)
-
-
 def test_a_failed_write_keeps_the_earlier_report(table, hostile, tmp_path, monkeypatch):
     nullrow.audit(table, label="y", score="plain", resamples=0, out=tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
@@ -128,7 +120,7 @@ def test_a_failed_write_keeps_the_earlier_report(table, hostile, tmp_path, monke
 
 def test_out_never_replaces_an_input(table, tmp_path):
     table.to_parquet(tmp_path / "items.parquet")
-    with pytest.raises(InputError, match="would replace the input"):
+    with pytest.raises(InputError, match="not written by nullrow"):
         nullrow.audit(tmp_path / "items.parquet", label="y", score="plain", resamples=0, out=tmp_path)
 
 

@@ -128,7 +128,7 @@ HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
 def calls(tool, *records):
     text = HEADER + "".join(f"1\t{at}\t.\tC\t{alt}\t.\t.\t{info}\n" for at, (alt, info) in enumerate(records, 1))
-    rule, found = vcf.read_calls(text, "x.vcf")[tool]
+    rule, found = vcf.read_calls(vcf.vcf_records(text, "x.vcf"), "x.vcf")[tool]
     return rule, [None if call.reason else call.score for call in found]
 
 

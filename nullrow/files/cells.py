@@ -12,9 +12,11 @@ Refuse = Callable[[int, str], NoReturn]
 """Raises an error about the cell in the given row."""
 
 _MISSING = ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nd", "n.d.", ".", "-", "–", "—", "#n/a", "<na>"]
+_MISSING += ["#nv", "#n/d"]  # Excel translates #N/A.
 _ALSO_NAMES = ["na", "nd", "none", "null"]
 """Marks for a missing value that are names as well, as NA is influenza's neuraminidase."""
-_TRUE, _FALSE = ["true", "t", "yes", "y"], ["false", "f", "no", "n"]
+_TRUE = ["true", "t", "yes", "y", "wahr", "vrai", "verdadero"]
+_FALSE = ["false", "f", "no", "n", "falsch", "faux", "falso"]
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 

@@ -25,6 +25,13 @@ Row = tuple[int, list[str]]
 _DELIMITERS = ",\t;| "
 _HEAD_ROWS = 200
 _HEAD_BYTES = 1 << 22
+_SUMMARY_WORDS = {
+    *("total", "totals", "grand total", "sum", "mean", "average"),
+    *("summe", "gesamt", "gesamtsumme", "ergebnis", "gesamtergebnis", "mittelwert", "durchschnitt"),
+    *("somme", "moyenne", "total général", "suma", "promedio", "total general", "totale", "somma", "média"),
+    *("totaal", "eindtotaal", "gemiddelde", "summa", "合计", "总计", "合計", "総計", "平均", "합계", "итого"),
+}
+"""What spreadsheets and people call a last row that sums up the others."""
 
 
 @dataclass
@@ -198,6 +205,6 @@ def _without_filler(grid: Grid, name: str) -> Grid:
         grid = grid.take(np.flatnonzero(~(empty | repeated)))
     last = grid.data.num_rows - 1
     first_cell = next((cell for column in grid.data.columns if last >= 0 and (cell := column[last].as_py())), "")
-    if re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", first_cell.strip(), re.IGNORECASE):
+    if first_cell.strip().removesuffix(":").lower() in _SUMMARY_WORDS:
         raise InputError(f"{name}, {grid.place(last)}: the row {first_cell!r} is a summary, not an item. Remove it.")
     return grid

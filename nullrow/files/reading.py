@@ -120,8 +120,9 @@ def decoded(data: bytes, name: str) -> str:
 
     if not data:
         return ""
-    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    read = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
+    text = read.unicode_markup
+    if text is None or read.contains_replacement_characters or "\0" in text:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
     return text.replace("\ufeff", "")
 

@@ -81,4 +81,8 @@ def _averaged(table: Table, ids: pa.Array, item: np.ndarray, column: str) -> tup
 
 def _places(table: Table, ids: pa.Array, first: int, second: int) -> str:
     places = f"{table.grid.place(int(first))} and {table.grid.place(int(second))}"
-    return f"{table.name}: the id {ids[int(first)].as_py()!r} stands on {places}"
+    name = ids[int(first)].as_py()
+    cause = (
+        " (a ? may stand for a letter that was lost when the file was saved; save it as UTF-8)" if "?" in name else ""
+    )
+    return f"{table.name}: the id {name!r}{cause} stands on {places}"

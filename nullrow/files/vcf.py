@@ -93,7 +93,7 @@ def vcf_records(text: str, name: str) -> Iterator[Record]:
         if len(fields) < 8 or not fields[1].isdecimal() or fields[0].startswith('"') or fields[7].startswith('"'):
             raise InputError(
                 f"{name}, line {number}: not the 8 tab-separated fields of VCF, with a whole number as the position."
-                f"{quoting_hint(fields) or ' Write it again.'}"
+                f"{quoting_hint(fields) or ' Use the file as the tool wrote it, or save it as tab-delimited text.'}"
             )
         info = dict(entry.strip().partition("=")[::2] for entry in fields[7].split(";"))
         alleles = [allele.strip() for allele in fields[4].split(",")]

@@ -183,6 +183,8 @@ class _Request:
         elif config:
             ids = pc.utf8_replace_slice(ids, 0, 0, f"{config}/")
         if not (columns := self.score_columns(table)):
+            if table.find("POS") and table.find("INFO"):
+                raise InputError(f"{table.name} looks like a VCF file saved as a table. Give the VCF file itself.")
             raise InputError(
                 f"{table.name} has no column 'score'. Name one of its columns with --score: "
                 f"{listing(table.columns, 12)}."

@@ -1,8 +1,10 @@
 """What `pick` returns."""
 
+import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ import pandas as pd
 
 from nullrow.analysis.study import Record
 from nullrow.errors import InputError, listing, printable
+from nullrow.files.reading import file_sha256
 from nullrow.files.writing import atomic_files, check_replaceable
-from nullrow.paths import user_path
+from nullrow.paths import cache_folder, user_path
 from nullrow.report import screen
 from nullrow.report.sheets import Sheet, hits
 
@@ -56,6 +59,9 @@ class Picks:
             frame.to_csv(scratch / table.name, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
             if record:
                 (scratch / record.name).write_text(self.to_json() + "\n", "utf-8")
+        with suppress(OSError, InputError):  # The picks are saved, even if the cache is full.
+            for path in filter(None, (table, record)):
+                _stored_hash(path).write_text(file_sha256(path))
 
     def __repr__(self) -> str:
         return screen.as_text(self.__rich__())
@@ -116,8 +122,15 @@ def check_picks_place(place: Path) -> None:
     check_replaceable(table.parent, [path.name for path in (table, record) if path], _is_of_picks)
 
 
+def _stored_hash(path: Path) -> Path:
+    """A table of picks has no room for its own hash, so the cache keeps that."""
+    return cache_folder("picks") / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
+
+
 def _is_of_picks(path: Path) -> bool:
-    """By its first bytes. A table to which someone has added a column is theirs."""
+    """Whether the file is as `save` left it. Where the cache does not know the file, only its header can tell."""
+    with suppress(OSError, InputError):
+        return _stored_hash(path).read_text() == file_sha256(path)
     with path.open("rb") as stream:
         return bool(_START_OF_PICKS.match(stream.read(200)))
 

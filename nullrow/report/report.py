@@ -24,7 +24,8 @@ from nullrow.report import designs, html, methods, paper, receipt, screen, termi
 
 FORMAT = 1
 REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
-_USUAL_FILES = (ITEMS_FILE, PAGE_FILE, "table.md", "table.tex", "methods.txt", REPORT_FILE)
+_USUAL_FILES = (REPORT_FILE, ITEMS_FILE, PAGE_FILE, "table.md", "table.tex", "methods.txt")
+"""The JSON comes first: if it was edited, it no longer vouches for the others."""
 
 
 class Report(Mapping[str, Any]):

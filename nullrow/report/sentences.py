@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from nullrow.analysis.findings import CODES
+from nullrow.analysis.formatting import written
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.misses import known_misses
 from nullrow.analysis.study import WHOLE, Record
@@ -156,14 +157,18 @@ def separations(results: Results, unit: str) -> list[str]:
     metric, lines = results.primary, []
     for first, second in combinations(results.contenders, 2):
         record = results.difference(first, second, metric, unit, results.population(metric))
-        if record is None or record["low"] is None or "separated" not in record:
+        if record is None or record.get("adjusted_low") is None:
             continue
-        if not record["separated"]:
-            lines.append(f"{first} and {second} are not separated: neither is shown to be better.")
-        elif (record["value"] < 0) == METRICS[metric].is_error:
-            lines.append(f"{first} beats {second}.")
-        else:
-            lines.append(f"{second} beats {first}.")
+        claim = f"{first} and {second} are not separated"
+        if record["separated"]:
+            is_first_better = (record["value"] < 0) == METRICS[metric].is_error
+            claim = f"{first} beats {second}" if is_first_better else f"{second} beats {first}"
+        value, low, high = written(
+            METRICS[metric], [record[key] for key in ("value", "adjusted_low", "adjusted_high")], signed=True
+        )
+        lines.append(
+            f"{claim} on {metric_title(results, metric)}: the difference is {value} (95% interval {low} to {high})."
+        )
     return lines
 
 

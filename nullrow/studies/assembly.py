@@ -260,7 +260,7 @@ def _resampling_unit(problem: Problem, items: Items) -> str:
 def _with_training(part: Part, problem: Problem) -> Part:
     items, training = part.items, Training(len(problem.train), len(problem.validation))
     if problem.has("group"):
-        items = replace(items, group_in_train=_shares_group(problem, problem.train).astype(float))
+        items = replace(items, group_in_train=problem.shares_group(problem.train).astype(float))
     if problem.has("sequence"):
         (identity, *_), query_of_row = problem.neighbours
         collection = problem.collection
@@ -280,15 +280,11 @@ def _with_training(part: Part, problem: Problem) -> Part:
     return replace(part, items=items, training=training)
 
 
-def _shares_group(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    return np.isin(problem.relatives[problem.test], problem.relatives[rows])
-
-
 def _near_validation(problem: Problem) -> np.ndarray:
     """These rows choose a probe's layer and penalty, so their relatives leak too."""
     found = np.zeros(len(problem.test), bool)
     if problem.has("group"):
-        found |= _shares_group(problem, problem.validation)
+        found |= problem.shares_group(problem.validation)
     if problem.has("sequence"):
         (identity, *_), query_of_row = problem.nearest(problem.validation)
         found |= identity[query_of_row] >= (1 if problem.collection.one_parent else LEAK_IDENTITY - 1e-12)

@@ -167,7 +167,8 @@ def read_rows(table: Table, layout: Layout, *, primary: str | None, capacity: in
             *layout.group,
         ):
             if name in columns:
-                raise InputError(f"nullrow uses the name {name!r} itself. Rename that column.")
+                other_way = " Or, to evaluate only the test rows, pass --split split." if name == "split" else ""
+                raise InputError(f"nullrow uses the name {name!r} itself. Rename that column.{other_way}")
             columns[name] = table.raw(name)
         elif name not in columns and (table.find(name) or name not in FEATURES):
             columns[name] = table.raw(name)

@@ -124,6 +124,10 @@ class Problem:
         keys = {column: self.columns.names(column) for column in self.spec.group_columns} | {"group": self.groups}
         return possible_relatives(keys, self.spec.alike_columns)
 
+    def shares_group(self, rows: np.ndarray) -> np.ndarray:
+        """For each test row, whether one of these rows is in its group."""
+        return np.isin(self.relatives[self.test], self.relatives[rows])
+
     @property
     def pairs(self) -> PairSpec:
         layout = self.spec.configs[self.name].pairs

@@ -152,6 +152,8 @@ def _build_own(
             identity=LEAK_IDENTITY if identity is None else identity,
             seed=seed,
         )
+    elif layout.group and not split and test_share is None:
+        rows.notes.append("No split was made, so every item is a test item. For a split by groups, pass --test-share.")
     name = name or _name_of(folder)
     about = {"licence": licence, "redistributable": True} if licence else {}
     task = rows.as_task(
@@ -172,7 +174,13 @@ def _build_own(
         breakdown.levels([breakdown.values(problem)])
     shortcuts_for(problem, ())
     sources = [SourceRecord(name=file.name, sha256=content_sha256(file))]
-    task.spec.configs[config_name] = config.model_copy(update={"sources": sources})
+    notes = list(config.notes)
+    if split and problem.has("group") and (leaked := problem.shares_group(problem.train).sum()):
+        notes.append(
+            f"Warning: the given split leaks. {leaked:,} of {len(problem.test):,} test items share a group with "
+            "training. Drop --split and pass --test-share for a split that does not."
+        )
+    task.spec.configs[config_name] = config.model_copy(update={"sources": sources, "notes": notes})
     task.spec = write_task(task, folder, _card(task, file.name))
     return task
 
