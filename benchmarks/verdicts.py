@@ -1,7 +1,7 @@
 """False wins and power of the whole verdict, on real labels. Each table gives release 0.3's rule beside today's.
 
 Usage: python -m benchmarks.verdicts FOLDER_WITH_THE_SHARED_DATA [TABLE...]
-The tables are false_wins, rare_cases, many_models and power; by default all are made, in about half an hour.
+The tables are false_wins, rare_cases, many_models and power; by default all are made, in about an hour on two cores.
 """
 
 import sys

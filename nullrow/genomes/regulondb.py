@@ -16,13 +16,13 @@ from nullrow.genomes.operons import LEAST_READS
 def _read(path: Path, *names: str) -> list[list[str]]:
     """The named columns. RegulonDB numbers its headers, like `1)tuId`, and quotes nothing."""
     lines = [cells for _, cells in tabbed_lines(read_text(path)) if not cells[0].startswith("#")]
-    header = [re.sub(r"^\d+\)", "", cell.strip()).strip() for cell in lines[0]] if lines else []
-    if lacking := [name for name in names if name not in header]:
+    header = [re.sub(r"^\d+\)", "", cell.strip()).strip().lower() for cell in lines[0]] if lines else []
+    if lacking := [name for name in names if name.lower() not in header]:
         raise InputError(
             f"{path} has no header with {lacking[0]!r}. The old layout without a header cannot be read: "
             "download the file from RegulonDB 12 or later."
         )
-    places = [header.index(name) for name in names]
+    places = [header.index(name.lower()) for name in names]
     return [[cells[at].strip() if at < len(cells) else "" for at in places] for cells in lines[1:]]
 
 
