@@ -70,7 +70,7 @@ def test_negative_targets_give_an_ndcg_with_its_gain_named():
 def test_a_reversed_ranking_is_flagged_and_flipped_only_on_request():
     report = audit(range(40), range(40, 0, -1))
     assert (value(report, "s", "spearman"), report["verdicts"][0]["verdict"]) == (-1, "below_controls")
-    assert "reversed_direction" in codes(report)
+    assert "reversed_direction" in codes(report) and "--lower-is-better" in report["verdicts"][0]["summary"]
     report = audit(range(40), range(40, 0, -1), lower_is_better="s")
     assert (value(report, "s", "spearman"), value(report, "s", "pearson")) == pytest.approx((1, 1))
     assert "reversed_direction" not in codes(report)

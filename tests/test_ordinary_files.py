@@ -221,3 +221,17 @@ def test_esm_if1s_files_are_read_as_they_are(shared, assay):
 )
 def test_forms_that_are_not_read_are_refused_and_never_misread(cli, file, options):
     cli("audit", CASES / file, *options.split()).refused(file.partition("/")[2])
+
+
+def test_a_vcf_file_given_as_a_table_is_named_for_what_it_is(cli, write):
+    path = write("calls.vcf", "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\n17\t5\t.\tA\tG\n")
+    cli("audit", path, "--label", "hit", "--score", "model").refused("is a VCF file", "nullrow score")
+
+
+def test_scores_without_ids_are_told_the_names_of_the_rows(cli, write, tmp_path):
+    path = write("screen.csv", pd.DataFrame({"y": np.arange(20.0), "score": np.arange(20.0) % 7}))
+    assert cli("build", path, "--label", "y", "--out", tmp_path / "task").status == 0
+    cli("score", tmp_path / "task", path).refused("--id", "row_0")
+    named = pd.read_csv(path).assign(item_id=[f"row_{at}" for at in range(20)])
+    report = nullrow.score(tmp_path / "task", named, resamples=0)
+    assert report["rows"][0]["value"] == pytest.approx(spearmanr(named.y, named.score)[0])

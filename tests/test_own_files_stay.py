@@ -71,6 +71,15 @@ def test_picks_to_which_a_row_was_added_stay(cli, commands, tmp_path, fresh_cach
     assert path.read_text() == edited
 
 
+def test_picks_with_a_note_stay_where_the_cache_does_not_know_them(cli, commands, tmp_path, fresh_cache):
+    cli(*commands["pick"], "--out", tmp_path / "first.csv")
+    picks = (tmp_path / "first.csv").read_text()
+    (tmp_path / "copy.csv").write_text(picks)
+    assert cli(*commands["pick"], "--out", tmp_path / "copy.csv").status == 0
+    (tmp_path / "noted.csv").write_text(picks + "ordered on Monday\n")
+    cli(*commands["pick"], "--out", tmp_path / "noted.csv").refused("changed since")
+
+
 def test_python_is_refused_alike(write, tmp_path):
     path = write("table.md", "mine")
     with pytest.raises(nullrow.InputError, match="not written by nullrow"):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nullrow.analysis import direction
 from nullrow.analysis.formatting import title, written
 from nullrow.analysis.panels import FEWEST_UNITS, Key, Panel, WithinLevels
 from nullrow.analysis.shortcuts import is_required, title_of
@@ -121,6 +122,8 @@ class _Answer:
     def _sentences(self) -> Iterator[str]:
         verdict, evidence, study = self.verdict, self.evidence, self.evidence.study
         yield f"{self.model.name} {self._claim()}: {self._numbers()}."
+        if verdict.outcome == BELOW and direction.reversed_estimate(self.panel, self.model, study):
+            yield direction.ADVICE
         explained = [column for column, held in evidence.held.items() if held.is_explained]
         if verdict.obstacle == "placebos" or self._is_unlucky():
             yield self._luck()

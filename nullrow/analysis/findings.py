@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nullrow.analysis import direction
 from nullrow.analysis.answers import explained_by
 from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.panels import Key, Panel
@@ -123,38 +124,23 @@ def _sign(lead: Estimate | None) -> int:
 
 
 def _direction(panel: Panel, study: Study) -> Iterator[Record]:
-    # A few selected items, or a large error, can be worse than chance without the order being reversed.
-    whole_list = [
-        name for name in (study.protocol.primary_metric, "auroc", "spearman") if name in study.protocol.metrics
-    ]
-    metrics = [METRICS[name] for name in whole_list if METRICS[name].is_correlation or name == "auroc"]
-    metric = metrics[0] if metrics else study.protocol.primary
-    for model in study.contenders if not metric.outcome else ():
-        own = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])]
-        if own.n and not own.varies:
-            message = f"{model.name} gives all {own.n:,} items that it scored the same score."
+    metric = direction.ranking_metric(study)
+    if metric.outcome:
+        return
+    for model in study.contenders:
+        if direction.has_constant_scores(panel, model, study):
+            n_scored = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])].n
+            message = f"{model.name} gives all {n_scored:,} items that it scored the same score."
             yield finding("constant_scores", message, unit=panel.unit, scorer=model.name)
-        elif not metric.is_error and (estimate := _below_chance(panel, model, metric, study)):
+        elif estimate := direction.reversed_estimate(panel, model, study):
             yield finding(
                 "reversed_direction",
                 f"{model.name} ranks the items that it scored worse than chance ({metric.title} {estimate.value:.3f}). "
-                "If its low scores are meant for high labels, say so with --lower-is-better; no sign was changed.",
+                + direction.ADVICE,
                 unit=panel.unit,
                 scorer=model.name,
                 metric=metric.name,
             )
-
-
-def _below_chance(panel: Panel, model: Scorer, metric: Metric, study: Study) -> Estimate | None:
-    """The model's estimate, if it is clearly below chance and its placebos do not explain that."""
-    headline = panel.headline_population(metric)
-    # Earlier releases looked at the headline's items, which the other models' gaps can change.
-    population = panel.populations[0] if study.protocol.is_current else headline
-    estimate, chance = panel.standing(model, metric, population), panel.standing(study.chance, metric, headline)
-    placebos = panel.placebos.get(model.name) if metric is study.protocol.deciding else None
-    if estimate and chance and (estimate - chance).side == -1 and (placebos is None or placebos.side == -1):
-        return estimate
-    return None
 
 
 def _pairs_of_models(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:

@@ -44,14 +44,14 @@ def leakage(records: list[Record]) -> Iterator[Record]:
                 "with an exact copy": record["exact_copies"],
                 f"with a sequence at least {LEAK_IDENTITY:.0%} identical": not record["one_parent"]
                 and record["near_copies"],
-                "with their group": record["shared_group"],
+                "with a group in common, directly or through other rows": record["shared_group"],
                 "among the validation rows": record["validation_relatives"],
             }
             counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
             yield finding(
                 "leakage",
-                f"{record['leaked']:,} of {record['n_test']:,} test items have a relative that was fitted on "
-                f"({counts}), such as {record['leaked_ids'][0]}.",
+                f"{record['leaked']:,} of {record['n_test']:,} test items have a relative among the rows used for "
+                f"fitting, such as {record['leaked_ids'][0]}: {counts}. Their scores may reflect memory.",
                 unit=record["unit"],
                 leaked=record["leaked"],
                 ids=record["leaked_ids"],

@@ -108,6 +108,13 @@ def from_text(data: bytes, wanted: set[str], name: str) -> Grid:
     return _without_filler(grid, name)
 
 
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """Reads a copy that Arrow owns. Its threads can abort the process by releasing Python's bytes at exit."""
+    copy = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return pa.BufferReader(copy)
+
+
 def _regular_table(data: bytes, delimiter: str, header_line: int, header: list[str]) -> pa.Table | None:
     """The fast path, for rows of one width. None where the rows need a closer look.
 
@@ -119,7 +126,7 @@ def _regular_table(data: bytes, delimiter: str, header_line: int, header: list[s
     names = [str(number) for number in range(len(header))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            arrow_reader(data),
             pyarrow.csv.ReadOptions(skip_rows=header_line, column_names=names, block_size=1 << 24),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in data),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),

@@ -68,6 +68,11 @@ class Table:
                     f"{self.name} starts with values ({listing(known, 4)}). Add a header row that names {names[0]!r}."
                 )
             wanted = " or ".join(repr(name) for name in names if name != ROW_NAMES or len(names) == 1)
+            if known[:2] == ["#CHROM", "POS"]:
+                raise InputError(
+                    f"{self.name} is a VCF file, and has no column {wanted}. Give a table with a column for the label "
+                    "and for each score. `nullrow score TASK FILE` reads the VCF files of SpliceAI and Pangolin."
+                )
             if sum(len(header) == 1 and header.isupper() for header in known) >= _RESIDUES_OF_A_MATRIX:
                 raise InputError(
                     f"{self.name} has no column {wanted}, and looks like a matrix with a column for each residue. "
@@ -215,7 +220,7 @@ def _from_parquet(data: bytes, name: str) -> pa.Table:
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
+        file = pq.ParquetFile(grids.arrow_reader(data))
         _check_size(file.metadata.num_rows, name)
         return file.read()
     except (pa.ArrowException, OSError) as error:
@@ -234,7 +239,7 @@ def _from_json(text: bytes, name: str) -> Grid:
 
     check_json_depth(text, name)
     try:
-        table = pyarrow.json.read_json(pa.BufferReader(text))
+        table = pyarrow.json.read_json(grids.arrow_reader(text))
         # Arrow rewrites text that looks like a date.
         if not any(pa.types.is_temporal(field.type) for field in table.schema):
             return Grid(table, place_of)

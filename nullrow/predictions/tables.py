@@ -177,6 +177,12 @@ class _Request:
         return chosen or list(filter(None, [table.find(*SCORE_HEADERS)]))
 
     def read(self, table: Table, config: str | None = None) -> list[Predictions]:
+        if list(self.id_headers) == list(_ID_HEADERS) and self.score_columns(table) and not table.find(*_ID_HEADERS):
+            raise InputError(
+                f"{table.name} has no column 'item_id' or 'id' or 'mutant'. Name the column of ids with --id, choosing "
+                f"from: {listing(table.columns, 12)}. Or add one: a task that was built from a table without ids calls "
+                "its rows row_0, row_1 and so on."
+            )
         ids = table.text(table.require(*self.id_headers))
         if header := table.find(*_CONFIG_HEADERS):
             ids = pc.binary_join_element_wise(table.text(header, required=True), ids, pa.scalar("/", ids.type))

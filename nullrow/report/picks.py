@@ -1,5 +1,6 @@
 """What `pick` returns."""
 
+import csv
 import hashlib
 import json
 import os
@@ -19,9 +20,8 @@ from nullrow.report import screen
 from nullrow.report.sheets import Sheet, hits
 
 FORMAT = 1
-_START_OF_PICKS = re.compile(
-    rb'rank([,\t])item_id\1score\1tied_at_cutoff(\1label\1hit)?\r?\n|\{\s*"format": \d+,\s*"scorer": '
-)
+_START_OF_RECORD = re.compile(r'\{\s*"format": \d+,\s*"scorer": ')
+_HEADER = re.compile(r"rank([,\t])item_id\1score\1tied_at_cutoff(\1label\1hit)?\r?\n")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -128,11 +128,17 @@ def _stored_hash(path: Path) -> Path:
 
 
 def _is_of_picks(path: Path) -> bool:
-    """Whether the file is as `save` left it. Where the cache does not know the file, only its header can tell."""
+    """Whether the file is as `save` left it. Where the cache does not know the file, only its form can tell."""
     with suppress(OSError, InputError):
         return _stored_hash(path).read_text() == file_sha256(path)
-    with path.open("rb") as stream:
-        return bool(_START_OF_PICKS.match(stream.read(200)))
+    with path.open(encoding="utf-8", errors="replace", newline="") as stream, suppress(csv.Error):
+        start = stream.read(200)
+        if not (found := _HEADER.match(start)):
+            return bool(_START_OF_RECORD.match(start))
+        stream.seek(0)
+        header, *rows = csv.reader(stream, delimiter=found[1])
+        return all(len(cells) == len(header) and cells[0] == str(rank) for rank, cells in enumerate(rows, 1))
+    return False
 
 
 def output_files(place: Path) -> tuple[Path, Path | None]:

@@ -166,8 +166,10 @@ def separations(results: Results, unit: str) -> list[str]:
         value, low, high = written(
             METRICS[metric], [record[key] for key in ("value", "adjusted_low", "adjusted_high")], signed=True
         )
+        meaning = "" if record["separated"] else ", so neither is shown to be better"
         lines.append(
-            f"{claim} on {metric_title(results, metric)}: the difference is {value} (95% interval {low} to {high})."
+            f"{claim} on {metric_title(results, metric)}: the difference is {value} (95% interval {low} to {high})"
+            f"{meaning}."
         )
     return lines
 
