@@ -78,6 +78,17 @@ def of_variants(checkpoints, write):
     return controls_of(before), moved_by_labels(before, after)
 
 
+def of_lengths(checkpoints, write):
+    rng = np.random.default_rng(0)
+    sequences = [random_sequence(rng, 20 + at % 17, "ACDEFGHIKL") for at in range(60)]
+    table = pd.DataFrame({"item_id": sequences, "sequence": sequences, "reference": sequences[8], "split": "test"})
+    about = {"kind": "sequences", "molecule": "protein", "primary_metric": "spearman"}
+    task = Task(Spec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None)
+    before, after = (run_on(task, table.assign(label=rng.normal(size=60))) for _ in range(2))
+    # Without training rows, `constant` is the labels' mean.
+    return controls_of(before), [name for name in moved_by_labels(before, after) if name != "constant"]
+
+
 def of_pairs(checkpoints, write):
     items, _ = pair_items.interactions(3000, 1, base=-1)
 
@@ -121,7 +132,7 @@ def of_structures(checkpoints, write):
 
 def test_no_control_sees_a_label_of_its_own_split_or_fold(checkpoints, write):
     tested = set()
-    for kind in (of_variants, of_pairs, of_motifs, of_structures):
+    for kind in (of_variants, of_lengths, of_pairs, of_motifs, of_structures):
         names, moved = kind(checkpoints, write)
         assert moved == [], kind.__name__
         tested |= set(names)

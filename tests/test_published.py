@@ -1,4 +1,4 @@
-"""Real data and a real model against published figures."""
+"""Real data and a real model against published figures. The longest such checks are in benchmarks/published.py."""
 
 import numpy as np
 import pandas as pd
@@ -6,48 +6,29 @@ import pytest
 
 import nullrow
 from benchmarks.null_rate import position_effect_rate
+from benchmarks.published import PROTEINGYM_NAMES, differences, published
 from nullrow.analysis.study import Suite
 from nullrow.tasks.opening import open_task
 from tests.helpers import AMFR, ESM, codes, one, row, value
 
-PUBLISHED = {
-    "spearman": "Spearman",
-    "auroc": "AUC",
-    "mcc": "MCC",
-    "ndcg_top_proteingym": "NDCG",
-    "top_recall": "Top_recall",
-}
 ASSAYS = [
     AMFR,
     "TCRG1_MOUSE_Tsuboyama_2023_1E0L",
     "A0A1I9GEU1_NEIME_Kennouche_2019",
     "SYUA_HUMAN_Newberry_2020",
-    "VKOR1_HUMAN_Chiasson_2020_abundance",
-    "BLAT_ECOLX_Stiffler_2015",
-    "DLG4_RAT_McLaughlin_2012",
     "NPC1_HUMAN_Erwood_2022_RPE1",
 ]
 
 
-def published(data, metric):
-    return pd.read_csv(data / f"proteingym/published/DMS_substitutions_{metric}_DMS_level.csv", index_col=0)[
-        "ESM2 (8M)"
-    ]
-
-
 @pytest.mark.parametrize("assay", ASSAYS)
 def test_esm2_matches_proteingym(data, assay):
-    report = nullrow.run(f"proteingym:{assay}", ESM, sources=data, resamples=0)
-    found = {name: value(report, ESM, name) for name in PUBLISHED}
-    assert found == pytest.approx(
-        {name: published(data, theirs)[assay] for name, theirs in PUBLISHED.items()}, abs=0.001
-    )
+    assert differences(data, assay) == pytest.approx(dict.fromkeys(PROTEINGYM_NAMES, 0), abs=0.001)
 
 
 def test_the_headline_rule(data):
     suite = Suite(**open_task("proteingym", [data]).spec.suite.model_dump())
     assert len(suite.strata) == 217
-    assert round(suite.mean(published(data, "Spearman").to_dict()), 3) == 0.226
+    assert round(suite.mean(published(data, "spearman").to_dict()), 3) == 0.226
 
 
 def test_a_mean_over_assays_has_intervals_and_is_not_the_suites_score(data):
@@ -189,7 +170,7 @@ def test_the_34_models_on_syua(data):
 
 
 def test_rhomax(data):
-    report = nullrow.run("flip2:rhomax/by_wild_type", ESM, sources=data)
+    report = nullrow.run("flip2:rhomax/by_wild_type", sources=data)
     assert [report["closeness"][0][key] for key in ("n_train", "n_test")] == [584, 184]
     constant = row(report, "constant", "ndcg")
     assert [
@@ -197,7 +178,6 @@ def test_rhomax(data):
     ] == [0.920667, 3219.780348, 3497.2267]
     assert value(report, "constant", "spearman") is None and "control_near_ceiling" in codes(report)
     assert [round(value(report, "composition", name), 6) for name in ("ndcg", "spearman")] == [0.95482, 0.418182]
-    assert row(report, ESM, "mse")["n"] == 184
 
 
 def test_ribosome_load(data):

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 import nullrow
+from nullrow.verbs.verify import _Comparison
 from tests.conftest import ROOT
 from tests.helpers import one
 
@@ -38,7 +39,9 @@ def test_a_task_folder_and_a_plan_give_the_same_numbers_again(stored):
     before = nullrow.Report.load(stored / "reports/scan_planned")
     options = {"id": "mutant", "score": "score", "plan": stored / "inputs/plan.yaml", "resamples": 100}
     again = nullrow.score(stored / "tasks/scan", stored / "inputs/scan.csv", **options)
-    assert again["rows"] == before["rows"] and again["checks"] == before["checks"]
+    # The last digit of a sum depends on the processor, so numbers are compared as `verify` compares them.
+    for key in ("rows", "checks"):
+        assert list(_Comparison(same_release=True).differences(before[key], again[key], key)) == []
 
 
 def test_picks_are_the_same_again(stored):
