@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.simulations import N_ITEMS, SIMULATIONS, Design
+from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.measuring import canonical, measure
-from nullrow.analysis.panels import Key, Panel
 from nullrow.analysis.populations import populations_of
-from nullrow.analysis.study import ABOVE, Study
 from nullrow.analysis.verdicts import Evidence
+from nullrow.core.study import ABOVE, Study
 from nullrow.stats.metrics import METRICS
 
 FIRST_SEED = 10_000
@@ -28,7 +28,7 @@ _POPULATION_DRAWS = 200
 _DISCOUNTS = (1 / np.log2(np.arange(N_ITEMS) + 2)).sum()
 
 
-def panel_of(study: Study) -> Panel:
+def panel_of(study: Study) -> SliceEstimates:
     return measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
 
 
@@ -47,8 +47,8 @@ def coverage(design: Design, runs: int, n_resamples: int = 1000) -> Coverage:
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         draw = design.draw(seed)
         panel = panel_of(design.study([draw], "ab", seed, n_resamples))
-        for metric in map(METRICS.__getitem__, pooled.protocol.metrics):
-            keys = [Key(name, metric.name, panel.headline_population(metric)) for name in "ab"]
+        for metric in map(METRICS.__getitem__, pooled.settings.metrics):
+            keys = [EstimateKey(name, metric.name, panel.headline_population(metric)) for name in "ab"]
             (a, b), (true_a, true_b) = ([each.entries[key].estimate for key in keys] for each in (panel, truth))
             if metric.name == "auroc":
                 of_auroc.append([a.value, a.interval.high - a.interval.low if a.interval else np.inf])
@@ -78,9 +78,9 @@ def false_wins(design: Design, runs: int, n_resamples: int = 1000) -> dict[str, 
     wins = defaultdict(list)
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         study = design.study([design.draw(seed)], ["none"], seed, n_resamples)
-        for metric in study.protocol.metrics:
-            deciding = replace(study, protocol=replace(study.protocol, metrics=[metric], primary_metric=metric))
-            wins[metric].append(Evidence(panel_of(deciding), study.contenders[0], deciding).verdict().outcome == ABOVE)
+        for metric in study.settings.metrics:
+            deciding = replace(study, settings=replace(study.settings, metrics=[metric], primary_metric=metric))
+            wins[metric].append(Evidence(panel_of(deciding), study.models[0], deciding).verdict().outcome == ABOVE)
     return {metric: float(np.mean(each)) for metric, each in wins.items()}
 
 

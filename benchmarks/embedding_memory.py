@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nullrow.bio.letters import AMINO_ACIDS
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.embedding import embed
 from nullrow.models.loading import load_backend
 from nullrow.models.runner import Runner
-from nullrow.sequences.letters import AMINO_ACIDS
 
 ESM = "facebook/esm2_t6_8M_UR50D"
 

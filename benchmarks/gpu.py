@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.model_share import HEADER, shares
 from benchmarks.scale import apart
-from nullrow.sequences.letters import AMINO_ACIDS
+from nullrow.bio.letters import AMINO_ACIDS
 
 
 def network(folder: Path, letters: str) -> None:

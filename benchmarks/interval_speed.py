@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from nullrow.stats.bootstrap import estimate
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.resampling import Draws, Units
+from nullrow.stats.resampling import Draws, ResamplingUnits
 from nullrow.stats.samples import Ranking, Sample
 
 N_ITEMS, N_RESAMPLES = 8000, 1000
@@ -21,7 +21,7 @@ scores = labels + rng.normal(size=N_ITEMS)
 
 def ours() -> tuple[float, float]:
     """Sorting and drawing included."""
-    units = Units.of_items(N_ITEMS)
+    units = ResamplingUnits.of_items(N_ITEMS)
     ranking = Ranking(Sample(units.cell, labels, labels), scores)
     [result] = estimate([(METRICS["auroc"], ranking)], Draws(units, n_resamples=N_RESAMPLES, seed=0))
     assert result.interval

@@ -13,14 +13,14 @@ import numpy as np
 from nullrow.stats.bootstrap import estimate
 from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.resampling import NO_UNIT, Units
+from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
 from nullrow.stats.samples import Ranking, Sample
 from nullrow.tasks.opening import open_task
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 
 def clear_of_zero(
-    units: Units, labels: np.ndarray, scores: Sequence[np.ndarray], n_resamples: int, seed: int
+    units: ResamplingUnits, labels: np.ndarray, scores: Sequence[np.ndarray], n_resamples: int, seed: int
 ) -> list[bool]:
     sample = Sample(units.cell, labels)
     requests = [(METRICS["spearman"], Ranking(sample, each)) for each in scores]
@@ -39,10 +39,10 @@ def position_effect_rate(
     task, rng = open_task(name, sources), np.random.default_rng(0)
     [config] = task.spec.configs
     table = task.load(config)
-    variants = Problem.of(config, task.spec, table, seed=0).substitutions
+    variants = TaskInput.of(config, task.spec, table, seed=0).substitutions
     positions = np.full((len(variants), variants.counts.max()), NO_UNIT)
     positions[np.arange(positions.shape[1]) < variants.counts[:, None]] = variants.positions
-    units = Units.of_items(len(positions)) if by_item else Units.of_groups(positions)
+    units = ResamplingUnits.of_items(len(positions)) if by_item else ResamplingUnits.of_groups(positions)
     labels, outcomes = table["label"].to_numpy(), []
     for seed in range(runs // 20):
         outcomes += clear_of_zero(units, labels, [summed_effects(rng, positions) for _ in range(20)], n_resamples, seed)

@@ -17,7 +17,7 @@ import pandas as pd
 import nullrow
 from benchmarks.real_labels import BUILT_IN, assay
 from nullrow.analysis import batch, measuring
-from nullrow.studies.measure import Options, measure
+from nullrow.modules.measure import Options, measure
 
 
 def ratio(job: Callable[[], object]) -> str:

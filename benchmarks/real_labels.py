@@ -12,18 +12,18 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 from scipy.stats import rankdata
 
-from nullrow.analysis import earlier_rules
-from nullrow.analysis.answers import verdict_records
 from nullrow.analysis.measuring import canonical, measure
 from nullrow.analysis.populations import populations_of
-from nullrow.analysis.study import Protocol, Record, Scorer, Study
-from nullrow.files.tables import read_table
-from nullrow.sequences.splits import codes
-from nullrow.studies.assembly import Assembly, Settings, task_items, with_universal_controls
+from nullrow.analysis.verdict_sentences import verdict_records
+from nullrow.bio.splits import codes
+from nullrow.core.study import AnalysisSettings, Record, Scores, Study
+from nullrow.earlier_releases import rules
+from nullrow.io.tables import read_table
+from nullrow.kinds.ranking import Assembly, StudyOptions, task_items, with_universal_controls
 from nullrow.tasks.opening import open_task
-from nullrow.tasks.own import Layout, read_rows
-from nullrow.tasks.problem import Problem
 from nullrow.tasks.spec import Task
+from nullrow.tasks.task_input import TaskInput
+from nullrow.tasks.user_tables import ColumnRoles, read_rows
 
 PROTEINGYM = {
     "A0A1I9GEU1": "A0A1I9GEU1_NEIME_Kennouche_2019",
@@ -51,35 +51,35 @@ class Assay:
 
     def __post_init__(self) -> None:
         [name] = self.task.spec.configs
-        self.problem = Problem.of(name, self.task.spec, self.task.load(name), seed=0)
-        assembly = Assembly(self.task, Settings())
+        self.problem = TaskInput.of(name, self.task.spec, self.task.load(name), seed=0)
+        assembly = Assembly(self.task, StudyOptions())
         [study] = assembly.studies(lambda _: [])
         part = study.parts[0]
         controls = [each for each in part.scorers if each.decides and not each.is_chance]
         self._part = replace(part, items=replace(part.items, breakdowns={}), scorers=controls)
-        self._protocol = replace(study.protocol, metrics=[study.protocol.primary_metric])
+        self._settings = replace(study.settings, metrics=[study.settings.primary_metric])
         self.labels = part.items.label
         self.variants = None if self.problem.variants is None else self.problem.variants.take(self.problem.test)
 
-    def judge(self, scores: Sequence[np.ndarray], seed: int, **protocol: Any) -> list[Record]:
+    def judge(self, scores: Sequence[np.ndarray], seed: int, **settings: Any) -> list[Record]:
         """Each scorer's verdict, with `beats_placebos`, and `before`: its verdict under the rules of release 0.3."""
-        study = self.study(scores, replace(self._protocol, seed=seed, **protocol))
+        study = self.study(scores, replace(self._settings, seed=seed, **settings))
         panel = measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
         passed = {name for name, placebos in panel.placebos.items() if placebos.side == 1}
         verdicts = [each | {"beats_placebos": each["scorer"] in passed} for each in verdict_records(panel, study)]
-        study = replace(study, protocol=replace(study.protocol, edition=2))
+        study = replace(study, settings=replace(study.settings, edition=2))
         if study.parts[0].sites:  # Release 0.3 resampled the task's own units there.
             items = replace(study.parts[0].items, groups=task_items(self.problem).groups)
             study = replace(study, parts=[replace(study.parts[0], items=items)])
             panel = measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
-        before = earlier_rules.verdicts(replace(panel, populations=populations_of(study)), study)
+        before = rules.verdicts(replace(panel, populations=populations_of(study)), study)
         return [ours | {"before": theirs["verdict"]} for ours, theirs in zip(verdicts, before, strict=True)]
 
-    def study(self, scores: Sequence[np.ndarray], protocol: Protocol) -> Study:
-        models = [Scorer(f"scorer {at}", each) for at, each in enumerate(scores)]
+    def study(self, scores: Sequence[np.ndarray], settings: AnalysisSettings) -> Study:
+        models = [Scores(f"scorer {at}", each) for at, each in enumerate(scores)]
         part = replace(self._part, scorers=[*models, *self._part.scorers])
-        [part] = with_universal_controls([part], [np.zeros(0)], seed=protocol.seed)
-        return Study([replace(part, scorers=[each for each in part.scorers if not each.is_draw])], protocol)
+        [part] = with_universal_controls([part], [np.zeros(0)], seed=settings.seed)
+        return Study([replace(part, scorers=[each for each in part.scorers if not each.is_draw])], settings)
 
     def skilled(self, rng: np.random.Generator, noise: float) -> np.ndarray:
         """The labels' percentile rank, from 0 to 1, plus normal noise."""
@@ -87,7 +87,7 @@ class Assay:
 
 
 def own_assay(table: pd.DataFrame, **layout: Any) -> Assay:
-    rows = read_rows(read_table(table), Layout("label", **layout), primary=None, capacity=None)
+    rows = read_rows(read_table(table), ColumnRoles("label", **layout), primary=None, capacity=None)
     return Assay(rows.as_task(by=(), primary=None, capacity=None, name="own"))
 
 

@@ -17,7 +17,7 @@ import transformers
 from rna_structure_audit.evaluate import evaluate
 
 import nullrow
-from nullrow.rna.structures import partners_of
+from nullrow.kinds.rna_structure.structures import partners_of
 from nullrow.tasks.opening import open_task
 
 TOKENS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *"ACGU"]

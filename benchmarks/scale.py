@@ -53,7 +53,7 @@ def pairs(folder: Path, n_pairs: int) -> list[Any]:
 
 def rna(folder: Path, n_families: int) -> list[Any]:
     """The panel's structures, with new sequences that fit them."""
-    from nullrow.rna.structures import partners_of
+    from nullrow.kinds.rna_structure.structures import partners_of
 
     structures, rng, records = (
         open_task("rna_structure").load("panel")["structure"].to_pylist(),

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import norm
 
-from nullrow.analysis.study import Items, Part, Protocol, Scorer, Study, text_array
-from nullrow.controls import pairs
-from nullrow.controls.designs import DESIGNS
-from nullrow.studies.assembly import with_universal_controls
-from nullrow.studies.pair_assembly import block_pairs
+from nullrow.core.study import AnalysisSettings, Items, Part, Scores, Study, text_array
+from nullrow.kinds.pairs import controls
+from nullrow.kinds.pairs.designs import DESIGNS
+from nullrow.kinds.pairs.studies import block_pairs
+from nullrow.kinds.ranking import with_universal_controls
 
 METRICS = ("auroc", "average_precision", "spearman", "ndcg", "precision_at_capacity", "mse")
 N_ITEMS, CAPACITY = 2000, 100
@@ -77,17 +77,19 @@ class Design:
             groups = block_pairs(text_array(units[:, 0]), text_array(np.r_[units[1:, 0], units[-1, 0]]))
         label = data["positive" if self.blocks else "label"]
         items = Items(text_array(np.arange(n)), np.arange(n, dtype=np.uint64), label, data["positive"], groups)
-        scorers = [Scorer(name, data[name], on_label_scale=not self.blocks) for name in models]
+        scorers = [Scores(name, data[name], on_label_scale=not self.blocks) for name in models]
         [part] = with_universal_controls([Part("all", items, scorers)], [np.zeros(1)], seed=seed)
         metrics = METRICS
         if self.blocks:
             position = {name: data[name].astype(float) for name in ("same_strand", "gap")}
-            part = pairs.PositionModel(
+            part = controls.PositionModel(
                 part, DESIGNS["adjacent"], position, units[:, 0] % 5, gain_for_controls=False
             ).completed()
             metrics = ("gain", "auroc")  # type: ignore[assignment]
         part = replace(part, scorers=[each for each in part.scorers if not each.is_draw])
-        return Study([part], Protocol(list(metrics), metrics[0], CAPACITY * len(draws), seed, n_resamples, "group"))
+        return Study(
+            [part], AnalysisSettings(list(metrics), metrics[0], CAPACITY * len(draws), seed, n_resamples, "group")
+        )
 
 
 SIMULATIONS = (

@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.real_labels import ASSAYS, UNINFORMED, Assay, assay, at_random_sites, own_assay
 from benchmarks.untrained import untrained_scores
-from nullrow.analysis.study import ABOVE, Record
+from nullrow.core.study import ABOVE, Record
 
 RUNS, NETWORKS, POWER_RUNS = 200, 40, 100
 NOISE = (0.1, 0.3, 0.6, 1.2, 2.4)

@@ -11,13 +11,13 @@ from nullrow.plugins import metric_path
 from nullrow.version import __version__
 
 if TYPE_CHECKING:
-    from nullrow.models.families import CheckpointAdapter
+    from nullrow.api.audit import audit
+    from nullrow.api.pick import pick
+    from nullrow.api.run import run
+    from nullrow.api.score import score
+    from nullrow.api.verify import verify
+    from nullrow.models.checkpoint_adapter import CheckpointAdapter
     from nullrow.report.report import Report
-    from nullrow.verbs.audit import audit
-    from nullrow.verbs.pick import pick
-    from nullrow.verbs.run import run
-    from nullrow.verbs.score import score
-    from nullrow.verbs.verify import verify
 
 __all__ = [
     "CheckpointAdapter",
@@ -31,14 +31,14 @@ __all__ = [
     "score",
     "verify",
 ]
-_CLASSES = {"Report": "report.report", "CheckpointAdapter": "models.families"}
+_CLASSES = {"Report": "report.report", "CheckpointAdapter": "models.checkpoint_adapter"}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `nullrow --help` answers at once.
     if name not in __all__:
         raise AttributeError(f"module 'nullrow' has no attribute {name!r}")
-    return getattr(import_module("nullrow." + _CLASSES.get(name, f"verbs.{name}")), name)
+    return getattr(import_module("nullrow." + _CLASSES.get(name, f"api.{name}")), name)
 
 
 def __dir__() -> list[str]:

@@ -11,15 +11,15 @@ ON_ZERO_GPU = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"
 if ON_ZERO_GPU:
     import spaces  # It must come before torch.
 
-import gradio as gr  # noqa: E402
+import gradio as gr
 
-from nullrow import InputError, Report  # noqa: E402
-from nullrow.boards import exports, tables  # noqa: E402
-from nullrow.boards.entries import Setting  # noqa: E402
-from nullrow.boards.shelf import Shelf  # noqa: E402
-from nullrow.service import work  # noqa: E402
-from nullrow.service.desk import Desk, Update  # noqa: E402
-from nullrow.service.settings import Settings  # noqa: E402
+from nullrow import InputError, Report
+from nullrow.hub.space import work
+from nullrow.hub.space.queue import SubmissionQueue, Update
+from nullrow.hub.space.settings import SpaceSettings
+from nullrow.leaderboards import exports, tables
+from nullrow.leaderboards.cache import LeaderboardCache
+from nullrow.leaderboards.results import Setting
 
 INTRODUCTION = "# nullrow\nProtein, RNA and DNA models, never without their controls, coverage and a paired interval."
 SUMMARY = (
@@ -72,12 +72,12 @@ def user_of(request: gr.Request) -> str | None:
     return scope.get("session", {}).get("oauth_info", {}).get("userinfo", {}).get("preferred_username")
 
 
-def model_tab(desk: Desk) -> Any:
+def model_tab(submissions: SubmissionQueue) -> Any:
     def submit(model: str, task: str, request: gr.Request) -> Iterator[Shown]:
         """Score a public model of the Hub on a task. Returns the status, the report as HTML, and its numbers."""
-        yield from shown(desk.submit(model, task, user_of(request)))
+        yield from shown(submissions.submit(model, task, user_of(request)))
 
-    limits, tasks = desk.limits, list(desk.settings.tasks)
+    limits, tasks = submissions.limits, list(submissions.settings.tasks)
     with gr.Row(equal_height=True):
         model = gr.Textbox(label="Model id", placeholder="facebook/esm2_t6_8M_UR50D", max_length=200, scale=3)
         task = gr.Dropdown(tasks, value=tasks[0], label="Task", scale=2)
@@ -85,7 +85,7 @@ def model_tab(desk: Desk) -> Any:
     gr.Markdown(
         f"A public checkpoint with safetensors weights and no code of its own, of up to {limits.model_megabytes:,.0f} "
         f"MB and {limits.job_seconds / 60:,.0f} minutes. Its result goes on the "
-        f"leaderboard{', under your user name' * desk.settings.needs_sign_in}."
+        f"leaderboard{', under your user name' * submissions.settings.needs_sign_in}."
     )
     return gr.on(
         [button.click, model.submit],
@@ -97,7 +97,7 @@ def model_tab(desk: Desk) -> Any:
     )
 
 
-def upload_tab(desk: Desk) -> Any:
+def upload_tab(submissions: SubmissionQueue) -> Any:
     def upload(
         file: str | None, task: str, keep: bool, name: str, setting: str, licence: str, request: gr.Request
     ) -> Iterator[Shown]:
@@ -107,7 +107,7 @@ def upload_tab(desk: Desk) -> Any:
             if not file or not Path(file).is_file():
                 raise InputError("There is no file. Upload one; it is deleted each time it has been scored.")
             try:
-                yield from desk.upload(
+                yield from submissions.upload(
                     Path(file), task, user_of(request), keep=keep, name=name, setting=setting, licence=licence
                 )
             finally:
@@ -115,10 +115,12 @@ def upload_tab(desk: Desk) -> Any:
 
         yield from shown(updates())
 
-    tasks = [task for task in desk.settings.tasks if task.partition(":")[0] not in ("rna_structure", "motif")] or [""]
+    tasks = [
+        task for task in submissions.settings.tasks if task.partition(":")[0] not in ("rna_structure", "motif")
+    ] or [""]
     with gr.Row():
         file = gr.File(
-            label=f"A table with item_id and score, of up to {desk.limits.upload_megabytes:,.0f} MB", height=170
+            label=f"A table with item_id and score, of up to {submissions.limits.upload_megabytes:,.0f} MB", height=170
         )
         with gr.Column():
             task = gr.Dropdown(tasks, value=tasks[0], label="Task")
@@ -133,26 +135,26 @@ def upload_tab(desk: Desk) -> Any:
     return done.then(lambda: None, None, file, api_visibility="private")
 
 
-def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.Blocks:
-    desk = Desk(settings, gpu_call)
-    shelf = Shelf([desk.store])
+def build(settings: SpaceSettings, gpu_call: Callable[..., Any] | None = None) -> gr.Blocks:
+    submissions = SubmissionQueue(settings, gpu_call)
+    leaderboards = LeaderboardCache([submissions.store])
 
     def leaderboard() -> tuple[str, list[dict[str, Any]]]:
         """Every leaderboard, as HTML and as numbers."""
-        found = shelf.tables()
-        unread = [f"{len(shelf.left_out)} stored results, which cannot be read."] * bool(shelf.left_out)
+        found = leaderboards.tables()
+        unread = [f"{len(leaderboards.left_out)} stored results, which cannot be read."] * bool(leaderboards.left_out)
         return exports.as_html(found, unread, whole_page=False), found
 
     def compare(first: str, second: str) -> tuple[str, list[dict[str, Any]]]:
         """Two models' paired difference, on every task that both have run."""
         try:
-            records = shelf.compare(first, second)
+            records = leaderboards.compare(first, second)
         except InputError as error:
             raise refusal(error) from None
         return exports.sheets_html([tables.comparison_sheet(records)]), records
 
     def choices() -> list[Any]:
-        return [gr.Dropdown(choices=shelf.names()) for _ in range(2)]
+        return [gr.Dropdown(choices=leaderboards.names()) for _ in range(2)]
 
     # Uploads that were never submitted are deleted too.
     with gr.Blocks(title="nullrow", analytics_enabled=False, fill_width=True, delete_cache=(600, 3600)) as page:
@@ -160,9 +162,9 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
         if settings.needs_sign_in:
             gr.LoginButton()
         with gr.Tab("Submit a model"):
-            model_tab(desk)
+            model_tab(submissions)
         with gr.Tab("Upload predictions"):
-            upload_tab(desk)
+            upload_tab(submissions)
         with gr.Tab("Leaderboards") as tab:
             boards = [
                 gr.HTML(label="Page", elem_id="leaderboards", apply_default_css=False),
@@ -190,10 +192,10 @@ def build(settings: Settings, gpu_call: Callable[..., Any] | None = None) -> gr.
     return page.queue(default_concurrency_limit=None, max_size=256)
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: SpaceSettings) -> None:
     gpu_call = None
     if ON_ZERO_GPU:
-        import nullrow.models.network  # noqa: F401 - Each call is a fork, which then has torch imported already.
+        import nullrow.models.transformers_backend  # noqa: F401 - Each call is a fork, which then has torch imported already.
 
         gpu_call = spaces.GPU(duration=int(settings.limits.slice_seconds) + SETTING_UP_SECONDS)(work.step)
     page = build(settings, gpu_call)
@@ -215,4 +217,6 @@ if __name__ == "__main__":
         raise SystemExit(
             f"Results would be lost. Add the secret HF_TOKEN: a token that may write to {published['store']}."
         )
-    serve(Settings(os.environ.get("NULLROW_RESULTS", published["store"]), published["tasks"], needs_sign_in=deployed))
+    serve(
+        SpaceSettings(os.environ.get("NULLROW_RESULTS", published["store"]), published["tasks"], needs_sign_in=deployed)
+    )

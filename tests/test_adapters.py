@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 
 import nullrow
 from nullrow import InputError
-from nullrow.models import families
+from nullrow.models import checkpoint_adapter
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import built_in_adapters, load_backend
 from tests import tiny
@@ -80,7 +80,7 @@ def nucleotide_transformer(folder):
 @pytest.fixture(scope="module")
 def nucleotide_tasks(tmp_path_factory):
     """A probe's task, and a zero-shot one of variants."""
-    from nullrow.verbs.build import build
+    from nullrow.api.build import build
 
     folder, rng = tmp_path_factory.mktemp("tasks"), np.random.default_rng(0)
     supervised_table(n=60).to_csv(folder / "probe.csv")
@@ -114,7 +114,7 @@ def test_a_family_runs_on_every_kind_of_nucleotide_task(name, tmp_path, cli, nuc
 def test_a_port_loads_in_a_fresh_process_and_says_when_its_package_is_absent(tmp_path, monkeypatch):
     command = [sys.executable, "-m", "nullrow", "check-model", str(port("utrlm", tmp_path))]
     assert subprocess.run(command, capture_output=True).returncode == 0
-    monkeypatch.setattr(families, "_has", lambda module: False)
+    monkeypatch.setattr(checkpoint_adapter, "_has", lambda module: False)
     for model in (tmp_path, "utrlm", "multimolecule/rinalmo-mega"):
         with pytest.raises(InputError, match="pip install multimolecule"):
             load_backend(model, ModelOptions())

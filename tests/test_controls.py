@@ -11,12 +11,15 @@ import pytest
 
 import nullrow
 from benchmarks import pair_items
-from nullrow.controls import letters_only, residues, universal
+from nullrow.controls import universal
 from nullrow.controls.named import CONTROLS
-from nullrow.rna.formats import read_structures
-from nullrow.studies import motifs, rungs
+from nullrow.kinds.motifs import controls
+from nullrow.kinds.motifs import studies as motifs
+from nullrow.kinds.rna_structure import composition_control
+from nullrow.kinds.rna_structure import studies as rungs
+from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.tasks.opening import built_in_specs, open_task
-from nullrow.tasks.spec import ConfigSpec, Spec, Task
+from nullrow.tasks.spec import ConfigSpec, Task, TaskSpec
 from tests.conftest import ROOT
 from tests.helpers import random_sequence, value
 
@@ -24,7 +27,7 @@ N_SEEDS = 30
 
 
 def run_on(task, table, model=None, **options):
-    with mock.patch("nullrow.verbs.run.open_task", return_value=replace(task, load=lambda _: pa.table(table))):
+    with mock.patch("nullrow.api.run.open_task", return_value=replace(task, load=lambda _: pa.table(table))):
         return nullrow.run("task", model, resamples=0, **options)
 
 
@@ -53,7 +56,7 @@ def variants(n=240):
         }
     )
     about = {"kind": "variants", "molecule": "dna", "primary_metric": "auroc", "controls": list(CONTROLS)}
-    return Task(Spec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None), table
+    return Task(TaskSpec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None), table
 
 
 def with_labels(table, labels):
@@ -83,7 +86,7 @@ def of_lengths(checkpoints, write):
     sequences = [random_sequence(rng, 20 + at % 17, "ACDEFGHIKL") for at in range(60)]
     table = pd.DataFrame({"item_id": sequences, "sequence": sequences, "reference": sequences[8], "split": "test"})
     about = {"kind": "sequences", "molecule": "protein", "primary_metric": "spearman"}
-    task = Task(Spec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None)
+    task = Task(TaskSpec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None)
     before, after = (run_on(task, table.assign(label=rng.normal(size=60))) for _ in range(2))
     # Without training rows, `constant` is the labels' mean.
     return controls_of(before), [name for name in moved_by_labels(before, after) if name != "constant"]
@@ -139,7 +142,7 @@ def test_no_control_sees_a_label_of_its_own_split_or_fold(checkpoints, write):
     named = {control for spec in built_in_specs() for control in spec.controls}
     section = (ROOT / "docs/statistics.md").read_text("utf-8").split("## Controls")[1].split("\n## ")[0]
     documented = {name for cell in re.findall(r"^\| (`.*?) \|", section, re.M) for name in re.findall(r"\w+", cell)}
-    assert named | documented | set(residues.DESCRIPTIONS) <= tested
+    assert named | documented | set(controls.DESCRIPTIONS) <= tested
 
 
 def test_a_control_that_peeks_fails(checkpoints, write, monkeypatch):
@@ -191,7 +194,7 @@ def test_random_controls_change_with_the_seed_and_meet_their_expectation(draw, e
 
 def test_seeded_embeddings_change_with_the_seed(checkpoints):
     """Their size under the null is in test_rna."""
-    first, again, other = (letters_only.composition_distances("ACGUAGCUAG", seed=seed) for seed in (0, 0, 1))
+    first, again, other = (composition_control.composition_distances("ACGUAGCUAG", seed=seed) for seed in (0, 0, 1))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     task, table = variants(80)
     runs = [
@@ -205,7 +208,7 @@ def test_a_formula_of_the_position_fails(monkeypatch, seeded, fault):
     def formula(keys, n_letters, *, seed):
         return np.eye(n_letters)[(7 * np.arange(len(keys)) + 3 + seeded * seed) % n_letters]
 
-    monkeypatch.setattr(residues, "random", formula)
+    monkeypatch.setattr(controls, "random", formula)
     with pytest.raises(AssertionError, match=fault):
         assert_random(motif_draw("all", "random", "motif_recovery"), 1 / 20)
 

@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from nullrow import InputError, __version__, web
-from nullrow.hub import snapshot
-from nullrow.tasks.sources import Finder, Source
+from nullrow import InputError, __version__
+from nullrow.io import web
+from nullrow.io.hub import snapshot
+from nullrow.tasks.sources import Source, SourceFinder
 from tests.helpers import loopback
 from tests.hub import Repo
 
@@ -48,15 +49,15 @@ def answering(*statuses, agents=None):
 def test_a_download_names_itself_and_waits_for_a_busy_server(pauses):
     agents = []
     with loopback(answering(503, 429, 503, agents=agents)) as server:
-        assert Finder().get(Source("t.csv", PIN, (server,))).path.read_bytes() == CONTENT
+        assert SourceFinder().get(Source("t.csv", PIN, (server,))).path.read_bytes() == CONTENT
     assert (agents, pauses) == ([f"nullrow/{__version__}"] * 4, [1, 7, 9])
-    assert Finder().get(Source("t.csv", PIN, (server,))).official  # The server is gone, and the cache serves.
+    assert SourceFinder().get(Source("t.csv", PIN, (server,))).official  # The server is gone, and the cache serves.
 
 
 @pytest.mark.parametrize("statuses", [[503] * 4, [403], [0]])
 def test_the_mirror_is_tried(statuses):
     with loopback(answering(*statuses)) as first, loopback(answering()) as mirror:
-        assert Finder().get(Source("t.csv", PIN, (first, mirror))).path.read_bytes() == CONTENT
+        assert SourceFinder().get(Source("t.csv", PIN, (first, mirror))).path.read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize(
@@ -64,11 +65,11 @@ def test_the_mirror_is_tried(statuses):
 )
 def test_a_failure_names_its_cause_and_advice_that_works(write, tmp_path, statuses, cause):
     with loopback(answering(*statuses)) as server, pytest.raises(InputError) as raised:
-        Finder().get(source := Source("set/t.csv", PIN, (f"{server}/content",)))
+        SourceFinder().get(source := Source("set/t.csv", PIN, (f"{server}/content",)))
     assert cause in str(raised.value)
     assert f"Fetch t.csv by hand from {server}/content, save it as DIR/set/t.csv" in str(raised.value)
     write("DIR/set/t.csv", CONTENT)
-    assert Finder([tmp_path / "DIR"]).get(source).official
+    assert SourceFinder([tmp_path / "DIR"]).get(source).official
 
 
 @contextmanager
@@ -96,7 +97,7 @@ def untrusted(folder):
 def test_a_certificate_error_is_named(hub, tmp_path, monkeypatch):
     with untrusted(tmp_path) as server:
         with pytest.raises(InputError, match=r"certificate could not be verified.*REQUESTS_CA_BUNDLE"):
-            Finder().get(Source("t.csv", PIN, (server,)))
+            SourceFinder().get(Source("t.csv", PIN, (server,)))
         monkeypatch.setattr(constants, "ENDPOINT", server)
         with pytest.raises(InputError, match=r"certificate could not be verified.*hf download lab/model"):
             snapshot("lab/model", "model", list)

@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 import nullrow
+from nullrow.api.build import build
 from nullrow.cli import main
-from nullrow.verbs.build import build
 from tests import tiny
 from tests.helpers import AMINO_ACIDS, scan_table, supervised_table, value
 
@@ -117,9 +117,10 @@ def test_any_damaged_cache_file_is_made_again(fresh_cache, checkpoints, damage):
 DYING = """
 import os, sys
 from nullrow.cli import main
-from nullrow.models import network, store
+from nullrow.models import transformers_backend
+from nullrow.models import output_cache
 
-store.FLUSH_SECONDS, forward = 0, network.Network.forward
+output_cache.FLUSH_SECONDS, forward = 0, transformers_backend.Network.forward
 
 def counted(self, strategy, tokens, **wanted):
     with open(sys.argv[1] + os.environ["RANK"], "a") as log:
@@ -129,7 +130,7 @@ def counted(self, strategy, tokens, **wanted):
         log.write("x" * len(tokens))
     return forward(self, strategy, tokens, **wanted)
 
-network.Network.forward = counted
+transformers_backend.Network.forward = counted
 main(sys.argv[2:])
 """
 

@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 import nullrow
 from nullrow import InputError
-from nullrow.genomes import interactions
-from nullrow.genomes.annotation import read_genome
+from nullrow.bio.genomes.annotation import read_genome
+from nullrow.kinds.pairs.building import interactions
 from nullrow.tasks.opening import open_task
 from tests.helpers import codes, mutated, one, random_sequence, value
 

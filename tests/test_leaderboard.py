@@ -12,8 +12,8 @@ from huggingface_hub import parse_eval_result_entries
 
 import nullrow
 from benchmarks import pair_items
+from nullrow.api.build import build
 from nullrow.report import receipt
-from nullrow.verbs.build import build
 from tests.conftest import ROOT
 from tests.helpers import mean_rank_spearman, one, scan_table
 

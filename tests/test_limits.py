@@ -16,7 +16,7 @@ from rich.console import Console
 
 import nullrow
 from nullrow import limits
-from nullrow.analysis.study import MANY_MODELS
+from nullrow.core.study import MANY_MODELS
 from tests.conftest import CASES, ROOT
 from tests.helpers import one, supervised_table
 
@@ -127,8 +127,8 @@ def test_a_read_only_installation_and_home(tmp_path, hub, checkpoints):
     (tmp_path / "home").touch()
     hub.add_folder("model", "lab/tiny", checkpoints.folder / checkpoints.masked)
     script = (
-        "import pyarrow, nullrow.hub, nullrow.stats.hashing as hashing; hashing.text_keys(pyarrow.array(['a']));"
-        "print(hashing.__file__, nullrow.hub.snapshot('lab/tiny', 'model', list)[0])"
+        "import pyarrow, nullrow.io.hub, nullrow.stats.hashing as hashing; hashing.text_keys(pyarrow.array(['a']));"
+        "print(hashing.__file__, nullrow.io.hub.snapshot('lab/tiny', 'model', list)[0])"
     )
     ours = {key: text for key, text in os.environ.items() if not key.startswith(("XDG", "NUMBA", "NULLROW", "HF_H"))}
     ours |= {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path / "site")}

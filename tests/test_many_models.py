@@ -9,7 +9,7 @@ from scipy import stats
 
 import nullrow
 from nullrow.analysis.results import analyse
-from nullrow.analysis.study import Part, Suite
+from nullrow.core.study import Part, Suite
 from nullrow.stats.between_parts import PartResamples
 from nullrow.stats.bootstrap import Estimate, simultaneous_intervals
 from tests.helpers import codes, one
@@ -58,8 +58,8 @@ def suite(leads):
         [study] = nullrow.audit(table, label="y", score=["a", "b"], resamples=0)._studies
         parts.append(Part(f"assay{at}", study.parts[0].items, study.parts[0].scorers))
     rule = Suite("mean", {part.name: ["type", f"protein of {part.name}"] for part in parts})
-    protocol = replace(study.protocol, metrics=["spearman"], n_resamples=2000)
-    return analyse([replace(study, parts=parts, suite=rule, protocol=protocol)])
+    settings = replace(study.settings, metrics=["spearman"], n_resamples=2000)
+    return analyse([replace(study, parts=parts, suite=rule, settings=settings)])
 
 
 @pytest.mark.parametrize(

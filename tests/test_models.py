@@ -12,8 +12,8 @@ import transformers
 
 import nullrow
 from nullrow import InputError
-from nullrow.models.network import Network
-from nullrow.verbs.build import build
+from nullrow.api.build import build
+from nullrow.models.transformers_backend import TransformersBackend
 from tests import tiny
 from tests.helpers import AMINO_ACIDS, random_sequence, scan_table, supervised_table
 
@@ -136,7 +136,7 @@ def test_bfloat16_logits_are_upcast_before_any_arithmetic(scan, checkpoints, mon
         logits[..., -1] = 30
         return transformers.modeling_outputs.MaskedLMOutput(logits=logits)
 
-    monkeypatch.setattr(Network, "forward", forward)
+    monkeypatch.setattr(TransformersBackend, "forward", forward)
     scores = run(scan(table=mutants("K2A", "K2C", "K2D", "K2E")), checkpoints.masked, dtype="bfloat16")[0]
     assert scores.tolist() == pytest.approx([8, 9, 0.01, 0.02], rel=0.005)
 
@@ -145,7 +145,7 @@ def test_a_repeat_runs_no_model_and_any_change_is_a_miss(scan, checkpoints, tmp_
     task, model = scan(), str(shutil.copytree(checkpoints.masked, tmp_path / "model"))
     first = run(task, model)[0]
     with monkeypatch.context() as patch:
-        patch.setattr(Network, "module", None)
+        patch.setattr(TransformersBackend, "module", None)
         assert run(task, model)[0].equals(first)
     assert passes(task, model, dtype="bfloat16") == passes(task, model, window=8) == 20
     assert passes(scan(WILD[:-1] + "A", name="other"), model) >= 19
@@ -162,7 +162,7 @@ def test_strategies_do_not_share_a_cache(scan, checkpoints):
 
 
 def test_an_interrupted_run_resumes(scan, checkpoints, monkeypatch):
-    task, forward, calls = scan(), Network.forward, []
+    task, forward, calls = scan(), TransformersBackend.forward, []
 
     def dying(self, *arguments):
         calls.append(1)
@@ -171,7 +171,7 @@ def test_an_interrupted_run_resumes(scan, checkpoints, monkeypatch):
         return forward(self, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Network, "forward", dying)
+        patch.setattr(TransformersBackend, "forward", dying)
         run(task, checkpoints.masked, batch_size=4)
     assert passes(task, checkpoints.masked) == 20 - 12
 
@@ -188,14 +188,14 @@ def test_a_damaged_cache_file_is_computed_again(scan, checkpoints, fresh_cache):
 
 
 def test_batches_shrink_when_memory_runs_out(scan, checkpoints, monkeypatch):
-    task, forward, room = scan(), Network.forward, [3]
+    task, forward, room = scan(), TransformersBackend.forward, [3]
 
     def cramped(self, strategy, tokens):
         if len(tokens) > room[0]:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return forward(self, strategy, tokens)
 
-    monkeypatch.setattr(Network, "forward", cramped)
+    monkeypatch.setattr(TransformersBackend, "forward", cramped)
     assert passes(task, checkpoints.masked) == 20
     room[0] = 0
     with pytest.raises(InputError, match="out of memory on one sequence"):

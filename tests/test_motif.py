@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 import nullrow
 from nullrow import InputError
-from nullrow.files.alignments import read_alignments
+from nullrow.io.alignments import read_alignments
 from nullrow.tasks.opening import open_task
 from tests.helpers import AMINO_ACIDS, ESM, mutated, one, random_sequence, value
 

@@ -8,8 +8,8 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import nullrow
-from nullrow.files.alignments import read_alignments
-from nullrow.rna.formats import read_structures
+from nullrow.io.alignments import read_alignments
+from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.tasks.opening import open_task
 from tests import tiny
 from tests.conftest import CASES
@@ -139,7 +139,7 @@ def test_a3m_drops_its_insertions():
 
 
 def test_a_real_a3m_file(shared):
-    from nullrow.files.reading import read_text
+    from nullrow.io.reading import read_text
 
     [found] = read_alignments(read_text(shared / "data-extra/alignments/BLAT_ECOLX_ColabFold_2202.a3m.gz"), "f", "f")
     assert (len(found.rows), {len(each) for each in found.rows}) == (4501, {286})

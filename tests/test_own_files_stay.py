@@ -15,7 +15,7 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    from nullrow.verbs.build import build
+    from nullrow.api.build import build
 
     folder = tmp_path_factory.mktemp("results")
     TABLE.to_csv(folder / "table.csv")

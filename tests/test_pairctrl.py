@@ -11,8 +11,8 @@ import pytest
 import nullrow
 from benchmarks import pair_items
 from benchmarks.pairs_speed import side_by_side
-from nullrow.genomes import elements
-from nullrow.stats.resampling import Units
+from nullrow.kinds.pairs.building import elements
+from nullrow.stats.resampling import ResamplingUnits
 from nullrow.tasks.opening import open_task
 from tests.helpers import one, random_sequence, value
 
@@ -22,7 +22,7 @@ pytest.importorskip("pairctrl", reason="the peer is not installed")
 @pytest.fixture(autouse=True)
 def plain_percentiles(monkeypatch):
     """The peer does not widen its intervals for few units."""
-    monkeypatch.setattr(Units, "widening", 1.0)
+    monkeypatch.setattr(ResamplingUnits, "widening", 1.0)
 
 
 def peer(module, *arguments):

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import nullrow
 from benchmarks import pair_items
-from nullrow.boards.entries import Entry
+from nullrow.leaderboards.results import StoredResult
 from nullrow.tasks.opening import open_task
 from tests.helpers import notes, one, random_sequence, value
 
@@ -93,7 +93,7 @@ def test_scores_with_a_row_for_each_model_and_item(dataset, write):
 def test_a_non_commercial_score_keeps_its_licence_when_turned_around(dataset, tmp_path):
     options = {"published": "nt", "non_commercial": True, "lower_is_better": "nt", "out": tmp_path / "run"}
     nullrow.score(TASK, sources=dataset, **options, **QUICK)
-    entry = Entry.read(tmp_path / "run")
+    entry = StoredResult.read(tmp_path / "run")
     assert entry.facts("nt")["licence"] == "CC BY-NC-SA 4.0" and entry.place.startswith("results_nc/")
 
 

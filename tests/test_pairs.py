@@ -12,7 +12,7 @@ from sklearn.preprocessing import SplineTransformer, StandardScaler
 import nullrow
 from benchmarks import pair_items
 from nullrow import InputError
-from nullrow.controls import pairs
+from nullrow.kinds.pairs import controls
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.samples import Ranking, Resamples, Sample
 from tests.helpers import codes, one, row, value
@@ -25,7 +25,7 @@ def pair_count(y, s, blocks, weights=None):
 
 
 def test_every_metric_that_needs_position_is_one_of_the_pairs():
-    assert {name for name, metric in METRICS.items() if metric.needs_position} == set(pairs.METRICS[2:])
+    assert {name for name, metric in METRICS.items() if metric.needs_position} == set(controls.METRICS[2:])
 
 
 @pytest.mark.parametrize("n_folds", [1, 3])
@@ -40,7 +40,7 @@ def test_every_resample_agrees_with_counting_pairs(n_folds):
         ranking.beside_position = beside
         inside = pd.Series(s).groupby([stratum, fold])
         percentile = ((inside.rank() - 0.5) / inside.transform("size")).to_numpy()
-        found = {name: METRICS[name](Resamples(sample, weights), ranking) for name in pairs.METRICS[:5]}
+        found = {name: METRICS[name](Resamples(sample, weights), ranking) for name in controls.METRICS[:5]}
         for lane, w in enumerate(weights.T.astype(float)):
             folds = [fold == each for each in range(n_folds)]
             precisions = [average_precision_score(y[rows], s[rows], sample_weight=w[rows]) for rows in folds]
@@ -151,7 +151,7 @@ def test_no_score_depends_on_a_label_of_its_own_fold(score):
 def test_degree_counts_distinct_positives_of_other_folds():
     rng = np.random.default_rng(0)
     a, b, y = rng.integers([[30], [30], [2]], size=(3, 400))
-    found = pairs.degree(a, b + 1 + a, y)
+    found = controls.degree(a, b + 1 + a, y)
     edges = list(zip(a, b + 1 + a, found.fold, y, strict=True))
     for (first, second, fold, _), got in zip(edges, found.scores, strict=True):
         known = {(x, z) for x, z, other, label in edges if label and other != fold}
@@ -195,8 +195,8 @@ def test_the_module_gives_the_commands_numbers(score):
         }
         metric.add_batch(predictions=scores.score[rows], references=part.label, **columns)
     result = metric.compute(oof=True)
-    assert [result[name] for name in pairs.METRICS] == pytest.approx(
-        [value(report, "model", name) for name in pairs.METRICS], abs=1e-9
+    assert [result[name] for name in controls.METRICS] == pytest.approx(
+        [value(report, "model", name) for name in controls.METRICS], abs=1e-9
     )
     assert result["resampling_unit"] == "gene block" and one(result["controls"], scorer="position", metric="auroc")
 

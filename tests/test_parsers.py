@@ -11,19 +11,19 @@ import pytest
 
 import nullrow
 from nullrow import InputError
-from nullrow.boards.entries import About
-from nullrow.files.alignments import read_alignments
-from nullrow.files.documents import parse_document
-from nullrow.files.reading import read_text
-from nullrow.files.tables import read_table
-from nullrow.genomes import interactions, operons, regulondb
-from nullrow.genomes.annotation import read_genome
-from nullrow.plans.schema import read_plan
-from nullrow.predictions.tables import read_predictions
-from nullrow.rna.formats import read_structures
-from nullrow.sequences.letters import read_wild_type
-from nullrow.sequences.variants import Substitutions
-from nullrow.studies.rungs import chosen_rungs, families_of
+from nullrow.bio.genomes.annotation import read_genome
+from nullrow.bio.letters import read_wild_type
+from nullrow.bio.variants import Substitutions
+from nullrow.io.alignments import read_alignments
+from nullrow.io.documents import parse_document
+from nullrow.io.reading import read_text
+from nullrow.io.tables import read_table
+from nullrow.kinds.pairs.building import interactions, operons, regulondb
+from nullrow.kinds.rna_structure.formats import read_structures
+from nullrow.kinds.rna_structure.studies import chosen_rungs, families_of
+from nullrow.leaderboards.results import ResultMetadata
+from nullrow.report.plans.schema import read_plan
+from nullrow.scores.tables import read_predictions
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.folders import read_spec
 from nullrow.tasks.labels import read_labels
@@ -129,8 +129,8 @@ PARSERS = {
     "plan.yaml": ((ROOT / "examples/plan.yaml").read_text(), read_plan),
     "task.yaml": ((ROOT / "datasets_scripts/mfass/task.yaml").read_text(), read_spec),
     "entry.json": (
-        About(licences={"m": "mit"}).model_dump_json(),
-        lambda path: parse_document(read_text(path), About, "e", newest_format=1),
+        ResultMetadata(licences={"m": "mit"}).model_dump_json(),
+        lambda path: parse_document(read_text(path), ResultMetadata, "e", newest_format=1),
     ),
     "mutants.csv": (
         "mutant\nK2A\nM1C:T3W\nY5*\n",

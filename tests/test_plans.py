@@ -4,7 +4,7 @@ import json
 import pytest
 
 import nullrow
-from nullrow.plans.schema import Plan
+from nullrow.report.plans.schema import Plan
 from tests.conftest import ROOT
 from tests.helpers import supervised_table
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from nullrow import InputError, limits
-from nullrow.files.tables import read_table
+from nullrow.io.tables import read_table
 
 CLEAN = "id,label,score\n007,1,0.25\n7,0,-1500.5\nmüller,1,\n"
 FRAME = pd.DataFrame({"id": ["007", "7", "müller"], "label": [1, 0, 1], "score": [0.25, -1500.5, np.nan]})

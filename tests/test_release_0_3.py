@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 import nullrow
-from nullrow.verbs.verify import _Comparison
+from nullrow.api.verify import _Comparison
 from tests.conftest import ROOT
 from tests.helpers import one
 

@@ -9,13 +9,13 @@ from benchmarks.simulations import SIMULATIONS
 from nullrow.analysis import measuring
 from nullrow.stats import resampling
 from nullrow.stats.bootstrap import Estimate
-from nullrow.stats.resampling import NO_UNIT, Draws, Units
+from nullrow.stats.resampling import NO_UNIT, Draws, ResamplingUnits
 from tests.helpers import one, row
 
 
 @pytest.mark.parametrize("n_units", [7, 5000])
 def test_counts_are_multinomial(n_units):
-    counts = Draws(Units.of_items(n_units), n_resamples=200_000 // n_units, seed=1).weights(slice(None))
+    counts = Draws(ResamplingUnits.of_items(n_units), n_resamples=200_000 // n_units, seed=1).weights(slice(None))
     assert (counts.sum(axis=0) == n_units).all()
     observed = np.bincount(counts.astype(int).ravel(), minlength=5)[:5] / counts.size
     assert observed == pytest.approx(stats.binom.pmf(range(5), n_units, 1 / n_units), abs=0.005)
@@ -23,7 +23,7 @@ def test_counts_are_multinomial(n_units):
 
 
 def test_an_item_weighs_the_product_of_its_units_counts():
-    units = Units.of_groups(np.array([[0, NO_UNIT], [1, NO_UNIT], [2, NO_UNIT], [0, 1], [2, 0]]))
+    units = ResamplingUnits.of_groups(np.array([[0, NO_UNIT], [1, NO_UNIT], [2, NO_UNIT], [0, 1], [2, 0]]))
     a, b, c, ab, ac = Draws(units, n_resamples=50, seed=0).weights(slice(None))[units.cell]
     assert (a + b + c == 3).all()
     assert (ab == a * b).all() and (ac == a * c).all()
@@ -87,10 +87,10 @@ def test_one_group_gives_no_interval_and_no_win():
 
 
 def test_equal_groups_widen_as_students_t_and_unequal_ones_more():
-    equal = Units.of_groups(np.arange(100) % 10)
+    equal = ResamplingUnits.of_groups(np.arange(100) % 10)
     assert equal.widening == pytest.approx(np.sqrt(10 / 9) * stats.t.ppf(0.975, 9) / stats.norm.ppf(0.975))
-    assert Units.of_groups(np.minimum(np.arange(100) // 5, 9)).widening > 1.5 > equal.widening
-    assert Units.of_items(10_000).widening == pytest.approx(1, abs=1e-3)
+    assert ResamplingUnits.of_groups(np.minimum(np.arange(100) // 5, 9)).widening > 1.5 > equal.widening
+    assert ResamplingUnits.of_items(10_000).widening == pytest.approx(1, abs=1e-3)
 
 
 QUICK_RUNS = 120
@@ -109,7 +109,7 @@ def test_intervals_cover_the_truth_and_no_information_rarely_wins(title):
 
 
 def test_the_calibration_sees_groups_that_are_ignored(monkeypatch):
-    monkeypatch.setattr(measuring, "_units", lambda part, **_: Units.of_items(len(part.items)))
+    monkeypatch.setattr(measuring, "_units", lambda part, **_: ResamplingUnits.of_items(len(part.items)))
     assert calibration.coverage(SIMULATIONS[1], 40, 100).rates["spearman"] < 0.75
 
 

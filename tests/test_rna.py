@@ -13,18 +13,18 @@ from scipy.stats import binom
 
 import nullrow
 from nullrow import InputError
-from nullrow.analysis.grades import chance_bound
-from nullrow.rna.distances import cosine_distances
-from nullrow.rna.formats import read_structures
-from nullrow.rna.rungs import climb
-from nullrow.rna.structures import Family, dot_bracket, impossible_pairs, partners_of
-from nullrow.studies.rungs import families_of, structure_controls
+from nullrow.kinds.rna_structure.distances import cosine_distances
+from nullrow.kinds.rna_structure.formats import read_structures
+from nullrow.kinds.rna_structure.grades import chance_bound
+from nullrow.kinds.rna_structure.rungs import climb
+from nullrow.kinds.rna_structure.structures import RnaFamily, dot_bracket, impossible_pairs, partners_of
+from nullrow.kinds.rna_structure.studies import families_of, structure_controls
 from nullrow.tasks.opening import open_task
 from tests.conftest import ROOT
 from tests.helpers import one
 
 HAIRPINS = ROOT / "examples" / "hairpins.dbn"
-TWO_STEMS = Family.of("GCAUGCAAAAGCAUGCAAGGCACAAAGUGCCA", "((((((....))))))..(((((...))))).")
+TWO_STEMS = RnaFamily.of("GCAUGCAAAAGCAUGCAAGGCACAAAGUGCCA", "((((((....))))))..(((((...))))).")
 
 
 def count(report, scorer, rung, view="calibrated", unit="all"):
@@ -210,7 +210,7 @@ def audit_of():
     columns = {"sequences": [each.sequence for each in records], "references": [each.structure for each in records]}
 
     def audit(signal, **options):
-        moved = [planted(Family.of(*each[1:3]), seed=at, **signal) for at, each in enumerate(records)]
+        moved = [planted(RnaFamily.of(*each[1:3]), seed=at, **signal) for at, each in enumerate(records)]
         return module.compute(**{"predictions": moved, **columns, **options})
 
     return audit

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from nullrow import InputError
-from nullrow.files.alignments import read_alignments
-from nullrow.files.reading import decoded, read_text
-from nullrow.genomes import interactions
-from nullrow.genomes.annotation import read_genome
-from nullrow.plans.schema import read_plan
-from nullrow.predictions.tables import read_predictions
-from nullrow.rna.formats import read_structures
-from nullrow.sequences.letters import read_wild_type
+from nullrow.bio.genomes.annotation import read_genome
+from nullrow.bio.letters import read_wild_type
+from nullrow.io.alignments import read_alignments
+from nullrow.io.reading import decoded, read_text
+from nullrow.kinds.pairs.building import interactions
+from nullrow.kinds.rna_structure.formats import read_structures
+from nullrow.report.plans.schema import read_plan
+from nullrow.scores.tables import read_predictions
 from tests import test_parsers as sound
 
 VCF = sound.VCF.replace("#CHROM", '##INFO=<ID=SpliceAI,Description="Δ scores, é">\n#CHROM')

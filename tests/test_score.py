@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import spearmanr
 
 import nullrow
-from nullrow.files import vcf
+from nullrow.scores import vcf
 from nullrow.tasks.folders import write_task
-from nullrow.tasks.spec import ConfigSpec, Spec, SuiteSpec, Task
+from nullrow.tasks.spec import ConfigSpec, SuiteSpec, Task, TaskSpec
 from tests.helpers import one, row, value
 
 IDS = [f"{at:03}" for at in range(40)]
@@ -18,7 +18,7 @@ SCORES = pd.DataFrame({"item_id": IDS, "score": np.arange(40.0) % 25})
 
 def task_folder(folder, names, suite=None):
     configs = dict.fromkeys(names, ConfigSpec())
-    spec = Spec(
+    spec = TaskSpec(
         format=1, name="demo", version="1", kind="table", primary_metric="spearman", configs=configs, suite=suite
     )
     rows = pa.table({"item_id": IDS, "label": np.arange(40.0), "split": ["test"] * 40})

@@ -20,12 +20,12 @@ import pytest
 
 import nullrow
 from nullrow import InputError
-from nullrow.boards.shelf import Shelf
-from nullrow.boards.stores import open_store
-from nullrow.service import work, workers
-from nullrow.service.desk import Desk
-from nullrow.service.settings import Limits, Settings
-from nullrow.verbs.build import build
+from nullrow.api.build import build
+from nullrow.hub.space import work, workers
+from nullrow.hub.space.queue import SubmissionQueue
+from nullrow.hub.space.settings import Limits, SpaceSettings
+from nullrow.leaderboards.cache import LeaderboardCache
+from nullrow.leaderboards.stores import open_store
 from tests.conftest import ROOT
 from tests.helpers import ESM, one, scan_table
 from tests.hub import Repo
@@ -50,10 +50,12 @@ def desk_with(task, tmp_path, hub, checkpoints):
     hub.add_folder("model", "lab/good", Path(checkpoints.masked), license="mit")
     (tmp_path / "store").mkdir()
 
-    def desk(store=str(tmp_path / "store"), gpu_call=None, needs_sign_in=False, **limits):
-        return Desk(Settings(store, [task], needs_sign_in=needs_sign_in, limits=Limits(**limits)), gpu_call)
+    def submissions(store=str(tmp_path / "store"), gpu_call=None, needs_sign_in=False, **limits):
+        return SubmissionQueue(
+            SpaceSettings(store, [task], needs_sign_in=needs_sign_in, limits=Limits(**limits)), gpu_call
+        )
 
-    return desk
+    return submissions
 
 
 @pytest.fixture
@@ -85,7 +87,7 @@ class Trap:
 
 
 def test_what_strangers_may_not_submit(desk_with, hub, task, tmp_path, checkpoints):
-    desk, sprung = desk_with(model_megabytes=1), tmp_path / "sprung"
+    submissions, sprung = desk_with(model_megabytes=1), tmp_path / "sprung"
     code, trap = f"open({str(sprung)!r}, 'w')".encode(), pickle.dumps(Trap(sprung))
     remote = {"auto_map": {"AutoModelForMaskedLM": "code.Model"}}
     index = json.dumps({"weight_map": {"a": "adapter_model.bin"}}).encode()
@@ -114,24 +116,24 @@ def test_what_strangers_may_not_submit(desk_with, hub, task, tmp_path, checkpoin
     }
     for model, words in refused.items():
         with pytest.raises(InputError, match=words):
-            last(desk.submit(model, task, None))
+            last(submissions.submit(model, task, None))
     fetched = {path.rpartition("/")[2] for method, path, _ in hub.requests if method == "GET" and "/resolve/" in path}
     assert fetched and all(name.endswith(".json") for name in fetched) and not sprung.exists()
     assert {token for *_, token in hub.requests} == {None}
     with pytest.raises(InputError, match="no task"):
-        last(desk.submit("lab/good", "mfass", None))
+        last(submissions.submit("lab/good", "mfass", None))
 
 
 def test_failures_leave_it_serving_and_a_repeat_is_not_run(desk_with, hub, task, checkpoints, monkeypatch):
-    desk = desk_with()
+    submissions = desk_with()
     with pytest.raises(InputError, match="limit of 0 s"):
         last(desk_with(job_seconds=0.2).submit("lab/good", task, None))
     with pytest.raises(InputError, match="Cannot load the weights for lab/broken"):
-        last(desk.submit(variant(hub, "lab/broken", **{"model.safetensors": b"cut"}), task, None))
+        last(submissions.submit(variant(hub, "lab/broken", **{"model.safetensors": b"cut"}), task, None))
     with monkeypatch.context() as patched, pytest.raises(InputError, match="process died"):
         patched.setattr(workers, "_BOOT", "import os; assert 'HF_TOKEN' not in os.environ; os.abort()")
-        last(desk.submit("lab/good", task, None))
-    done = last(desk.submit("lab/good", task, None))
+        last(submissions.submit("lab/good", task, None))
+    done = last(submissions.submit("lab/good", task, None))
     assert done.report["receipt"]["models"][0]["revision"] == hub.repos["model", "lab/good"].sha
     assert done.report.to_frame().value.equals(nullrow.run(task, checkpoints.masked).to_frame().value)
     monkeypatch.setattr(workers, "in_own_process", None)
@@ -141,11 +143,14 @@ def test_failures_leave_it_serving_and_a_repeat_is_not_run(desk_with, hub, task,
 
 def test_ten_at_once_lose_no_result_in_a_repo(desk_with, hub, task, in_this_process):
     hub.repos["dataset", "lab/results"], hub.failing_commits = Repo({"README.md": b""}), 1
-    desk, models = desk_with("lab/results"), [variant(hub, f"lab/m{at}", config={"note": at}) for at in range(10)]
+    submissions, models = (
+        desk_with("lab/results"),
+        [variant(hub, f"lab/m{at}", config={"note": at}) for at in range(10)],
+    )
     with ThreadPoolExecutor(12) as pool:
-        ends = list(pool.map(lambda model: last(desk.submit(model, task, "ann")), models + models[:2]))
+        ends = list(pool.map(lambda model: last(submissions.submit(model, task, "ann")), models + models[:2]))
     assert all(each.report for each in ends) and hub.repos["dataset", "lab/results"].commits == 10
-    [board] = Shelf([open_store("lab/results")]).tables()
+    [board] = LeaderboardCache([open_store("lab/results")]).tables()
     rows = [row for row in board["rows"] if row["role"] == "model"]
     assert sorted(row["scorer"] for row in rows) == models and {
         (row["licence"], row["submitted_by"]) for row in rows
@@ -155,10 +160,10 @@ def test_ten_at_once_lose_no_result_in_a_repo(desk_with, hub, task, in_this_proc
 def test_sign_in_rate_and_queue(desk_with, hub, task, in_this_process):
     with pytest.raises(InputError, match="Sign in"):
         last(desk_with(needs_sign_in=True).submit("lab/good", task, None))
-    desk, other = desk_with(jobs_an_hour=1), variant(hub, "lab/other", config={"note": 1})
-    last(desk.submit("lab/good", task, "ann"))
+    submissions, other = desk_with(jobs_an_hour=1), variant(hub, "lab/other", config={"note": 1})
+    last(submissions.submit("lab/good", task, "ann"))
     with pytest.raises(InputError, match=r"limit of 1 jobs an hour. Try again in 60 minutes"):
-        last(desk.submit(other, task, "ann"))
+        last(submissions.submit(other, task, "ann"))
     busy = desk_with(gpu_call=work.step, queue_length=1)
     running = busy.submit(other, task, "bo")
     next(running), next(running)
@@ -191,20 +196,23 @@ def test_zero_gpu_works_in_forked_slices_that_resume(desk_with, task, fresh_cach
 
 
 def test_an_upload_is_kept_only_on_request(desk_with, task, write, tmp_path, fresh_cache):
-    desk, table = desk_with(upload_megabytes=0.01), scan_table(WILD_TYPE)
+    submissions, table = desk_with(upload_megabytes=0.01), scan_table(WILD_TYPE)
     path, about = (
         write("mine.csv", table.assign(score=table.y)),
         {"name": "lab/good", "setting": "supervised", "licence": ""},
     )
-    assert last(desk.upload(path, task, None, keep=False, **about)).report["verdicts"][0]["verdict"] == "above_controls"
+    assert (
+        last(submissions.upload(path, task, None, keep=False, **about)).report["verdicts"][0]["verdict"]
+        == "above_controls"
+    )
     assert [each for place in (tmp_path / "store", fresh_cache) for each in place.rglob("*") if each.is_file()] == []
-    last(desk.upload(path, task, None, keep=True, **about))
-    row = one(Shelf([desk.store]).tables()[0]["rows"], role="model")
+    last(submissions.upload(path, task, None, keep=True, **about))
+    row = one(LeaderboardCache([submissions.store]).tables()[0]["rows"], role="model")
     assert (row["scorer"], row["setting"]) == ("upload: lab/good", "given scores, supervised")
     with pytest.raises(InputError, match=r"^Your file has no column 'score'"):
-        last(desk.upload(write("bad.csv", "item_id,x\nM1A,1\n"), task, None, keep=False, **about))
+        last(submissions.upload(write("bad.csv", "item_id,x\nM1A,1\n"), task, None, keep=False, **about))
     with pytest.raises(InputError, match="the limit is"):
-        last(desk.upload(write("large.csv", "x" * 20_000), task, None, keep=False, **about))
+        last(submissions.upload(write("large.csv", "x" * 20_000), task, None, keep=False, **about))
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import nullrow
 from nullrow import InputError
-from nullrow.sequences import similarity, splits
-from nullrow.verbs.build import build
+from nullrow.api.build import build
+from nullrow.bio import similarity, splits
 from tests.helpers import AMINO_ACIDS, codes, mutated, random_sequence, scan_table
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nullrow
-from nullrow.verbs.build import build
+from nullrow.api.build import build
 from tests.helpers import AMINO_ACIDS, codes, mutated, one, scan_table, supervised_table, value
 
 

@@ -5,9 +5,9 @@ import inspect
 import typer
 
 import nullrow
+from nullrow.api.verify import Verification
 from nullrow.cli import app
 from nullrow.report.picks import Picks
-from nullrow.verbs.verify import Verification
 from tests.conftest import ROOT
 
 

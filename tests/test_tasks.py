@@ -16,10 +16,10 @@ import pytest
 import nullrow
 from datasets_scripts.flip2.builder import PINS
 from nullrow import InputError
-from nullrow.controls import pairs
 from nullrow.controls.named import CONTROLS
+from nullrow.kinds.pairs import controls
 from nullrow.tasks.opening import built_in_specs, open_task
-from nullrow.tasks.sources import Finder, Source
+from nullrow.tasks.sources import Source, SourceFinder
 from nullrow.tasks.spec import JUDGED
 from tests.helpers import AMINO_ACIDS, loopback, mutated, random_sequence, scan_table, supervised_table
 
@@ -46,15 +46,15 @@ class Files(BaseHTTPRequestHandler):
 def test_a_download_is_checked_cached_and_repaired(fresh_cache):
     with loopback(Files) as server:
         source = Source("x/t.csv", PIN, (f"{server}/absent", f"{server}/gz"))
-        Finder().get(source).path.write_bytes(b"spoilt")
-        assert Finder().get(source).table("a").numbers("b").tolist() == [2]
-    assert Finder().get(source).official
+        SourceFinder().get(source).path.write_bytes(b"spoilt")
+        assert SourceFinder().get(source).table("a").numbers("b").tolist() == [2]
+    assert SourceFinder().get(source).official
 
 
 @pytest.mark.parametrize("path", ["wrong", "cut"])
 def test_a_corrupt_download_is_refused_and_not_kept(fresh_cache, path):
     with loopback(Files) as server, pytest.raises(InputError, match=f"refused.*not {PIN}.*--from"):
-        Finder().get(Source("t.csv", PIN, (f"{server}/{path}",)))
+        SourceFinder().get(Source("t.csv", PIN, (f"{server}/{path}",)))
     assert [file for file in fresh_cache.rglob("*") if file.is_file()] == []
 
 
@@ -103,10 +103,10 @@ def test_the_longest_suffix_wins_and_a_tie_is_refused(write, tmp_path):
     source = Source("up/stream/t.csv", PIN)
     write("one/t.csv", "a\n1\n"), write("two/t.csv", "a\n2\n")
     with pytest.raises(InputError, match="Different files"):
-        Finder([tmp_path]).get(source)
-    assert not Finder([tmp_path / "one"]).get(source).official
+        SourceFinder([tmp_path]).get(source)
+    assert not SourceFinder([tmp_path / "one"]).get(source).official
     best = write("deep/stream/t.csv.gz", gzip.compress(CONTENT))
-    found = Finder([tmp_path]).get(source)
+    found = SourceFinder([tmp_path]).get(source)
     assert (found.path, found.official) == (best, True)
 
 
@@ -114,7 +114,7 @@ def test_the_longest_suffix_wins_and_a_tie_is_refused(write, tmp_path):
 def test_every_task_is_described(cli, spec):
     assert spec.title and spec.size and spec.citation and spec.licence != "not stated"
     assert spec.controls
-    assert spec.kind in JUDGED or set(spec.controls) <= set(pairs.NAMES if spec.kind == "pairs" else CONTROLS)
+    assert spec.kind in JUDGED or set(spec.controls) <= set(controls.NAMES if spec.kind == "pairs" else CONTROLS)
     assert spec.name in cli("tasks").out
     card = cli("tasks", spec.name).out
     assert all(control in card for control in spec.controls)

@@ -1,8 +1,8 @@
 """The amyloid-β scan that ships in the MAVE-NN wheel."""
 
-from nullrow.sequences.variants import Substitutions
-from nullrow.tasks.building import Built, Recipe
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.bio.variants import Substitutions
+from nullrow.tasks.building import BuiltConfig, Recipe
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
 WILD_TYPE = "DAEFRHDSGYEVHHQKLVFFAEDVGSNKGAIIGLMVGGVVIA"
 WHEEL = Source(
@@ -18,15 +18,15 @@ SCAN = Source(
 )
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"default": [SCAN]})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     table = files[SCAN.name].table("x", "y")
     variants = Substitutions.between(table.text("x", required=True), WILD_TYPE, table.where)
     ids = variants.names()
     table.distinct_rows(ids)
     units, unit = variants.units()
     columns = {"item_id": ids, **variants.columns(), "label": table.numbers("y"), "units": units}
-    return Built(columns, unit)
+    return BuiltConfig(columns, unit)

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.controls.pairs import N_FOLDS
+from nullrow.bio import splits
 from nullrow.errors import InputError, listing
-from nullrow.files.cells import flags
-from nullrow.files.grids import Grid
-from nullrow.files.tables import Table, stem
-from nullrow.genomes import elements
-from nullrow.sequences import splits
-from nullrow.tasks.building import Built, Given, Recipe
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.io.cells import flags
+from nullrow.io.grids import Grid
+from nullrow.io.tables import Table, stem
+from nullrow.kinds.pairs.building import elements
+from nullrow.kinds.pairs.controls import N_FOLDS
+from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 from nullrow.tasks.spec import PairSpec, ViewSpec
 
 ROLES = ("pairs", "build", "bounds", "fasta")
@@ -53,7 +53,7 @@ HEADERS = {
 TSS_TOLERANCE = 1000
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe(
         {
             name: [source for role, source in sources.items() if role != "fasta" or finder.with_sequences]
@@ -62,13 +62,13 @@ def recipe(finder: Finder) -> Recipe:
     )
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     return _build(
         {role: files[source.name] for role, source in CONFIGS[config].items() if source.name in files}, BUILD_OF[config]
     )
 
 
-def build_own(given: Given) -> Built:
+def build_own(given: UserFiles) -> BuiltConfig:
     files = {role: file for role in ROLES if role != "build" and (file := given.file(role, required=role == "pairs"))}
     if (name := given.text("build")) is None:
         raise InputError("State the build of the coordinates, such as --with build=hg38 or --with build=mm10.")
@@ -81,7 +81,7 @@ def build_own(given: Given) -> Built:
     return _build(files, stated)
 
 
-def _build(files: dict[str, SourceFile], build: str) -> Built:
+def _build(files: dict[str, SourceFile], build: str) -> BuiltConfig:
     table = files["pairs"].table(*(header for headers in HEADERS.values() for header in headers))
     columns, notes = _pairs(table, stem(files["pairs"].path))
     columns["gene_start"] = columns["tss"]
@@ -108,7 +108,7 @@ def _build(files: dict[str, SourceFile], build: str) -> Built:
         probe_fold="fold",
         sequences_from=f"Add --from with a folder that holds your {build}.fa, or build with --with fasta=FILE.",
     )
-    return Built(columns, "locus", notes, pairs=layout, redistributable=False if "fasta" in files else None)
+    return BuiltConfig(columns, "locus", notes, pairs=layout, redistributable=False if "fasta" in files else None)
 
 
 def _pairs(table: Table, name: str) -> tuple[dict[str, Any], list[str]]:

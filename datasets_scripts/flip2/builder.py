@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.analysis.supervision import LEAK_IDENTITY
+from nullrow.bio import letters, splits
+from nullrow.bio.similarity import Collection
+from nullrow.bio.variants import Substitutions, consensus
 from nullrow.errors import InputError
-from nullrow.files.cells import flags
-from nullrow.sequences import letters, splits
-from nullrow.sequences.similarity import Collection
-from nullrow.sequences.variants import Substitutions, consensus
-from nullrow.tasks.building import Built, Recipe, row_ids
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.io.cells import flags
+from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
 PINS = {
     "amylase/one_to_many": "6a7bcdd9cf7cc52b01cd4f364e568f333c1ba2809fac49d17d4933db29aa5c7b",
@@ -48,11 +48,11 @@ def split_file(config: str) -> Source:
     return Source(f"{config}.csv", PINS[config], urls)
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({name: [split_file(name), *([WILD_TYPES] if name.startswith("rhomax/") else [])] for name in PINS})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     table = files[split_file(config).name].table("sequence", "target", "set", "validation")
     sequences, side = letters.tidy(table.text("sequence", required=True)), table.text("set", required=True)
     if (wrong := ~flags(pc.is_in(side, pa.array(splits.SPLITS, side.type)))).any():
@@ -66,18 +66,18 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     }
     data_set = config.partition("/")[0]
     if WILD_TYPES.name in files:
-        return Built(columns | {"group": _wild_types(files[WILD_TYPES.name], sequences)}, "wild type")
+        return BuiltConfig(columns | {"group": _wild_types(files[WILD_TYPES.name], sequences)}, "wild type")
     if data_set == "rhomax":
         clusters = Collection(sequences).clusters(LEAK_IDENTITY)
         groups = splits.named_components([clusters], pa.array(columns["item_id"]))
         note = (
             f"{WILD_TYPES.name} was not supplied, so clusters of sequences at least 90% identical stand for wild types."
         )
-        return Built(columns | {"group": groups}, "sequence cluster", [note])
+        return BuiltConfig(columns | {"group": groups}, "sequence cluster", [note])
     variants = Substitutions.between(sequences, consensus(sequences), table.where)
     units, unit = variants.units(by_letter=data_set in COMBINATORIAL)
     note = "Mutations are counted from the consensus of the sequences of each length."
-    return Built(columns | {"units": units}, unit, [note])
+    return BuiltConfig(columns | {"units": units}, unit, [note])
 
 
 def _wild_types(file: SourceFile, sequences: pa.Array) -> pa.Array:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nullrow.controls.pairs import hashed_folds, pair_keys
+from nullrow.bio.genomes.annotation import Genome, read_genome
 from nullrow.errors import InputError
-from nullrow.files.tables import stem
-from nullrow.genomes import interactions, operons
-from nullrow.genomes.annotation import Genome, read_genome
-from nullrow.genomes.interactions import Pair, Screen
+from nullrow.io.tables import stem
+from nullrow.kinds.pairs.building import interactions, operons
+from nullrow.kinds.pairs.building.interactions import Pair, Screen
+from nullrow.kinds.pairs.building.prokaryotes import ECOLI
+from nullrow.kinds.pairs.controls import hashed_folds, pair_keys
 from nullrow.stats.hashing import seed_sequence
-from nullrow.tasks.building import Built, Given, Recipe
-from nullrow.tasks.prokaryotes import ECOLI
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 from nullrow.tasks.spec import PairSpec, StatedFinding, ViewSpec
 
 ROLES = ("genes", "pairs", "fasta", "units", "expression", "evidence", "taxon")
@@ -40,18 +40,18 @@ VIEWS = {
 }
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"default": [*ECOLI.values(), *SCREENS.values()]})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     about = {role: files[source.name] for role, source in ECOLI.items()}
     return _build(
         "escherichia_coli", about, {name: files[source.name] for name, source in SCREENS.items()}, [], CLASSES
     )
 
 
-def build_own(given: Given) -> Built:
+def build_own(given: UserFiles) -> BuiltConfig:
     single = [role for role in ROLES if role not in ("pairs", "taxon")]
     about = {role: file for role in single if (file := given.file(role, required=role == "genes"))}
     files = given.files("pairs", required=True)
@@ -63,7 +63,7 @@ def build_own(given: Given) -> Built:
 
 def _build(
     name: str, about: dict[str, SourceFile], files: dict[str, SourceFile], taxa: list[str], classes: dict[str, str]
-) -> Built:
+) -> BuiltConfig:
     genome = read_genome(about["genes"].path, name)
     screens = [interactions.read_screen(file.path, screen, genome, taxa) for screen, file in files.items()]
     known = {pair for screen in screens for pair in screen.pairs}
@@ -92,7 +92,7 @@ def _build(
     }
     genes = genome.table(about["fasta"].path if "fasta" in about else None)
     findings = [StatedFinding(code="conflicting_labels", message=each.conflict) for each in screens if each.conflict]
-    return Built(columns, "gene block", [*notes, note], pairs=layout, genes=genes, findings=findings)
+    return BuiltConfig(columns, "gene block", [*notes, note], pairs=layout, genes=genes, findings=findings)
 
 
 def _items(screen: Screen, genome: Genome, known: set[Pair]) -> tuple[dict[str, Any], str]:

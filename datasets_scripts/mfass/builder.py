@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow.bio import splits
+from nullrow.bio.variants import Substitutions
 from nullrow.errors import InputError
-from nullrow.files.cells import flags, is_missing
-from nullrow.files.vcf import locus
-from nullrow.sequences import splits
-from nullrow.sequences.variants import Substitutions
-from nullrow.tasks.building import Built, Recipe
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.io.cells import flags, is_missing
+from nullrow.scores.vcf import locus
+from nullrow.tasks.building import BuiltConfig, Recipe
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
 GITHUB = "https://raw.githubusercontent.com"
 VARIANTS = Source(
@@ -38,19 +38,19 @@ GENE_MAPS = [
 SPLIT_SEED = 0
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     own, rewire = [VARIANTS, *GENE_MAPS], [VARIANTS, SPLIT]
     return Recipe({"all": own, "test": rewire, "supervised": rewire, "grouped": own})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     columns = _cohort(files[VARIANTS.name])
     if SPLIT.name in files:
         columns |= _pinned_split(files[SPLIT.name], columns["item_id"])
         if config == "test":
             rows = np.flatnonzero(flags(pc.equal(columns["split"], splits.TEST)))
             columns = {name: pa.array(values).take(rows) for name, values in columns.items()}
-        return Built(
+        return BuiltConfig(
             columns, "exon-and-gene group", ["The split is that of Rewire's benchmarks."], is_subset=config == "test"
         )
 
@@ -64,7 +64,7 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     if config == "grouped":
         columns["split"] = splits.assign(columns["group"], {splits.TEST: 0.3}, seed=SPLIT_SEED)
         notes.append("This seeded split is nullrow's own, not Rewire's.")
-    return Built(columns, "exon-and-gene group" if gene_map else "exon", notes)
+    return BuiltConfig(columns, "exon-and-gene group" if gene_map else "exon", notes)
 
 
 def _cohort(file: SourceFile) -> dict[str, Any]:

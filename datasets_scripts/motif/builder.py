@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from nullrow.analysis.study import text_array
+from nullrow.bio import splits
+from nullrow.bio.letters import AMINO_ACIDS, guess_molecule
+from nullrow.bio.similarity import Collection
+from nullrow.core.study import text_array
 from nullrow.errors import InputError, listing
-from nullrow.files.alignments import Alignment, read_alignments
-from nullrow.files.reading import read_text
-from nullrow.files.tables import stem
-from nullrow.motifs.profiles import CONSERVED_SHARE, GAP, Profile, draws, sampled
-from nullrow.sequences import splits
-from nullrow.sequences.letters import AMINO_ACIDS, guess_molecule
-from nullrow.sequences.similarity import Collection
-from nullrow.tasks.building import Built, Given, Recipe, distinct_names
-from nullrow.tasks.sources import Finder, SourceFile
+from nullrow.io.alignments import Alignment, read_alignments
+from nullrow.io.reading import read_text
+from nullrow.io.tables import stem
+from nullrow.kinds.motifs.profiles import CONSERVED_SHARE, GAP, Profile, draws, sampled
+from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles, distinct_names
+from nullrow.tasks.sources import SourceFile, SourceFinder
 
 ROLES = ("alignment",)
 SUFFIXES = (".sto", ".stk", ".stockholm", ".afa", ".a2m", ".a3m", ".fasta", ".fa")
@@ -24,23 +24,23 @@ PERCENT_IN_PROTEINS = np.array([8, 1, 5, 7, 4, 7, 2, 6, 6, 10, 2, 4, 5, 4, 6, 7,
 RELATED, TEST_SHARE, FEWEST_TRAINING = 0.7, 0.25, 5
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"synthetic": []}, own={"alignment": SUFFIXES})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     if config == "alignment":
         return _real(list(files.values()))
     rows = [row for number in range(N_FAMILIES) for row in _generated(f"family_{number + 1}")]
     return _built(rows, "sequence", [])
 
 
-def build_own(given: Given) -> Built:
+def build_own(given: UserFiles) -> BuiltConfig:
     return _real(given.files("alignment", required=True, suffixes=SUFFIXES))
 
 
-def _built(rows: list[dict[str, Any]], unit: str, notes: list[str]) -> Built:
-    return Built({column: [row[column] for row in rows] for column in rows[0]}, unit, notes)
+def _built(rows: list[dict[str, Any]], unit: str, notes: list[str]) -> BuiltConfig:
+    return BuiltConfig({column: [row[column] for row in rows] for column in rows[0]}, unit, notes)
 
 
 def _rows(alignment: Alignment, split: Sequence[str], **columns: Sequence[Any]) -> list[dict[str, Any]]:
@@ -66,7 +66,7 @@ def _generated(name: str) -> list[dict[str, Any]]:
     return _rows(Alignment(name, names, rows), split, planted=["".join(motif)] * N_SEQUENCES)
 
 
-def _real(files: list[SourceFile]) -> Built:
+def _real(files: list[SourceFile]) -> BuiltConfig:
     found = [each for file in files for each in read_alignments(read_text(file.path), str(file.path), stem(file.path))]
     rows, left_out = [], []
     for name, alignment in zip(distinct_names([each.name for each in found]), found, strict=True):

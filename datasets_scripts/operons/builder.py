@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nullrow.controls.pairs import N_FOLDS
+from nullrow.bio.genomes.annotation import Genome, read_genome
 from nullrow.errors import InputError
-from nullrow.files.tables import stem
-from nullrow.genomes import operons
-from nullrow.genomes.annotation import Genome, read_genome
-from nullrow.tasks.building import Built, Given, Recipe
-from nullrow.tasks.prokaryotes import ECOLI, nanopore
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.io.tables import stem
+from nullrow.kinds.pairs.building import operons
+from nullrow.kinds.pairs.building.prokaryotes import ECOLI, nanopore
+from nullrow.kinds.pairs.controls import N_FOLDS
+from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 from nullrow.tasks.spec import PairSpec, ViewSpec
 
 ROLES = ("genes", "units", "expression", "fasta")
@@ -31,17 +31,17 @@ GENOMES = {
 }
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"default": [source for sources in GENOMES.values() for source in sources.values()]})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     return _build(
         {name: {role: files[source.name] for role, source in sources.items()} for name, sources in GENOMES.items()}
     )
 
 
-def build_own(given: Given) -> Built:
+def build_own(given: UserFiles) -> BuiltConfig:
     files = {role: found for role in ROLES if (found := given.files(role, required=role != "fasta"))}
     names = [stem(file.path) for file in files["genes"]]
     if len({len(found) for found in files.values()}) > 1 or len(set(names)) < len(names):
@@ -51,7 +51,7 @@ def build_own(given: Given) -> Built:
     return _build({name: {role: found[at] for role, found in files.items()} for at, name in enumerate(names)})
 
 
-def _build(genomes: dict[str, dict[str, SourceFile]]) -> Built:
+def _build(genomes: dict[str, dict[str, SourceFile]]) -> BuiltConfig:
     items, genes, notes = [], [], []
     for name, files in genomes.items():
         genome = read_genome(files["genes"].path, name)
@@ -69,7 +69,7 @@ def _build(genomes: dict[str, dict[str, SourceFile]]) -> Built:
         sequences_from="Build it again with --with fasta=FILE.",
     )
     table = pa.concat_tables(items)
-    return Built(
+    return BuiltConfig(
         dict(zip(table.column_names, table.columns, strict=True)),
         "gene block",
         notes,

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow.bio.genomes.gene_tables import read_genes
 from nullrow.errors import InputError
-from nullrow.files.tables import Table
-from nullrow.genomes import elements, regulondb
-from nullrow.genomes.gene_tables import read_genes
-from nullrow.genomes.relatedness import read_relatedness
-from nullrow.tasks.building import Built, Recipe
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.io.tables import Table
+from nullrow.kinds.pairs.building import elements, regulondb
+from nullrow.kinds.pairs.building.relatedness import read_relatedness
+from nullrow.tasks.building import BuiltConfig, Recipe
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 from nullrow.tasks.spec import PairSpec, ViewSpec
 
 REPO = "tstomar/pairctrl"
@@ -73,7 +73,7 @@ def items(config: str) -> Source:
     return Source(f"{config}/items.parquet", repo=REPO, beside=("labels_*.parquet", RELATEDNESS))
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     configs = {name: [items(name)] for name in LAYOUTS}
     configs["operon_regulondb_exp"] += [UNITS, PRODUCTS]
     if finder.with_sequences:
@@ -84,7 +84,7 @@ def recipe(finder: Finder) -> Recipe:
     return Recipe(configs)
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     table, notes = files[items(config).name].table("item_id"), []
     ids = table.text("item_id", required=True)
     columns: dict[str, Any] = {"label": np.full(len(ids), np.nan)}
@@ -118,7 +118,7 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     if RELATEDNESS in files and layout.genome:
         similarities, remarks = read_relatedness(files[RELATEDNESS].table(), table, layout.genome)
         columns, notes = columns | similarities, notes + remarks
-    return Built(
+    return BuiltConfig(
         columns,
         "locus" if layout.design == "distance" else "gene block",
         notes,

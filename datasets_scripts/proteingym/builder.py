@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from nullrow.sequences.variants import Substitutions
-from nullrow.tasks.building import Built, Recipe
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.bio.variants import Substitutions
+from nullrow.tasks.building import BuiltConfig, Recipe
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 from nullrow.tasks.spec import SuiteSpec
 
 COMMIT = "bb685245f8f4bb95a5b54b470396c23826cd6284"
@@ -33,7 +33,7 @@ def assay(name: str) -> Source:
     return Source(member, PINS.get(name), archive=ARCHIVE, member=member)
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     headers = ("DMS_id", "coarse_selection_type", "UniProt_ID")
     table = finder.get(REFERENCE).table(*headers)
     rows = zip(*(table.text(header, required=True).to_pylist() for header in headers), strict=True)
@@ -47,7 +47,7 @@ def _wild_types(reference: SourceFile) -> dict[str, str]:
     return dict(zip(table.text("DMS_id").to_pylist(), table.text("target_seq").to_pylist(), strict=True))
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     table = files[assay(config).name].table("mutant", "DMS_score", "DMS_score_bin")
     ids = table.text("mutant", required=True)
     table.distinct_rows(ids)
@@ -56,4 +56,4 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
         variants.check_sequences(table.text("mutated_sequence", required=True), table.where)
     labels = {"label": table.numbers("DMS_score"), "binary_label": table.numbers("DMS_score_bin")}
     units, unit = variants.units()
-    return Built({"item_id": ids, **variants.columns(), **labels, "units": units}, unit)
+    return BuiltConfig({"item_id": ids, **variants.columns(), **labels, "units": units}, unit)

@@ -5,10 +5,10 @@ import os
 import numpy as np
 
 from nullrow.analysis.supervision import LEAK_IDENTITY
-from nullrow.sequences import letters, splits
-from nullrow.sequences.similarity import Collection
-from nullrow.tasks.building import Built, Recipe, row_ids
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.bio import letters, splits
+from nullrow.bio.similarity import Collection
+from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 DESIGNED = Source(
@@ -28,15 +28,15 @@ MRNABENCH_SEED = 2541
 SNV_SEED = 0
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"designed": [DESIGNED], "snv": [SNV]})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     return _designed(files[DESIGNED.name]) if config == "designed" else _snv(files[SNV.name])
 
 
-def _designed(file: SourceFile) -> Built:
+def _designed(file: SourceFile) -> BuiltConfig:
     from sklearn.model_selection import train_test_split
 
     table = file.table("sequence", "target_mrl_designed")
@@ -50,12 +50,12 @@ def _designed(file: SourceFile) -> Built:
         "label": table.numbers("target_mrl_designed"),
         "split": split,
     }
-    return Built(
+    return BuiltConfig(
         columns, "item", ["The split is mRNABench's: it is drawn by row, and does not keep relatives together."]
     )
 
 
-def _snv(file: SourceFile) -> Built:
+def _snv(file: SourceFile) -> BuiltConfig:
     table = file.table("utr", "hrl", "mother")
     sequences, mothers = letters.tidy(table.text("utr", required=True)), table.text("mother", required=True)
     # Two mothers can be near copies of each other.
@@ -67,7 +67,7 @@ def _snv(file: SourceFile) -> Built:
         "group": groups,
         "split": splits.assign(groups, {splits.TEST: 0.2, splits.VALIDATION: 0.1}, seed=SNV_SEED),
     }
-    return Built(
+    return BuiltConfig(
         columns,
         "mother sequence",
         ["This seeded split is nullrow's own, and keeps the variants of one mother together."],

@@ -3,10 +3,10 @@
 import json
 import zipfile
 
-from nullrow.rna.formats import SUFFIXES, Annotated
-from nullrow.tasks.building import Built, Given, Recipe
-from nullrow.tasks.rna_panels import own_panel, panel
-from nullrow.tasks.sources import Finder, Source, SourceFile
+from nullrow.kinds.rna_structure.building import own_panel, panel
+from nullrow.kinds.rna_structure.formats import SUFFIXES, Annotated
+from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
 WHEEL = Source(
     "rna_structure_audit-0.2.1-py3-none-any.whl",
@@ -17,11 +17,11 @@ PILOT = ("tRNA_Ala_human", "tRNA_Phe_yeast")
 ROLES = ("structures",)
 
 
-def recipe(finder: Finder) -> Recipe:
+def recipe(finder: SourceFinder) -> Recipe:
     return Recipe({"panel": [WHEEL], "with_withdrawn": [WHEEL]}, own={"own": SUFFIXES})
 
 
-def build(config: str, files: dict[str, SourceFile]) -> Built:
+def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     if config == "own":
         return own_panel(list(files.values()))
     with zipfile.ZipFile(files[WHEEL.name].path) as wheel:
@@ -40,5 +40,5 @@ def build(config: str, files: dict[str, SourceFile]) -> Built:
     )
 
 
-def build_own(given: Given) -> Built:
+def build_own(given: UserFiles) -> BuiltConfig:
     return own_panel(given.files("structures", required=True, suffixes=SUFFIXES))

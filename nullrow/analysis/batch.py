@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from nullrow.analysis.study import Part, Protocol, Scorer
+from nullrow.core.study import AnalysisSettings, Part, Scores
 from nullrow.stats.bootstrap import Estimate, estimate
 from nullrow.stats.hashing import uniform
 from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import Metric
-from nullrow.stats.resampling import Units
+from nullrow.stats.resampling import ResamplingUnits
 from nullrow.stats.samples import FilledRanking, Ranking, Sample
 
 
 class Batch:
     """Samples, rankings and estimates are each made once, however many populations or subgroups share them."""
 
-    def __init__(self, part: Part, source_row: np.ndarray, protocol: Protocol, units: Units) -> None:
-        self.part, self.units, self._source_row, self._protocol = part, units, source_row, protocol
+    def __init__(self, part: Part, source_row: np.ndarray, settings: AnalysisSettings, units: ResamplingUnits) -> None:
+        self.part, self.units, self._source_row, self._settings = part, units, source_row, settings
         self._row_zero = next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
         self._fallback = next(scorer.scores[0] for scorer in part.scorers if scorer.is_chance)
         self._samples: dict[bytes, Sample] = {}
@@ -27,17 +27,17 @@ class Batch:
         if members not in self._samples:
             positive = None if items.binary_label is None else items.binary_label[mask]
             strata = None if items.stratum is None else items.stratum[mask].astype(np.int32)
-            cell, capacity = self.units.cell[mask], self._protocol.capacity
+            cell, capacity = self.units.cell[mask], self._settings.capacity
             self._samples[members] = Sample(cell, items.label[mask], positive, capacity, self._source_row[mask], strata)
         return self._samples[members]
 
-    def ranking(self, scorer: Scorer, mask: np.ndarray, *, filled: bool = False) -> Ranking:
+    def ranking(self, scorer: Scores, mask: np.ndarray, *, filled: bool = False) -> Ranking:
         """A scorer's order of the masked items. Unscored ones rank last, or with `filled` count as random draws."""
         ranking = self._rank(scorer, scorer.scores, mask, lower_is_better=scorer.lower_is_better)
         if filled and 0 < ranking.n_scored < len(ranking.sample):
             key = scorer.name, id(scorer.scores), id(ranking.sample), True
             if key not in self._rankings:
-                draws = uniform(self.part.items.keys[mask], seed=self._protocol.seed, purpose="filled")
+                draws = uniform(self.part.items.keys[mask], seed=self._settings.seed, purpose="filled")
                 self._rankings[key] = FilledRanking.of(ranking, draws)
             ranking = self._rankings[key]
         row_zero = self._row_zero
@@ -49,7 +49,7 @@ class Batch:
         ranking.outcomes = {name: values[mask] for name, values in scorer.outcomes.items()}
         return ranking
 
-    def _rank(self, owner: Scorer, scores: np.ndarray, mask: np.ndarray, *, lower_is_better: bool = False) -> Ranking:
+    def _rank(self, owner: Scores, scores: np.ndarray, mask: np.ndarray, *, lower_is_better: bool = False) -> Ranking:
         sample = self.sample(mask)
         key = owner.name, id(scores), id(sample), False
         if key not in self._rankings:
@@ -64,12 +64,12 @@ class Batch:
         return self._requests.setdefault((metric.name, ranking), (metric, Estimate()))[1]
 
     def run(self, *, threads: int) -> None:
-        protocol, stream = self._protocol, (self.part.draws or self.part).name
+        settings, stream = self._settings, (self.part.draws or self.part).name
         draws = draws_for(
-            self.units, n_resamples=protocol.n_resamples, seed=protocol.seed, stream=stream, threads=threads
+            self.units, n_resamples=settings.n_resamples, seed=settings.seed, stream=stream, threads=threads
         )
         requests = [(metric, ranking) for (_, ranking), (metric, _) in self._requests.items()]
-        found = estimate(requests, draws, widened=protocol.is_calibrated)
+        found = estimate(requests, draws, widened=settings.is_calibrated)
         for (_, waiting), result in zip(self._requests.values(), found, strict=True):
             vars(waiting).update(vars(result))
         # Rankings and samples refer to each other, so they would hold their memory until the collector came by.

@@ -4,67 +4,71 @@ from itertools import combinations
 
 import numpy as np
 
-from nullrow.analysis.panels import Panel
+from nullrow.analysis.estimates import SliceEstimates
 from nullrow.analysis.populations import all_items_population
-from nullrow.analysis.study import Scorer, Study
+from nullrow.core.study import Scores, Study
 from nullrow.stats.bootstrap import Interval, side_of, simultaneous_intervals
 from nullrow.stats.metrics import Metric
 
-Pair = tuple[Scorer, Scorer]
+Pair = tuple[Scores, Scores]
 
 
-def controls_of(panel: Panel, model: Scorer, study: Study, population: str) -> list[Scorer]:
+def controls_of(estimates: SliceEstimates, model: Scores, study: Study, population: str) -> list[Scores]:
     """The controls that decide this model's verdict, the strongest on this population first."""
-    metric = study.protocol.deciding
+    metric = study.settings.deciding
     strength = {}
     for control in study.scorers:
-        if _is_rival(control, model, metric, panel) and (standing := panel.standing(control, metric, population)):
+        if _is_rival(control, model, metric, estimates) and (
+            standing := estimates.standing(control, metric, population)
+        ):
             strength[control.name] = -np.inf if standing.undefined else round(metric.sign * standing.value, 12)
     return sorted((each for each in study.scorers if each.name in strength), key=lambda each: -strength[each.name])
 
 
-def _is_rival(control: Scorer, model: Scorer, metric: Metric, panel: Panel) -> bool:
+def _is_rival(control: Scores, model: Scores, metric: Metric, estimates: SliceEstimates) -> bool:
     if metric.is_over_position:
         return control.is_row_zero
     # In `filled` a model gains nothing from which items it skips, so it need not beat that pattern.
-    if control.is_missingness and all_items_population(metric, panel.populations) == "filled":
+    if control.is_missingness and all_items_population(metric, estimates.populations) == "filled":
         return False
     return control.is_control_of(model)
 
 
 def adjusted_against_controls(
-    panel: Panel, study: Study, metric: Metric, population: str
+    estimates: SliceEstimates, study: Study, metric: Metric, population: str
 ) -> dict[tuple[str, str], Interval | None]:
     """Simultaneous intervals, by minuend and subtrahend, for the family of all models against their controls.
 
     A single model needs none. It must beat every control, so more controls give it no more chances.
     """
-    models = study.contenders
-    if len(models) < 2 or not study.protocol.is_current:
+    models = study.models
+    if len(models) < 2 or not study.settings.is_current:
         return {}
-    against = [(model, each) for model in models for each in study.scorers if _is_rival(each, model, metric, panel)]
-    return _family(panel, against, metric, population)
+    against = [(model, each) for model in models for each in study.scorers if _is_rival(each, model, metric, estimates)]
+    return _family(estimates, against, metric, population)
 
 
 def adjusted_among_models(
-    panel: Panel, study: Study, metric: Metric, population: str
+    estimates: SliceEstimates, study: Study, metric: Metric, population: str
 ) -> dict[tuple[str, str], Interval | None]:
     """The same for the family of all pairs of models."""
-    pairs = list(combinations(study.contenders, 2)) if study.protocol.is_current else []
-    return _family(panel, pairs, metric, population)
+    pairs = list(combinations(study.models, 2)) if study.settings.is_current else []
+    return _family(estimates, pairs, metric, population)
 
 
-def _family(panel: Panel, pairs: list[Pair], metric: Metric, population: str) -> dict[tuple[str, str], Interval | None]:
+def _family(
+    estimates: SliceEstimates, pairs: list[Pair], metric: Metric, population: str
+) -> dict[tuple[str, str], Interval | None]:
     differences = {}
     for first, second in pairs:
-        minuend, subtrahend = (panel.standing(scorer, metric, population) for scorer in (first, second))
+        minuend, subtrahend = (estimates.standing(scorer, metric, population) for scorer in (first, second))
         if minuend is not None and subtrahend is not None:
             differences[first.name, second.name] = minuend - subtrahend
     return dict(zip(differences, simultaneous_intervals(list(differences.values())), strict=True))
 
 
-def separates(panel: Panel, adjusted: Interval | None, between_parts: Interval | None) -> int:
+def separates(estimates: SliceEstimates, adjusted: Interval | None, between_parts: Interval | None) -> int:
     """1 or −1 where a difference counts as above or below zero, else 0. On a suite both its intervals must agree."""
-    if panel.has_too_few_units or (between_parts and side_of(between_parts) != side_of(adjusted)):
+    if estimates.has_too_few_units or (between_parts and side_of(between_parts) != side_of(adjusted)):
         return 0
     return side_of(adjusted)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from nullrow.analysis import direction
-from nullrow.analysis.answers import explained_by
 from nullrow.analysis.comparisons import controls_of
-from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.rankings import ranks_by_value
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.analysis.study import WHOLE, Record, Scorer, Study
+from nullrow.analysis.verdict_sentences import explained_by
+from nullrow.core.study import WHOLE, Record, Scores, Study
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.metrics import METRICS, Metric
@@ -47,22 +47,22 @@ def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Reco
     return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
 
 
-def of_part(panel: Panel, study: Study) -> Iterator[Record]:
+def of_part(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     for check in (_direction, _subgroup_reversal, population_reversal, _ties, _overflow, _ceiling, _few_groups):
-        yield from check(panel, study)
+        yield from check(estimates, study)
 
 
-def of_shortcuts(panel: Panel, study: Study) -> Iterator[Record]:
-    for model in study.contenders:
-        for column, held in held_columns(panel, model, study).items():
+def of_shortcuts(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    for model in study.models:
+        for column, held in held_columns(estimates, model, study).items():
             if held.is_explained:
                 message = explained_by(model, column, held, study)
-                yield finding("explained_by_shortcut", message, unit=panel.unit, scorer=model.name, column=column)
+                yield finding("explained_by_shortcut", message, unit=estimates.unit, scorer=model.name, column=column)
 
 
-def of_holds(panels: list[Panel], study: Study) -> Iterator[Record]:
+def of_holds(slices: list[SliceEstimates], study: Study) -> Iterator[Record]:
     is_constant: dict[str, bool] = {}
-    for columns in (columns for panel in panels for columns in panel.shortcuts.values()):
+    for columns in (columns for estimates in slices for columns in estimates.shortcuts.values()):
         for column, held in columns.items():
             is_constant[column] = is_constant.get(column, True) and held.is_constant
     for column in is_constant:
@@ -75,7 +75,7 @@ def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
     # The other scorers that leave items out are made from a model, and would only repeat its finding.
     names = [scorer.name for scorer in study.scorers if scorer.decides and not scorer.control_for]
     # A family that no rung can test is skipped by every scorer alike.
-    names = ([model.name for model in study.contenders] or names[-1:]) if study.protocol.primary.is_count else names
+    names = ([model.name for model in study.models] or names[-1:]) if study.settings.primary.is_count else names
     for record in coverage:
         if record["scorer"] in names and (lost := record["eligible"] - record["scored"]):
             known = record["positives_eligible"] is not None
@@ -98,24 +98,24 @@ def of_concentration(concentration: list[Record], study: Study) -> Iterator[Reco
             yield finding(
                 "concentrated_selection",
                 f"{top['hits']} of the {record['hits']} hits that {record['scorer']} selects come from one "
-                f"{study.protocol.resampling_unit} ({top['group']}).",
+                f"{study.settings.resampling_unit} ({top['group']}).",
                 unit=record["unit"],
                 scorer=record["scorer"],
                 **top,
             )
 
 
-def of_breakdowns(study: Study, panels: list[Panel]) -> Iterator[Record]:
-    run = [name for panel in panels for name in panel.subgroups]
+def of_breakdowns(study: Study, slices: list[SliceEstimates]) -> Iterator[Record]:
+    run = [name for estimates in slices for name in estimates.subgroups]
     for column in study.parts[0].items.breakdowns:
         if not any(name.startswith(f"{column}=") for name in run):
             message = f"The breakdown by {column} has one level, so it was not run."
             yield finding("no_contrast", message, column=column)
 
 
-def _entry(panel: Panel, scorer: Scorer, metric: Metric) -> Estimate | None:
+def _entry(estimates: SliceEstimates, scorer: Scores, metric: Metric) -> Estimate | None:
     """The defined estimate on the headline population, if there is one."""
-    entry = panel.entries.get(Key(scorer.name, metric.name, panel.headline_population(metric)))
+    entry = estimates.entries.get(EstimateKey(scorer.name, metric.name, estimates.headline_population(metric)))
     return entry.estimate if entry and not entry.estimate.undefined else None
 
 
@@ -123,60 +123,62 @@ def _sign(lead: Estimate | None) -> int:
     return 0 if lead is None or lead.undefined else int(np.sign(lead.value))
 
 
-def _direction(panel: Panel, study: Study) -> Iterator[Record]:
+def _direction(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     metric = direction.ranking_metric(study)
     if metric.outcome:
         return
-    for model in study.contenders:
-        if direction.has_constant_scores(panel, model, study):
-            n_scored = panel.entries[Key(model.name, study.protocol.primary_metric, panel.populations[0])].n
+    for model in study.models:
+        if direction.has_constant_scores(estimates, model, study):
+            n_scored = estimates.entries[
+                EstimateKey(model.name, study.settings.primary_metric, estimates.populations[0])
+            ].n
             message = f"{model.name} gives all {n_scored:,} items that it scored the same score."
-            yield finding("constant_scores", message, unit=panel.unit, scorer=model.name)
-        elif estimate := direction.reversed_estimate(panel, model, study):
+            yield finding("constant_scores", message, unit=estimates.unit, scorer=model.name)
+        elif estimate := direction.reversed_estimate(estimates, model, study):
             yield finding(
                 "reversed_direction",
                 f"{model.name} ranks the items that it scored worse than chance ({metric.title} {estimate.value:.3f}). "
                 + direction.ADVICE,
-                unit=panel.unit,
+                unit=estimates.unit,
                 scorer=model.name,
                 metric=metric.name,
             )
 
 
-def _pairs_of_models(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:
+def _pairs_of_models(estimates: SliceEstimates, study: Study) -> list[tuple[Scores, Scores]]:
     """Every two models; of many, only the neighbours in rank."""
     return list(
-        pairwise(ranks_by_value(panel, study)[0]) if study.has_many_models else combinations(study.contenders, 2)
+        pairwise(ranks_by_value(estimates, study)[0]) if study.has_many_models else combinations(study.models, 2)
     )
 
 
-def _compared_pairs(panel: Panel, study: Study) -> list[tuple[Scorer, Scorer]]:
+def _compared_pairs(estimates: SliceEstimates, study: Study) -> list[tuple[Scores, Scores]]:
     """Each model with chance, with each other model, and with its strongest control."""
-    population = panel.headline_population(study.protocol.deciding)
-    pairs = [(model, study.chance) for model in study.contenders] + _pairs_of_models(panel, study)
-    strongest = [(model, controls_of(panel, model, study, population)[0]) for model in study.contenders]
+    population = estimates.headline_population(study.settings.deciding)
+    pairs = [(model, study.chance) for model in study.models] + _pairs_of_models(estimates, study)
+    strongest = [(model, controls_of(estimates, model, study, population)[0]) for model in study.models]
     return pairs + [(model, control) for model, control in strongest if not control.is_chance]
 
 
-def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
+def _subgroup_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     """A reversal is more than noise where the subgroup's lead differs from the pooled one, whichever lead is tested."""
-    metric, pairs = study.protocol.primary, _compared_pairs(panel, study)
-    population = panel.headline_population(metric)
-    for name, subgroup in panel.subgroups.items():
-        if subgroup.n_items < SMALLEST_SUBGROUP * panel.n_items:
+    metric, pairs = study.settings.primary, _compared_pairs(estimates, study)
+    population = estimates.headline_population(metric)
+    for name, subgroup in estimates.subgroups.items():
+        if subgroup.n_items < SMALLEST_SUBGROUP * estimates.n_items:
             continue
         leads = []
         for first, second in pairs:
-            pooled, within = (place.lead(first, second, metric, population) for place in (panel, subgroup))
-            comparable = second.is_chance or subgroup.entries[Key(second.name, metric.name, population)].varies
+            pooled, within = (place.lead(first, second, metric, population) for place in (estimates, subgroup))
+            comparable = second.is_chance or subgroup.entries[EstimateKey(second.name, metric.name, population)].varies
             if pooled and within and comparable:
                 leads.append((first, second, pooled, within))
-        if study.protocol.is_current:
+        if study.settings.is_current:
             intervals = simultaneous_intervals([within for *_, within in leads])
             leads = [
                 (first, second, pooled, within)
                 for (first, second, pooled, within), interval in zip(leads, intervals, strict=True)
-                if side_of(interval) and (within - pooled).side and not panel.has_too_few_units
+                if side_of(interval) and (within - pooled).side and not estimates.has_too_few_units
             ]
         reversals = [
             (first, second, pooled.value, within.value)
@@ -192,22 +194,22 @@ def _subgroup_reversal(panel: Panel, study: Study) -> Iterator[Record]:
             yield finding(
                 "subgroup_reversal",
                 f"In {name} ({subgroup.n_items:,} items) {what} is {inside:+.3f}, against {overall:+.3f} pooled{more}.",
-                unit=panel.unit,
+                unit=estimates.unit,
                 subgroup=name,
                 metric=metric.name,
                 pairs=[[first.name, second.name] for first, second, *_ in reversals],
             )
 
 
-def population_reversal(panel: Panel, study: Study) -> Iterator[Record]:
-    names = sorted(study.protocol.metrics, key=lambda name: name != study.protocol.primary_metric)
-    for first, second in _pairs_of_models(panel, study) if len(panel.populations) > 1 else ():
+def population_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    names = sorted(study.settings.metrics, key=lambda name: name != study.settings.primary_metric)
+    for first, second in _pairs_of_models(estimates, study) if len(estimates.populations) > 1 else ():
         for metric in (metric for name in names if not (metric := METRICS[name]).inputs):
-            signs = {where: _sign(panel.lead(first, second, metric, where)) for where in panel.populations}
+            signs = {where: _sign(estimates.lead(first, second, metric, where)) for where in estimates.populations}
             if {1, -1} <= set(signs.values()):
                 ahead, behind = (next(where for where in signs if signs[where] == sign) for sign in (1, -1))
                 a, b, c, d = (
-                    panel.entries[Key(model.name, metric.name, where)].estimate.value
+                    estimates.entries[EstimateKey(model.name, metric.name, where)].estimate.value
                     for where in (ahead, behind)
                     for model in (first, second)
                 )
@@ -215,17 +217,17 @@ def population_reversal(panel: Panel, study: Study) -> Iterator[Record]:
                     "population_reversal",
                     f"On {metric.title}, {first.name} leads {second.name} on the {ahead} population ({a:.4f} against "
                     f"{b:.4f}) and trails on the {behind} one ({c:.4f} against {d:.4f}).",
-                    unit=panel.unit,
+                    unit=estimates.unit,
                     scorers=[first.name, second.name],
                     metric=metric.name,
                 )
 
 
-def _ties(panel: Panel, study: Study) -> Iterator[Record]:
-    for model in study.contenders:
+def _ties(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    for model in study.models:
         seen = set()
-        for metric in map(METRICS.__getitem__, study.protocol.metrics):
-            cut = estimate.details if (estimate := _entry(panel, model, metric)) else {}
+        for metric in map(METRICS.__getitem__, study.settings.metrics):
+            cut = estimate.details if (estimate := _entry(estimates, model, metric)) else {}
             if cut.get("hits_min") != cut.get("hits_max") and metric.details not in seen:
                 seen.add(metric.details)
                 yield finding(
@@ -233,21 +235,26 @@ def _ties(panel: Panel, study: Study) -> Iterator[Record]:
                     f"{cut['tied_at_cutoff']:,} items tie at the cut of the top {cut['selected']:,} of "
                     f"{model.name}, so "
                     f"its hits lie between {cut['hits_min']:,} and {cut['hits_max']:,} ({cut['hits']:,.1f} expected).",
-                    unit=panel.unit,
+                    unit=estimates.unit,
                     scorer=model.name,
                     metric=metric.name,
                     **{key: cut[key] for key in ("tied_at_cutoff", "hits_min", "hits_max")},
                 )
 
 
-def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
+def _overflow(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     metric = METRICS["top_recall"]
     for scorer in study.scorers:
-        if not (estimate := _entry(panel, scorer, metric)):
+        if not (estimate := _entry(estimates, scorer, metric)):
             continue
         rule = estimate.details
-        facts = {"unit": panel.unit, "metric": metric.name, "selected": rule["selected"], "true_top": rule["true_top"]}
-        varies = panel.entries[Key(scorer.name, metric.name, panel.headline_population(metric))].varies
+        facts = {
+            "unit": estimates.unit,
+            "metric": metric.name,
+            "selected": rule["selected"],
+            "true_top": rule["true_top"],
+        }
+        varies = estimates.entries[EstimateKey(scorer.name, metric.name, estimates.headline_population(metric))].varies
         counts_as_constant = scorer.role == "control" and not (varies or scorer.is_chance)
         if rule["selected"] > 2 * rule["intended"] and not counts_as_constant:
             yield finding(
@@ -262,24 +269,24 @@ def _overflow(panel: Panel, study: Study) -> Iterator[Record]:
             yield finding("selection_overflow", message, scorer=None, **facts)
 
 
-def _ceiling(panel: Panel, study: Study) -> Iterator[Record]:
-    for metric in map(METRICS.__getitem__, study.protocol.metrics):
-        estimate = _entry(panel, study.chance, metric)
+def _ceiling(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    for metric in map(METRICS.__getitem__, study.settings.metrics):
+        estimate = _entry(estimates, study.chance, metric)
         exempt = metric.is_error or metric.outcome or metric.depends_on_row_order or metric.name == "top_recall"
         if estimate and not exempt and estimate.value >= 0.9:
             yield finding(
                 "control_near_ceiling",
                 f"A constant already scores {estimate.value:.3f} on {metric.name}, so a value near 1 shows little.",
-                unit=panel.unit,
+                unit=estimates.unit,
                 scorer=study.chance.name,
                 metric=metric.name,
                 value=estimate.value,
             )
 
 
-def _few_groups(panel: Panel, study: Study) -> Iterator[Record]:
-    if panel.units and (effective := panel.units.effective_number) < FEWEST_GROUPS:
-        n_units, unit = panel.units.n_used, study.protocol.resampling_unit
+def _few_groups(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    if estimates.units and (effective := estimates.units.effective_number) < FEWEST_GROUPS:
+        n_units, unit = estimates.units.n_used, study.settings.resampling_unit
         cause = (
             f"Most items lie in a few of the {n_units:,} groups"
             if effective < n_units / 2
@@ -289,7 +296,7 @@ def _few_groups(panel: Panel, study: Study) -> Iterator[Record]:
         yield finding(
             "few_groups",
             f"{cause}, so the intervals are rough.",
-            unit=panel.unit,
-            units=panel.units.n_used,
+            unit=estimates.unit,
+            units=estimates.units.n_used,
             effective_units=effective,
         )

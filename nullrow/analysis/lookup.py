@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from nullrow.analysis.populations import POPULATIONS, headline_population
-from nullrow.analysis.study import EDITION, Record
+from nullrow.core.study import EDITION, Record
 from nullrow.stats.metrics import METRICS
 
 LONG_FORM = ("rows", "differences", "placebos", "shortcuts")
@@ -17,16 +17,16 @@ class Results:
         self.view = view or self.views[0]
         long_form = {key: [each for each in report.get(key, ()) if each["view"] == self.view] for key in LONG_FORM}
         data = self.data = report | report["views"].get(self.view, {}) | long_form
-        self.protocol: Record = data["study"]["protocol"]
-        self.primary: str = self.protocol["primary_metric"]
+        self.settings: Record = data["study"]["protocol"]
+        self.primary: str = self.settings["primary_metric"]
         self.scorers: dict[str, Record] = {scorer["name"]: scorer for scorer in data["study"]["scorers"]}
         self.units: dict[str, Record] = {unit["unit"]: unit for unit in data["units"]}
         self._rows = {(r["scorer"], r["metric"], r["unit"], r["population"]): r for r in data["rows"]}
         self.populations = [name for name in POPULATIONS if any(key[3] == name for key in self._rows)]
-        self.metrics = [name for name in self.protocol["metrics"] if any(key[1] == name for key in self._rows)]
+        self.metrics = [name for name in self.settings["metrics"] if any(key[1] == name for key in self._rows)]
 
     @cached_property
-    def contenders(self) -> list[str]:
+    def models(self) -> list[str]:
         """The models that get a verdict, best first where they are ranked once."""
         names = [name for name, scorer in self.scorers.items() if scorer["role"] == "model" and scorer["decides"]]
         ranked = [record["scorer"] for record in self.data["ranking"]]
@@ -35,12 +35,12 @@ class Results:
     @property
     def is_current(self) -> bool:
         """False for a stored report that an earlier release made by its own rules."""
-        return self.protocol.get("edition", 1) >= EDITION
+        return self.settings.get("edition", 1) >= EDITION
 
     @property
     def is_adjusted(self) -> bool:
         """Whether some intervals allow for the number of models."""
-        return self.is_current and len(self.contenders) > 1 and self.protocol["n_resamples"] > 0
+        return self.is_current and len(self.models) > 1 and self.settings["n_resamples"] > 0
 
     @cached_property
     def parts(self) -> list[str]:

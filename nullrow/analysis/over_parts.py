@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from nullrow.analysis.panels import Panel
-from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, WHOLE, Record, Study
+from nullrow.analysis.estimates import SliceEstimates
 from nullrow.analysis.verdicts import Evidence
+from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, WHOLE, Record, Study
 from nullrow.stats.bootstrap import side_of
 
 _OVER_PARTS = {ABOVE: "beats its controls", NOT_SEPARATED: "is not shown to beat them", BELOW: "does worse than one"}
@@ -17,7 +17,7 @@ def _tally(verdicts: Sequence[Record]) -> str:
     return " and ".join(filter(None, [", ".join(tallies[:-1]), tallies[-1]]))
 
 
-def with_scope(verdict: Record, by_part: Sequence[Record], mean: Panel, study: Study) -> Record:
+def with_scope(verdict: Record, by_part: Sequence[Record], mean: SliceEstimates, study: Study) -> Record:
     """A suite's verdict, with `scope`: that it is about a mean, and whether it reaches beyond these parts."""
     assert study.suite is not None
     inside = [each for each in by_part if each["unit"] in study.suite.strata]
@@ -26,7 +26,7 @@ def with_scope(verdict: Record, by_part: Sequence[Record], mean: Panel, study: S
     if len(inside) > 1:
         scope = f"That is a mean over {len(inside)} {parts}. Taken one by one, it {_tally(inside)}."
     if len(inside) > 1 and verdict["verdict"] == ABOVE:
-        evidence = Evidence(mean, next(each for each in study.contenders if each.name == verdict["scorer"]), study)
+        evidence = Evidence(mean, next(each for each in study.models if each.name == verdict["scorer"]), study)
         model, metric, population = evidence.model, evidence.metric, evidence.populations[0]
         between = [mean.between_parts(model, control, metric, population) for control in evidence.controls]
         if None in between:

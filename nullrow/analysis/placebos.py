@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.analysis.populations import mask_scored_by
-from nullrow.analysis.study import Items, Part, Scorer, Study
-from nullrow.sequences.variants import is_unit_of_mutations, split_mutations
+from nullrow.bio.variants import is_unit_of_mutations, split_mutations
+from nullrow.core.study import Items, Part, Scores, Study
 from nullrow.stats.placebos import Placebos, draw_placebos
 from nullrow.stats.samples import Ranking, Sample
 from nullrow.stats.scrambling import Membership, Mutations
@@ -21,13 +21,13 @@ def number_of_placebos(study: Study) -> int:
     The model itself makes the number round, so that p can be exactly 0.025.
     """
     is_large = max(int(part.items.eligible.sum()) for part in study.parts) > _LARGE_PART
-    return max(_FEWEST_PLACEBOS, study.protocol.n_resamples // (200 if is_large else 100) * 40 - 1)
+    return max(_FEWEST_PLACEBOS, study.settings.n_resamples // (200 if is_large else 100) * 40 - 1)
 
 
-def placebos_of(part: Part, models: list[Scorer], study: Study, *, threads: int) -> dict[str, Placebos]:
+def placebos_of(part: Part, models: list[Scores], study: Study, *, threads: int) -> dict[str, Placebos]:
     """By model. Gene pairs have row zero in their place, and items that are judged one by one have no order."""
-    protocol, metric, items = study.protocol, study.protocol.deciding, part.items
-    if not protocol.n_resamples or metric.outcome or items.stratum is not None:
+    settings, metric, items = study.settings, study.settings.deciding, part.items
+    if not settings.n_resamples or metric.outcome or items.stratum is not None:
         return {}
     count, found = number_of_placebos(study), {}
     patterns: dict[bytes, tuple[Mutations | None, Membership | None]] = {}
@@ -35,15 +35,15 @@ def placebos_of(part: Part, models: list[Scorer], study: Study, *, threads: int)
         # A capacity is filled from all items, as in the report's headline.
         mask = np.ones(len(items), bool) if metric.has_capacity else mask_scored_by(part, model)
         positive = None if items.binary_label is None else items.binary_label[mask]
-        sample = Sample(np.zeros(mask.sum(), np.int32), items.label[mask], positive, protocol.capacity)
+        sample = Sample(np.zeros(mask.sum(), np.int32), items.label[mask], positive, settings.capacity)
         ranking = Ranking(sample, model.scores[mask], lower_is_better=model.lower_is_better)
         if metric.why_undefined(ranking):
             continue
         scored = mask & model.scored
         if (members := np.packbits(scored).tobytes()) not in patterns:
-            patterns[members] = _pattern(items, np.flatnonzero(scored), protocol.resampling_unit)
+            patterns[members] = _pattern(items, np.flatnonzero(scored), settings.resampling_unit)
         placebos = draw_placebos(
-            metric, ranking, *patterns[members], count=count, seed=protocol.seed, stream=part.name, threads=threads
+            metric, ranking, *patterns[members], count=count, seed=settings.seed, stream=part.name, threads=threads
         )
         if np.isfinite(placebos.draws).all() and np.isfinite(placebos.value):
             found[model.name] = placebos

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from nullrow.analysis.populations import population_mask
-from nullrow.analysis.study import Part, Record, Scorer, Study
+from nullrow.core.study import Part, Record, Scores, Study
 from nullrow.stats.hashing import uniform
 
 
 def best_rows(
-    scorer: Scorer, keys: np.ndarray, count: int, *, seed: int, among: np.ndarray | None = None
+    scorer: Scores, keys: np.ndarray, count: int, *, seed: int, among: np.ndarray | None = None
 ) -> np.ndarray:
     """The rows of the best `count` scored items, best first. Ties fall by a seeded hash of the item id."""
     rows = np.flatnonzero(scorer.scored if among is None else scorer.scored & among)
@@ -25,9 +25,9 @@ def best_rows(
 
 def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> dict[str, list[Record]]:
     """Each model's picks under each population, what changed between them, and how the hits fall into groups."""
-    items, capacity, unit = part.items, study.protocol.capacity, study.unit_of(part)
+    items, capacity, unit = part.items, study.settings.capacity, study.unit_of(part)
     assert items.binary_label is not None
-    models = [model for model in part.models if model.decides]
+    models = [model for model in part.models_and_combinations if model.decides]
     # Nobody would send an unscored item to the bench, whatever it counts as in `filled`.
     populations = tuple(population for population in populations if population != "filled")
     picks: dict[tuple[str, str], np.ndarray] = {}
@@ -35,7 +35,7 @@ def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> 
     for model in models:
         for population in populations:
             among = population_mask(part, model, population)
-            rows = best_rows(model, items.keys, capacity + 1, seed=study.protocol.seed, among=among)
+            rows = best_rows(model, items.keys, capacity + 1, seed=study.settings.seed, among=among)
             chosen = picks[model.name, population] = rows[:capacity]
             selections.append(
                 {
@@ -78,7 +78,7 @@ def _change(
     }
 
 
-def _concentration(part: Part, models: list[Scorer], picks: dict[tuple[str, str], np.ndarray]) -> Iterator[Record]:
+def _concentration(part: Part, models: list[Scores], picks: dict[tuple[str, str], np.ndarray]) -> Iterator[Record]:
     groups, positive = part.items.groups, part.items.binary_label
     if groups is None or positive is None:
         return

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nullrow.analysis.batch import Batch
-from nullrow.analysis.panels import FEWEST_UNITS, Panel, WithinLevels
+from nullrow.analysis.estimates import FEWEST_UNITS, SliceEstimates, WithinLevels
 from nullrow.analysis.populations import mask_scored_by
-from nullrow.analysis.study import Items, Protocol, Scorer, Shortcut, Study
+from nullrow.core.study import AnalysisSettings, Items, Scores, Shortcut, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.samples import Ranking, Resamples, Sample
@@ -35,18 +35,20 @@ def is_required(column: str, study: Study) -> bool:
     return _declared(column, study).is_required
 
 
-def held_columns(panel: Panel, model: Scorer, study: Study) -> dict[str, WithinLevels]:
+def held_columns(estimates: SliceEstimates, model: Scores, study: Study) -> dict[str, WithinLevels]:
     """The shortcuts that vary: those that were asked for, and the others where their levels can be compared."""
     return {
         column: held
-        for column, held in panel.shortcuts.get(model.name, {}).items()
+        for column, held in estimates.shortcuts.get(model.name, {}).items()
         if (is_required(column, study) and not held.is_constant) or (held.n_levels > 1 and not held.within.undefined)
     }
 
 
-def request_shortcuts(batch: Batch, models: list[Scorer], protocol: Protocol) -> dict[str, dict[str, WithinLevels]]:
+def request_shortcuts(
+    batch: Batch, models: list[Scores], settings: AnalysisSettings
+) -> dict[str, dict[str, WithinLevels]]:
     """For each model and column, on the items that the model and its controls scored."""
-    metric = METRICS["auroc" if protocol.primary.labels == "binary" else "spearman"]
+    metric = METRICS["auroc" if settings.primary.labels == "binary" else "spearman"]
     found: dict[str, dict[str, WithinLevels]] = {}
     prepared: dict[tuple[str, int], tuple[np.ndarray, WithinLevels]] = {}
     for column, shortcut in shortcuts_of(batch.part.items).items():
@@ -108,9 +110,9 @@ def _column_alone(sample: Sample, level: np.ndarray, labels: np.ndarray, metric:
     return float(metric(Resamples.observed(sample), means)[0])
 
 
-def drop_rough_intervals(panel: Panel) -> None:
+def drop_rough_intervals(estimates: SliceEstimates) -> None:
     """Where the levels that can be compared lie in very few resampling units, an interval would show nothing."""
-    for columns in panel.shortcuts.values():
+    for columns in estimates.shortcuts.values():
         for held in columns.values():
-            if panel.has_too_few_units or held.n_units < FEWEST_UNITS:
-                held.within = Estimate(held.within.value, np.full(panel.n_resamples, np.nan), held.within.undefined)
+            if estimates.has_too_few_units or held.n_units < FEWEST_UNITS:
+                held.within = Estimate(held.within.value, np.full(estimates.n_resamples, np.nan), held.within.undefined)

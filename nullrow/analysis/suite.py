@@ -4,8 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nullrow.analysis.panels import Entry, Key, Panel, WithinLevels, add_derived, total_coverage
-from nullrow.analysis.study import WHOLE, Scorer, Study, Suite
+from nullrow.analysis.estimates import (
+    EstimateKey,
+    MetricEstimate,
+    SliceEstimates,
+    WithinLevels,
+    add_derived,
+    total_coverage,
+)
+from nullrow.core.study import WHOLE, Scores, Study, Suite
 from nullrow.errors import listing
 from nullrow.stats.between_parts import PartResamples
 from nullrow.stats.bootstrap import Estimate
@@ -16,57 +23,61 @@ from nullrow.stats.resampling import Spread
 SUBSET = "subset"
 
 
-def suite_panels(study: Study, panels: list[Panel]) -> list[Panel]:
+def suite_means(study: Study, slices: list[SliceEstimates]) -> list[SliceEstimates]:
     """The mean over the parts, first. Where some are missing it is named `subset`, and `all` follows, undefined."""
     suite = study.suite
     assert suite is not None
-    inside = [(part, panel) for part, panel in zip(study.parts, panels, strict=True) if part.name in suite.strata]
+    inside = [
+        (part, estimates) for part, estimates in zip(study.parts, slices, strict=True) if part.name in suite.strata
+    ]
     complete = len(inside) == len(suite.strata)
-    by_unit = {panel.unit: panel for _, panel in inside}
-    mean = _mean_panel(WHOLE if complete else SUBSET, by_unit, study, suite)
+    by_unit = {estimates.unit: estimates for _, estimates in inside}
+    mean = _mean_over_parts(WHOLE if complete else SUBSET, by_unit, study, suite)
     mean.placebos, mean.shortcuts = _mean_placebos(by_unit, suite), _mean_shortcuts(by_unit, suite)
 
-    members: dict[str, dict[str, Panel]] = {}
+    members: dict[str, dict[str, SliceEstimates]] = {}
     for column in study.parts[0].items.breakdowns:
-        by_level: dict[str, dict[str, Panel]] = {}
-        for part, panel in inside:
+        by_level: dict[str, dict[str, SliceEstimates]] = {}
+        for part, estimates in inside:
             for level in part.items.breakdowns[column][part.items.eligible].unique().sort_values():
                 name = f"{column}={level}"
-                by_level.setdefault(name, {})[panel.unit] = panel.subgroups.get(name, panel)
+                by_level.setdefault(name, {})[estimates.unit] = estimates.subgroups.get(name, estimates)
         members |= by_level if len(by_level) > 1 else {}
     for name, group in members.items():
-        mean.subgroups[name] = _mean_panel(name if complete else f"{SUBSET}/{name}", group, study, suite)
+        mean.subgroups[name] = _mean_over_parts(name if complete else f"{SUBSET}/{name}", group, study, suite)
     if complete:
         return [mean]
-    absent = Estimate(undefined=f"only {len(panels)} of the suite's {len(suite.strata)} parts were run")
-    entries = {key: Entry(absent, entry.n, entry.n_positive, True) for key, entry in mean.entries.items()}
+    absent = Estimate(undefined=f"only {len(slices)} of the suite's {len(suite.strata)} parts were run")
+    entries = {key: MetricEstimate(absent, entry.n, entry.n_positive, True) for key, entry in mean.entries.items()}
     return [mean, replace(mean, unit=WHOLE, entries=entries, subgroups={}, placebos={}, shortcuts={})]
 
 
-def further_means(study: Study, panels: list[Panel]) -> list[Panel]:
-    by_unit = {panel.unit: panel for panel in panels}
+def further_means(study: Study, slices: list[SliceEstimates]) -> list[SliceEstimates]:
+    by_unit = {estimates.unit: estimates for estimates in slices}
     return [
-        _mean_panel(name, {part: by_unit[part] for part in rule.strata}, study, rule)
+        _mean_over_parts(name, {part: by_unit[part] for part in rule.strata}, study, rule)
         for name, rule in study.means.items()
     ]
 
 
-def _mean_panel(unit: str, panels: dict[str, Panel], study: Study, suite: Suite) -> Panel:
-    first = next(iter(panels.values()))
-    mean = Panel(unit, first.populations, first.n_resamples, total_coverage(list(panels.values())), is_mean=True)
+def _mean_over_parts(unit: str, slices: dict[str, SliceEstimates], study: Study, suite: Suite) -> SliceEstimates:
+    first = next(iter(slices.values()))
+    mean = SliceEstimates(
+        unit, first.populations, first.n_resamples, total_coverage(list(slices.values())), is_mean=True
+    )
     scorers = {scorer.name: scorer for scorer in study.scorers}
-    protocol, names = study.protocol, sorted(panels)
+    settings, names = study.settings, sorted(slices)
     strata = [suite.strata[name] or [name] for name in names]
-    resamples = PartResamples.of(strata, suite.weights(names), n_resamples=protocol.n_resamples, seed=protocol.seed)
+    resamples = PartResamples.of(strata, suite.weights(names), n_resamples=settings.n_resamples, seed=settings.seed)
     for key in first.entries:
-        if METRICS[key.metric].inputs or not all(key in panel.entries for panel in panels.values()):
+        if METRICS[key.metric].inputs or not all(key in estimates.entries for estimates in slices.values()):
             continue
-        entries = [panel.entries[key] for panel in panels.values()]
-        estimate, between_parts = _mean_estimate(key, scorers[key.scorer], panels, suite), None
-        standings = [panels[name].standing(scorers[key.scorer], METRICS[key.metric], key.population) for name in names]
+        entries = [estimates.entries[key] for estimates in slices.values()]
+        estimate, between_parts = _mean_estimate(key, scorers[key.scorer], slices, suite), None
+        standings = [slices[name].standing(scorers[key.scorer], METRICS[key.metric], key.population) for name in names]
         if resamples and all(each and not each.undefined for each in standings):
             between_parts = resamples.estimate([suite.rounded(each.value) for each in standings if each])
-        mean.entries[key] = Entry(
+        mean.entries[key] = MetricEstimate(
             estimate,
             sum(entry.n for entry in entries),
             None if entries[0].n_positive is None else sum(entry.n_positive or 0 for entry in entries),
@@ -77,27 +88,29 @@ def _mean_panel(unit: str, panels: dict[str, Panel], study: Study, suite: Suite)
     return mean
 
 
-def _mean_estimate(key: Key, scorer: Scorer, panels: dict[str, Panel], suite: Suite) -> Estimate:
+def _mean_estimate(key: EstimateKey, scorer: Scores, slices: dict[str, SliceEstimates], suite: Suite) -> Estimate:
     metric = METRICS[key.metric]
-    entries = [panel.entries[key] for panel in panels.values()]
+    entries = [estimates.entries[key] for estimates in slices.values()]
     if len(reasons := {entry.estimate.undefined for entry in entries}) == 1 and None not in reasons:
         return Estimate(undefined=reasons.pop())
-    estimates = {name: panel.standing(scorer, metric, key.population) or Estimate() for name, panel in panels.items()}
-    if lacking := [name for name, estimate in estimates.items() if estimate.undefined]:
-        defined = len(panels) - len(lacking)
-        return Estimate(undefined=f"has a value on {defined} of {len(panels)} parts; not on {listing(lacking, 3)}")
-    details = {"rule": suite.rule, "parts": len(panels)}
+    found = {
+        name: estimates.standing(scorer, metric, key.population) or Estimate() for name, estimates in slices.items()
+    }
+    if lacking := [name for name, estimate in found.items() if estimate.undefined]:
+        defined = len(slices) - len(lacking)
+        return Estimate(undefined=f"has a value on {defined} of {len(slices)} parts; not on {listing(lacking, 3)}")
+    details = {"rule": suite.rule, "parts": len(slices)}
     if at_chance := sum(bool(entry.estimate.undefined) for entry in entries):
         details["parts_counted_as_chance"] = at_chance
     # A control can be constant in one part's resample. Leaving those out would void any mean of many parts.
     gaps_as_zero = scorer.role == "control" and metric.is_correlation
-    return _mean_of(estimates, suite, metric, details, gaps_as_zero=gaps_as_zero)
+    return _mean_of(found, suite, metric, details, gaps_as_zero=gaps_as_zero)
 
 
 def _mean_of(
-    estimates: dict[str, Estimate], suite: Suite, metric: Metric, details: Details, *, gaps_as_zero: bool = False
+    found: dict[str, Estimate], suite: Suite, metric: Metric, details: Details, *, gaps_as_zero: bool = False
 ) -> Estimate:
-    spreads = {name: estimate.spread for name, estimate in estimates.items()}
+    spreads = {name: estimate.spread for name, estimate in found.items()}
     replicates = {name: spread.replicates for name, spread in spreads.items()}
     if gaps_as_zero:
         replicates = {
@@ -108,25 +121,29 @@ def _mean_of(
         suite.mean({name: spread.surplus for name, spread in spreads.items()}, rounded=False),
         min(spread.freedom for spread in spreads.values()),
     )
-    value = suite.mean({name: estimate.value for name, estimate in estimates.items()})
+    value = suite.mean({name: estimate.value for name, estimate in found.items()})
     return Estimate.of(value, mean, details, metric.bounds)
 
 
-def _mean_placebos(panels: dict[str, Panel], suite: Suite) -> dict[str, Placebos]:
+def _mean_placebos(slices: dict[str, SliceEstimates], suite: Suite) -> dict[str, Placebos]:
     """The k-th placebo of a suite is the mean of every part's k-th placebo."""
     means = {}
-    for model in next(iter(panels.values())).placebos:
-        if all(model in panel.placebos for panel in panels.values()):
-            value = suite.mean({name: panel.placebos[model].value for name, panel in panels.items()}, rounded=False)
-            draws = suite.mean({name: panel.placebos[model].draws for name, panel in panels.items()}, rounded=False)
+    for model in next(iter(slices.values())).placebos:
+        if all(model in estimates.placebos for estimates in slices.values()):
+            value = suite.mean(
+                {name: estimates.placebos[model].value for name, estimates in slices.items()}, rounded=False
+            )
+            draws = suite.mean(
+                {name: estimates.placebos[model].draws for name, estimates in slices.items()}, rounded=False
+            )
             means[model] = Placebos(value, draws)
     return means
 
 
-def _mean_shortcuts(panels: dict[str, Panel], suite: Suite) -> dict[str, dict[str, WithinLevels]]:
+def _mean_shortcuts(slices: dict[str, SliceEstimates], suite: Suite) -> dict[str, dict[str, WithinLevels]]:
     found: dict[str, dict[str, dict[str, WithinLevels]]] = {}
-    for name, panel in panels.items():
-        for model, columns in panel.shortcuts.items():
+    for name, estimates in slices.items():
+        for model, columns in estimates.shortcuts.items():
             for column, held in columns.items():
                 found.setdefault(model, {}).setdefault(column, {})[name] = held
     return {
@@ -144,8 +161,8 @@ def _mean_within(by_part: dict[str, WithinLevels], suite: Suite) -> WithinLevels
     if not usable:
         return first
 
-    def mean(estimates: list[Estimate]) -> Estimate:
-        return _mean_of(dict(zip(usable, estimates, strict=True)), suite, first.metric, {})
+    def mean(found: list[Estimate]) -> Estimate:
+        return _mean_of(dict(zip(usable, found, strict=True)), suite, first.metric, {})
 
     column_within = None
     if any(each.column_within for each in usable.values()):

@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import numpy as np
 
+from nullrow.analysis.estimates import SliceEstimates
 from nullrow.analysis.findings import finding
-from nullrow.analysis.panels import Panel
 from nullrow.analysis.records import numbers
-from nullrow.analysis.study import Part, Record, Study
+from nullrow.core.study import Part, Record, Study
 
 LEAK_IDENTITY = 0.9
 _OUTCOMES = {1: "adds", 0: "not_separated", -1: "harms"}
@@ -58,20 +58,20 @@ def leakage(records: list[Record]) -> Iterator[Record]:
             )
 
 
-def increments(panel: Panel, study: Study) -> Iterator[Record]:
-    metric, scorers = study.protocol.primary, {scorer.name: scorer for scorer in study.scorers}
-    population = panel.headline_population(metric)
+def increments(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    metric, scorers = study.settings.primary, {scorer.name: scorer for scorer in study.scorers}
+    population = estimates.headline_population(metric)
     for larger in study.scorers:
         if larger.adds_to is None:
             continue
-        pair = [panel.standing(scorer, metric, population) for scorer in (larger, scorers[larger.adds_to])]
+        pair = [estimates.standing(scorer, metric, population) for scorer in (larger, scorers[larger.adds_to])]
         if pair[0] and pair[1]:
             difference = pair[0] - pair[1]
             yield {
                 "minuend": larger.name,
                 "subtrahend": larger.adds_to,
                 "metric": metric.name,
-                "unit": panel.unit,
+                "unit": estimates.unit,
                 "population": population,
                 **numbers(difference),
                 "outcome": _OUTCOMES[metric.sign * difference.side],

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nullrow.analysis.comparisons import controls_of
-from nullrow.analysis.panels import Key, Panel
+from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.populations import verdict_populations
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.analysis.study import ABOVE, BELOW, NOT_SEPARATED, Scorer, Study
+from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Scores, Study
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.placebos import simultaneous_sides
 
@@ -18,7 +18,7 @@ Obstacle = Literal["few_units", "control", "placebos", "shortcut"]
 @dataclass(frozen=True)
 class Verdict:
     outcome: str
-    control: Scorer
+    control: Scores
     """The control to quote: the strongest that beats the model, else the strongest unbeaten, else the strongest."""
     population: str
     """Where that comparison was made."""
@@ -43,23 +43,23 @@ class _Sides:
 class Evidence:
     """What one model's verdict rests on. None of it depends on the other models of the run."""
 
-    panel: Panel
-    model: Scorer
+    estimates: SliceEstimates
+    model: Scores
     study: Study
 
     def __post_init__(self) -> None:
-        panel, model, study = self.panel, self.model, self.study
-        self.metric = study.protocol.deciding
-        self.populations = verdict_populations(model, self.metric, panel.populations)
-        self.controls = controls_of(panel, model, study, self.populations[0])
+        estimates, model, study = self.estimates, self.model, self.study
+        self.metric = study.settings.deciding
+        self.populations = verdict_populations(model, self.metric, estimates.populations)
+        self.controls = controls_of(estimates, model, study, self.populations[0])
         self.leads = {
-            (control.name, at): panel.lead(model, control, self.metric, population)
+            (control.name, at): estimates.lead(model, control, self.metric, population)
             or Estimate(undefined=f"it has no {self.metric.name}")
             for control in self.controls
             for at, population in enumerate(self.populations)
         }
-        self.placebos = panel.placebos.get(model.name)
-        self.held = held_columns(panel, model, study)
+        self.placebos = estimates.placebos.get(model.name)
+        self.held = held_columns(estimates, model, study)
         self.required_leads = {
             (column, at): lead
             for column, held in self.held.items()
@@ -73,9 +73,9 @@ class Evidence:
         tested = [held.is_beyond for held in self.held.values() if held.is_tested]
         return all(tested) if tested else None
 
-    def stands_for_chance(self, control: Scorer) -> bool:
+    def stands_for_chance(self, control: Scores) -> bool:
         """Any control whose scores do not vary does, except where it predicts a value and not an order."""
-        entry = self.panel.entries[Key(control.name, self.metric.name, self.populations[0])]
+        entry = self.estimates.entries[EstimateKey(control.name, self.metric.name, self.populations[0])]
         return not self.metric.is_error and (control.is_chance or not (entry.varies or self.metric.outcome))
 
     def verdict(self) -> Verdict:
@@ -86,7 +86,7 @@ class Evidence:
 
     def decide(self, sides: _Sides) -> Verdict:
         quoted, places = self.populations[0], range(len(self.populations))
-        if self.panel.has_too_few_units:
+        if self.estimates.has_too_few_units:
             return Verdict(NOT_SEPARATED, self.controls[0], quoted, "few_units")
         for control in self.controls:
             if all(sides.controls[control.name, at] == -1 for at in places) and self._can_lose_to(control, sides):
@@ -102,7 +102,7 @@ class Evidence:
                 return Verdict(NOT_SEPARATED, self.controls[0], quoted, "shortcut", column)
         return Verdict(ABOVE, self.controls[0], quoted)
 
-    def _can_lose_to(self, control: Scorer, sides: _Sides) -> bool:
+    def _can_lose_to(self, control: Scores, sides: _Sides) -> bool:
         if not self.stands_for_chance(control):
             return True
         # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.

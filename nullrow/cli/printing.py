@@ -71,10 +71,10 @@ def tasks(name: str | None, *, as_json: bool) -> None:
 
 
 def build(options: dict[str, Any]) -> None:
+    from nullrow.api.build import build as build_task
+    from nullrow.bio.splits import SPLITS
     from nullrow.report import screen
-    from nullrow.report.sheets import Sheet
-    from nullrow.sequences.splits import SPLITS
-    from nullrow.verbs.build import build as build_task
+    from nullrow.report.tables import TextTable
 
     out = options["out"]
     task = build_task(**_given(options))
@@ -83,7 +83,7 @@ def build(options: dict[str, Any]) -> None:
         [name, *(f"{each.rows.get(split, 0):,}" for split in SPLITS), each.resampling_unit]
         for name, each in configs.items()
     ]
-    sheet = Sheet("", ["Config", "Train", "Validation", "Test", "Resampling unit"], rows, (0, 4))
+    sheet = TextTable("", ["Config", "Train", "Validation", "Test", "Resampling unit"], rows, (0, 4))
     notes = list(dict.fromkeys(note for config in configs.values() for note in config.notes))
     notes += [f"Not under --from: {listing(task.missing, len(task.missing))}."] if task.missing else []
     how = (
@@ -97,7 +97,7 @@ def build(options: dict[str, Any]) -> None:
         if out
         else "Built in the cache. Pass --out DIR for a folder of your own."
     )
-    show(screen.spaced([[screen.SheetView(sheet)], list(map(screen.Line, notes))]))
+    show(screen.spaced([[screen.TableView(sheet)], list(map(screen.Line, notes))]))
 
 
 def verification(folder: Path, *, as_json: bool) -> bool:
@@ -121,9 +121,9 @@ def verification(folder: Path, *, as_json: bool) -> bool:
 
 
 def model_check(options: dict[str, Any]) -> bool:
+    from nullrow.api.check_model import check_model
     from nullrow.report import screen
-    from nullrow.report.sheets import Sheet
-    from nullrow.verbs.check_model import check_model
+    from nullrow.report.tables import TextTable
 
     as_json = options.pop("json")
     with redirect_stdout(sys.stderr):
@@ -134,7 +134,10 @@ def model_check(options: dict[str, Any]) -> bool:
     checks = [[each["name"], each["outcome"], each["detail"]] for each in result["checks"]]
     tasks = [[each["task"], "yes" if each["runs"] else "no", each["detail"]] for each in result["tasks"]]
     words, colour = ("ready", "green") if result["ready"] else ("NOT READY", "red")
-    sheets = [Sheet("", ["Check", "Outcome", "Detail"], checks, (2,)), Sheet("", ["Task", "Runs", "How"], tasks, (2,))]
+    sheets = [
+        TextTable("", ["Check", "Outcome", "Detail"], checks, (2,)),
+        TextTable("", ["Task", "Runs", "How"], tasks, (2,)),
+    ]
     heading = screen.Line(f"{result['model']}: {words}", f"bold {colour}")
-    show(screen.spaced([[heading], *([screen.SheetView(sheet, align="left")] for sheet in sheets)]))
+    show(screen.spaced([[heading], *([screen.TableView(sheet, align="left")] for sheet in sheets)]))
     return result["ready"]

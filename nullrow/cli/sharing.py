@@ -41,7 +41,7 @@ def publish(
 ) -> None:
     """Upload tasks, metric modules, the Space or results to the Hugging Face Hub."""
     options: dict[str, Any] = {name: value for name, value in locals().items() if value is not None and name != "json"}
-    from nullrow.publishing.publish import publish as upload
+    from nullrow.hub.publishing.publish import publish as upload
     from nullrow.report import screen
 
     with redirect_stdout(sys.stderr):
@@ -83,44 +83,44 @@ def leaderboard(
     json: o.Json = False,
 ) -> None:
     """Rank stored results beside their controls, from their per-item scores."""
-    from nullrow.boards import exports, tables
-    from nullrow.boards.shelf import Shelf
-    from nullrow.boards.stores import open_store
+    from nullrow.hub.publishing.repos import check_namespace, repo_id
+    from nullrow.hub.space.settings import usual_store
+    from nullrow.leaderboards import exports, tables
+    from nullrow.leaderboards.cache import LeaderboardCache
+    from nullrow.leaderboards.stores import open_store
     from nullrow.progress import note
-    from nullrow.publishing.repos import check_namespace, repo_id
     from nullrow.report import screen
-    from nullrow.service.settings import usual_store
 
     if (eval_results and not out) or (compare and out):
         raise InputError("--eval-results needs --out, and --compare only prints. Give one of them at a time.")
     if not places and not usual_store().is_dir():
         raise InputError("There are no results yet. Name a folder that `nullrow run --out` wrote, or a results repo.")
     places = places or [str(usual_store())]
-    shelf = Shelf(list(map(open_store, places)))
-    if not shelf.boards():
+    leaderboards = LeaderboardCache(list(map(open_store, places)))
+    if not leaderboards.boards():
         raise InputError(
-            next(iter(shelf.left_out), f"{listing(places)} holds no report. Name a folder that --out wrote.")
+            next(iter(leaderboards.left_out), f"{listing(places)} holds no report. Name a folder that --out wrote.")
         )
-    for why in shelf.left_out:
+    for why in leaderboards.left_out:
         note(f"Left out: {why}")
     if compare:
-        records = shelf.compare(*compare)
+        records = leaderboards.compare(*compare)
         sheets, text = [tables.comparison_sheet(records)], json_text.dumps(records, indent=1)
     else:
-        found = shelf.tables()
-        sheets, text = list(map(tables.sheet, found)), exports.as_json(found, shelf.left_out)
+        found = leaderboards.tables()
+        sheets, text = list(map(tables.sheet, found)), exports.as_json(found, leaderboards.left_out)
     if out:
         check_namespace(eval_results or "unused")
         datasets = {table["task"]: repo_id(eval_results or "", table["task"]) for table in found}
         exports.save(
-            found, shelf.left_out, user_path(out), exports.eval_results(found, datasets) if eval_results else {}
+            found, leaderboards.left_out, user_path(out), exports.eval_results(found, datasets) if eval_results else {}
         )
         note(f"Saved to {out}")
     if json:
         print(text)
     else:
         views: list[list[Any]] = [
-            [screen.Line(each.title, "bold"), screen.SheetView(each, optional=0 if compare else 3)] for each in sheets
+            [screen.Line(each.title, "bold"), screen.TableView(each, optional=0 if compare else 3)] for each in sheets
         ]
         for view, each in zip(views, sheets, strict=True):
             view += [screen.Line(each.note, "dim")] * bool(each.note)
@@ -144,9 +144,9 @@ def space(
     """Start the Gradio Space on this machine. GRADIO_SERVER_PORT chooses its port."""
     import importlib.util
 
-    from nullrow.files.writing import check_writable
+    from nullrow.hub.space.settings import USUAL_TASKS, SpaceSettings, usual_store
+    from nullrow.io.writing import check_writable
     from nullrow.plugins import load_script, plugin_root
-    from nullrow.service.settings import USUAL_TASKS, Settings, usual_store
     from nullrow.tasks.opening import open_task
 
     if importlib.util.find_spec("gradio") is None:
@@ -158,5 +158,5 @@ def space(
     folder.mkdir(parents=True, exist_ok=True)
     print(f"Results are kept in {folder}", file=sys.stderr)
     load_script(plugin_root("space") / "app.py").serve(
-        Settings(str(folder.resolve()), tasks or USUAL_TASKS, sources or ())
+        SpaceSettings(str(folder.resolve()), tasks or USUAL_TASKS, sources or ())
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 Predict = Callable[[np.ndarray], np.ndarray]
 Fit = Callable[[np.ndarray, np.ndarray], Predict]
@@ -36,13 +36,13 @@ def fitter(estimator: Any, *, is_binary: bool) -> Fit:
     return fit
 
 
-def fitted_scores(problem: Problem, features: np.ndarray, fit: Fit) -> np.ndarray:
+def fitted_scores(task_input: TaskInput, features: np.ndarray, fit: Fit) -> np.ndarray:
     """Test scores from all training rows; held-out scores from the rows that the tuning fits on."""
-    scores, tuning = np.full(len(problem), np.nan), problem.tuning
-    predict = fit(features[problem.train], problem.target[problem.train])
-    scores[problem.test] = predict(features[problem.test])
+    scores, tuning = np.full(len(task_input), np.nan), task_input.tuning
+    predict = fit(features[task_input.train], task_input.target[task_input.train])
+    scores[task_input.test] = predict(features[task_input.test])
     if len(tuning.held_out):
-        if len(tuning.fit) < len(problem.train):
-            predict = fit(features[tuning.fit], problem.target[tuning.fit])
+        if len(tuning.fit) < len(task_input.train):
+            predict = fit(features[tuning.fit], task_input.target[tuning.fit])
         scores[tuning.held_out] = predict(features[tuning.held_out])
     return scores

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nullrow.analysis.study import Scorer
-from nullrow.tasks.problem import Problem
+from nullrow.core.study import Scores
+from nullrow.tasks.task_input import TaskInput
 
 BASES = ("tuned_composition", "composition")
 """The first that a run has."""
@@ -13,12 +13,12 @@ SUFFIX = "+composition"
 _FEWEST_ROWS = 10
 
 
-def combined(model: Scorer, base: Scorer, problem: Problem) -> Scorer | None:
+def combined(model: Scores, base: Scores, task_input: TaskInput) -> Scores | None:
     """The base, plus a weight times what it does not predict of the model's score. None with too few held-out rows.
 
     The base itself is not fitted again: the gain from recalibrating it would pass for the model's.
     """
-    rows = problem.tuning.held_out[model.scored[problem.tuning.held_out]]
+    rows = task_input.tuning.held_out[model.scored[task_input.tuning.held_out]]
     if len(rows) < _FEWEST_ROWS:
         return None
     ours, theirs = (scorer.scores - scorer.scores[rows].mean() for scorer in (model, base))
@@ -26,9 +26,9 @@ def combined(model: Scorer, base: Scorer, problem: Problem) -> Scorer | None:
     new = ours - _slope(theirs[rows], ours[rows]) * theirs
     is_redundant = np.ptp(new[rows]) <= 1e-9 * np.ptp(ours[rows])
     # A negative weight would flip the model's sign.
-    weight = 0.0 if is_redundant else max(0.0, _slope(new[rows], problem.target[rows]))
+    weight = 0.0 if is_redundant else max(0.0, _slope(new[rows], task_input.target[rows]))
     # Beside a base that its penalty has shrunk, the addition must shrink too, or it would drown the base.
-    weight /= max(1.0, _slope(theirs[rows], problem.target[rows]))
+    weight /= max(1.0, _slope(theirs[rows], task_input.target[rows]))
     return replace(
         model,
         name=model.name + SUFFIX,

@@ -5,104 +5,104 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nullrow.analysis.study import Scorer
+from nullrow.bio import letters
 from nullrow.controls.fitting import Fit, fitted_scores, fitter
+from nullrow.core.study import Scores
 from nullrow.errors import InputError, suggest
-from nullrow.sequences import letters
 from nullrow.stats.hashing import text_bytes
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 _KMER_REACH = 10
 
 
-def mutation_count(problem: Problem) -> np.ndarray:
-    return _as_tolerance(problem, -problem.feature("mutations"))
+def mutation_count(task_input: TaskInput) -> np.ndarray:
+    return _as_tolerance(task_input, -task_input.feature("mutations"))
 
 
-def blosum62(problem: Problem) -> np.ndarray:
+def blosum62(task_input: TaskInput) -> np.ndarray:
     from Bio.Align import substitution_matrices
 
-    matrix, variants = substitution_matrices.load("BLOSUM62"), problem.substitutions
+    matrix, variants = substitution_matrices.load("BLOSUM62"), task_input.substitutions
     index = np.full(256, matrix.alphabet.index("X"))
     index[list(matrix.alphabet.encode())] = range(len(matrix.alphabet))
-    return _as_tolerance(problem, variants.sum(np.array(matrix)[index[variants.old], index[variants.new]]))
+    return _as_tolerance(task_input, variants.sum(np.array(matrix)[index[variants.old], index[variants.new]]))
 
 
-def _as_tolerance(problem: Problem, scores: np.ndarray) -> np.ndarray:
-    return -scores if problem.spec.higher_label_is_damage else scores
+def _as_tolerance(task_input: TaskInput, scores: np.ndarray) -> np.ndarray:
+    return -scores if task_input.spec.higher_label_is_damage else scores
 
 
-def boundary_distance(problem: Problem) -> np.ndarray:
-    return -problem.feature("boundary_distance")
+def boundary_distance(task_input: TaskInput) -> np.ndarray:
+    return -task_input.feature("boundary_distance")
 
 
-def _small_model(problem: Problem) -> Fit:
+def _small_model(task_input: TaskInput) -> Fit:
     from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
-    if problem.is_binary:
+    if task_input.is_binary:
         return fitter(LogisticRegression(max_iter=1000), is_binary=True)
-    ridge = Ridge(alpha=10) if problem.spec.molecule == "protein" else RidgeCV(alphas=[0.001, 0.01, 0.1, 1, 10])
+    ridge = Ridge(alpha=10) if task_input.spec.molecule == "protein" else RidgeCV(alphas=[0.001, 0.01, 0.1, 1, 10])
     return fitter(ridge, is_binary=False)
 
 
-def _shares(problem: Problem) -> np.ndarray:
-    assert problem.spec.molecule
-    counts = letters.letter_counts(problem.sequences, letters.alphabet(problem.spec.molecule))
+def _shares(task_input: TaskInput) -> np.ndarray:
+    assert task_input.spec.molecule
+    counts = letters.letter_counts(task_input.sequences, letters.alphabet(task_input.spec.molecule))
     sizes = counts.sum(axis=1, keepdims=True)
     shares = counts / np.maximum(sizes, 1)
-    return shares[:, :-1] if problem.spec.molecule == "protein" else np.hstack([np.log1p(sizes), shares])
+    return shares[:, :-1] if task_input.spec.molecule == "protein" else np.hstack([np.log1p(sizes), shares])
 
 
-def composition(problem: Problem) -> np.ndarray:
-    return fitted_scores(problem, _shares(problem), _small_model(problem))
+def composition(task_input: TaskInput) -> np.ndarray:
+    return fitted_scores(task_input, _shares(task_input), _small_model(task_input))
 
 
-def tuned_composition(problem: Problem) -> np.ndarray:
+def tuned_composition(task_input: TaskInput) -> np.ndarray:
     """A fixed penalty on unscaled shares hardly fits, so a model that knew only composition would beat it."""
     from sklearn.linear_model import LogisticRegression, RidgeCV
 
-    shares = _shares(problem)
-    known = shares[problem.train]
+    shares = _shares(task_input)
+    known = shares[task_input.train]
     standard = (shares - known.mean(axis=0)) / np.where(np.ptp(known, axis=0) > 1e-12, known.std(axis=0), np.inf)
-    estimator = LogisticRegression(max_iter=1000) if problem.is_binary else RidgeCV(alphas=np.logspace(-3, 5, 17))
-    return fitted_scores(problem, standard, fitter(estimator, is_binary=problem.is_binary))
+    estimator = LogisticRegression(max_iter=1000) if task_input.is_binary else RidgeCV(alphas=np.logspace(-3, 5, 17))
+    return fitted_scores(task_input, standard, fitter(estimator, is_binary=task_input.is_binary))
 
 
-def gc(problem: Problem) -> np.ndarray:
-    return fitted_scores(problem, letters.gc_share(problem.sequences)[:, None], _small_model(problem))
+def gc(task_input: TaskInput) -> np.ndarray:
+    return fitted_scores(task_input, letters.gc_share(task_input.sequences)[:, None], _small_model(task_input))
 
 
-def length(problem: Problem) -> np.ndarray:
-    return fitted_scores(problem, np.log1p(letters.lengths(problem.sequences))[:, None], _small_model(problem))
+def length(task_input: TaskInput) -> np.ndarray:
+    return fitted_scores(task_input, np.log1p(letters.lengths(task_input.sequences))[:, None], _small_model(task_input))
 
 
-def nearest_neighbour(problem: Problem) -> np.ndarray:
-    (_, query, target), query_of_row = problem.neighbours
-    sequence = problem.collection.index[problem.train]
-    totals, counts = np.bincount(sequence, problem.target[problem.train]), np.bincount(sequence)
-    scores = np.full(len(problem), np.nan)
-    scores[problem.test] = (np.bincount(query, totals[target]) / np.bincount(query, counts[target]))[query_of_row]
+def nearest_neighbour(task_input: TaskInput) -> np.ndarray:
+    (_, query, target), query_of_row = task_input.neighbours
+    sequence = task_input.collection.index[task_input.train]
+    totals, counts = np.bincount(sequence, task_input.target[task_input.train]), np.bincount(sequence)
+    scores = np.full(len(task_input), np.nan)
+    scores[task_input.test] = (np.bincount(query, totals[target]) / np.bincount(query, counts[target]))[query_of_row]
     return scores
 
 
-def kmer_position(problem: Problem) -> np.ndarray:
+def kmer_position(task_input: TaskInput) -> np.ndarray:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-    variants = problem.substitutions
+    variants = task_input.substitutions
     if (variants.counts != 1).any():
         raise InputError("kmer_position needs exactly one substitution an item. Remove it from the task's controls.")
-    from_start, from_end = problem.feature("from_exon_start"), problem.feature("from_exon_end")
+    from_start, from_end = task_input.feature("from_exon_start"), task_input.feature("from_exon_end")
     before, after = (
-        _kmers_near(texts, variants.positions) for texts in (variants.reference_sequences(), problem.sequences)
+        _kmers_near(texts, variants.positions) for texts in (variants.reference_sequences(), task_input.sequences)
     )
     bases = np.frombuffer(letters.NUCLEOTIDES.encode(), np.uint8)
     places = [from_start, from_end, from_start - from_end, np.minimum(np.abs(from_start), np.abs(from_end))]
     features = np.column_stack(
         [*places, variants.old[:, None] == bases, variants.new[:, None] == bases, after, after - before]
     )
-    trees = HistGradientBoostingClassifier if problem.is_binary else HistGradientBoostingRegressor
+    trees = HistGradientBoostingClassifier if task_input.is_binary else HistGradientBoostingRegressor
     estimator = trees(learning_rate=0.05, max_iter=200, l2_regularization=1.0, early_stopping=False, random_state=0)
-    return fitted_scores(problem, features, fitter(estimator, is_binary=problem.is_binary))
+    return fitted_scores(task_input, features, fitter(estimator, is_binary=task_input.is_binary))
 
 
 def _kmers_near(sequences: object, positions: np.ndarray) -> np.ndarray:
@@ -120,7 +120,7 @@ def _kmers_near(sequences: object, positions: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Control:
-    score: Callable[[Problem], np.ndarray]
+    score: Callable[[TaskInput], np.ndarray]
     title: str
     """How a sentence names it, after "beats"."""
     description: str
@@ -169,26 +169,26 @@ CONTROLS = {
 }
 
 
-def task_controls(problem: Problem) -> list[Scorer]:
+def task_controls(task_input: TaskInput) -> list[Scores]:
     """Those of the spec's controls that this config allows: fitted ones need training rows."""
     scorers = []
-    for name in problem.spec.controls:
+    for name in task_input.spec.controls:
         if name not in CONTROLS:
             raise InputError(
-                f"The task {problem.spec.name} names an unknown control {name!r}. {suggest(name, CONTROLS)}"
+                f"The task {task_input.spec.name} names an unknown control {name!r}. {suggest(name, CONTROLS)}"
             )
         control = CONTROLS[name]
-        if problem.is_supervised or not control.is_fitted:
+        if task_input.is_supervised or not control.is_fitted:
             scorers.append(
-                Scorer(
+                Scores(
                     name,
-                    control.score(problem),
+                    control.score(task_input),
                     "control",
                     description=control.description,
                     title=control.title,
                     follows_column=control.follows_column,
                     on_label_scale=control.is_fitted,
-                    adds_to=control.adds_to if control.adds_to in problem.spec.controls else None,
+                    adds_to=control.adds_to if control.adds_to in task_input.spec.controls else None,
                 )
             )
     return scorers

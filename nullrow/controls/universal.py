@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from nullrow.analysis.study import Items, Scorer
+from nullrow.core.study import Items, Scores
 from nullrow.stats.hashing import uniform
 
 
-def constant(items: Items, training_labels: np.ndarray, *, on_label_scale: bool) -> Scorer:
+def constant(items: Items, training_labels: np.ndarray, *, on_label_scale: bool) -> Scores:
     fitted = len(training_labels) > 0
     # Sorted, so that the order of the rows cannot move the last bits.
     mean = np.sort(training_labels if fitted else items.label[items.eligible]).mean()
     where = "the training labels' mean" if fitted else "the mean of these labels, as there are no training items"
     scores = np.full(len(items), mean)
-    return Scorer(
+    return Scores(
         "constant",
         scores,
         "control",
@@ -23,15 +23,15 @@ def constant(items: Items, training_labels: np.ndarray, *, on_label_scale: bool)
     )
 
 
-def random(items: Items, *, seed: int) -> Scorer:
+def random(items: Items, *, seed: int) -> Scores:
     scores = uniform(items.keys, seed=seed, purpose="random control")
     description = "one seeded random order; it decides no verdict"
-    return Scorer("random", scores, "control", description=description, decides=False, is_draw=True)
+    return Scores("random", scores, "control", description=description, decides=False, is_draw=True)
 
 
-def missingness(model: Scorer, *, name: str) -> Scorer:
+def missingness(model: Scores, *, name: str) -> Scores:
     description = f"1 where {model.name} gave a score, else 0"
-    return Scorer(
+    return Scores(
         name,
         model.scored.astype(float),
         "control",

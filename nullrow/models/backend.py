@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nullrow.bio.letters import Molecule
 from nullrow.errors import InputError
-from nullrow.hub import NOT_STATED
+from nullrow.io.hub import NOT_STATED
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.tokens import Reader
-from nullrow.sequences.letters import Molecule
 
 NO_LIMIT = 2**31 - 1
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from nullrow import hub
+from nullrow.bio.letters import Molecule
 from nullrow.errors import InputError, first_line
-from nullrow.files.reading import file_sha256
+from nullrow.io import hub
+from nullrow.io.reading import file_sha256
 from nullrow.paths import user_path
-from nullrow.sequences.letters import Molecule
 
 STRATEGIES = ("auto", "masked", "causal", "probe", "cosine")
 DTYPES = ("float32", "bfloat16", "float16", "float64")

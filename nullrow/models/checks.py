@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from nullrow.bio.letters import Molecule, alphabet
 from nullrow.errors import InputError, Unscorable, first_line, listing
+from nullrow.kinds.rna_structure.scoring import distances_from, letter_rows, letter_states
 from nullrow.models.backend import NO_LIMIT, Backend, as_numpy
-from nullrow.models.mutation import distances_from, letter_rows, letter_states
 from nullrow.models.tokens import Reader
-from nullrow.sequences.letters import Molecule, alphabet
 
 _LENGTH, _PLACES = 47, (5, 12, 18, 23, 31, 40)
 _LONGEST_TRIAL = 2048

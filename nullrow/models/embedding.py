@@ -10,11 +10,11 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from nullrow.bio.letters import CHAIN_BREAK
 from nullrow.models.backend import Backend, as_numpy
-from nullrow.models.runner import Chunk, Job, Runner, Sequences
+from nullrow.models.runner import Chunk, ForwardPass, Runner, Sequences
 from nullrow.models.tokens import Reader
 from nullrow.paths import cache_folder
-from nullrow.sequences.letters import CHAIN_BREAK
 
 DEPTHS = (0.25, 0.5, 0.75, 1.0)
 """The layers that are kept, as shares of the model's depth."""
@@ -29,21 +29,21 @@ def layers_of(n_layers: int) -> list[int]:
     return sorted({math.ceil(depth * n_layers) for depth in DEPTHS})
 
 
-def _pooled_forward(backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
+def _pooled_forward(backend: Backend, jobs: Sequence[ForwardPass]) -> np.ndarray:
     states = backend.hidden_states(np.stack([job.tokens for job in jobs]))
     # Jobs of one length have the same special tokens, and so the same range.
     kept = (states[layer][:, jobs[0].start : jobs[0].stop] for layer in layers_of(len(states) - 1))
     return np.stack([as_numpy((state.float() if hasattr(state, "float") else state).mean(1)) for state in kept], 1)
 
 
-def _windows(reader: Reader, window: int, sequence: str) -> list[Job]:
+def _windows(reader: Reader, window: int, sequence: str) -> list[ForwardPass]:
     """Each chain, in equal pieces that fit the window."""
     room, jobs = window - len(reader.prefix) - len(reader.suffix), []
     for chain in [chain for chain in sequence.split(CHAIN_BREAK) if chain] or [""]:
         ids = reader.read(chain).ids
         for piece in np.array_split(ids, -(-len(ids) // room)):
             tokens = np.concatenate([reader.prefix, piece, reader.suffix])
-            jobs.append(Job(tokens, len(reader.prefix), len(reader.prefix) + len(piece)))
+            jobs.append(ForwardPass(tokens, len(reader.prefix), len(reader.prefix) + len(piece)))
     return jobs
 
 

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from nullrow.bio.variants import Substitutions
 from nullrow.errors import InputError, Unscorable
 from nullrow.models.backend import Backend
-from nullrow.models.runner import Job, Runner, Sequences
+from nullrow.models.runner import ForwardPass, Runner, Sequences
 from nullrow.models.tokens import Reader
 from nullrow.progress import share_bar
-from nullrow.sequences.variants import Substitutions
 
 Scored = tuple[np.ndarray, np.ndarray]
 """Scores with NaN where there is none, and an object array of the reasons."""
@@ -26,7 +26,7 @@ def mask_token(backend: Backend, reader: Reader) -> int:
     return reader.tokenizer.mask_token_id
 
 
-def _masked_forward(mask: int, backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
+def _masked_forward(mask: int, backend: Backend, jobs: Sequence[ForwardPass]) -> np.ndarray:
     tokens, rows, places = np.stack([job.tokens for job in jobs]), np.arange(len(jobs)), [job.start for job in jobs]
     wild = tokens[rows, places]
     tokens[rows, places] = mask
@@ -95,23 +95,23 @@ def _edits(variants: Substitutions, token: np.ndarray) -> tuple[np.ndarray, np.n
     return starts, stops, np.unique(names, return_inverse=True)[1]
 
 
-def centred(tokens: np.ndarray, place: int, window: int, outputs: tuple[int, ...]) -> Job:
+def centred(tokens: np.ndarray, place: int, window: int, outputs: tuple[int, ...]) -> ForwardPass:
     """ProteinGym's window: cut from the tokens with their special ones, and shifted to fit."""
     first = max(0, min(place - window // 2, len(tokens) - window))
-    return Job(tokens[first : first + window], place - first, place - first + 1, outputs)
+    return ForwardPass(tokens[first : first + window], place - first, place - first + 1, outputs)
 
 
-def _causal_forward(backend: Backend, jobs: Sequence[Job]) -> np.ndarray:
+def _causal_forward(backend: Backend, jobs: Sequence[ForwardPass]) -> np.ndarray:
     return backend.log_likelihoods(np.stack([job.tokens for job in jobs]), [(job.start, job.stop) for job in jobs])
 
 
-def _sliding(tokens: np.ndarray, window: int) -> list[Job]:
+def _sliding(tokens: np.ndarray, window: int) -> list[ForwardPass]:
     """Windows that predict every token but the first once, each with at least half a window before it."""
     jobs, done = [], 1
     while done < len(tokens):
         stop = min(len(tokens), window if done == 1 else done + window // 2)
         first = max(0, stop - window)
-        jobs.append(Job(tokens[first:stop], done - first, stop - first))
+        jobs.append(ForwardPass(tokens[first:stop], done - first, stop - first))
         done = stop
     return jobs
 
@@ -126,7 +126,7 @@ def _start_tokens(reader: Reader) -> np.ndarray:
 def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scored:
     start, distinct = _start_tokens(reader), Sequences(sequences)
 
-    def windows(text: str) -> list[Job]:
+    def windows(text: str) -> list[ForwardPass]:
         return _sliding(np.r_[start, reader.read(text).ids, reader.suffix], runner.window)
 
     scores = np.zeros(len(distinct.reasons))

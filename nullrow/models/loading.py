@@ -12,8 +12,8 @@ from typing import Any
 from nullrow.errors import InputError, listing, own_code, suggest
 from nullrow.models.backend import Backend
 from nullrow.models.checkpoint import Checkpoint, ModelOptions, find_checkpoint
-from nullrow.models.families import CheckpointAdapter, import_packages, require
-from nullrow.models.plain import METHODS, Plain
+from nullrow.models.checkpoint_adapter import CheckpointAdapter, import_packages, require
+from nullrow.models.custom_backend import METHODS, CustomBackend
 from nullrow.paths import is_folder, user_path
 from nullrow.plugins import load_script, plugin_files
 
@@ -96,16 +96,18 @@ def _adapter_for(given: Any) -> tuple[Any, str]:
 def load_backend(given: Any, options: ModelOptions) -> Backend:
     adapter, name = _adapter_for(given)
     if adapter is not None and not isinstance(adapter, CheckpointAdapter):
-        return Plain(adapter, name, _code_hash(adapter), options)
+        return CustomBackend(adapter, name, _code_hash(adapter), options)
     checkpoint = given if isinstance(given, Checkpoint) else _checkpoint(name, adapter, options)
     claiming = (each for each in _families() if each.claims(checkpoint.name, checkpoint.config))
     family = (adapter or next(claiming, CheckpointAdapter())).variant(checkpoint.name, checkpoint.config)
     require(family, checkpoint.name, options)
     # Only now, so that a wrong id is refused before torch takes its seconds.
-    from nullrow.models.network import Network
+    from nullrow.models.transformers_backend import TransformersBackend
 
     import_packages(family)
-    return Network(checkpoint, options, family, _code_hash(family) if family.name or adapter else None, name=name)
+    return TransformersBackend(
+        checkpoint, options, family, _code_hash(family) if family.name or adapter else None, name=name
+    )
 
 
 def _families() -> list[CheckpointAdapter]:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from nullrow.controls.fitting import Predict, predictor
 from nullrow.errors import InputError
 from nullrow.progress import tracked
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 Features = Callable[[np.ndarray, int], np.ndarray]
 """The feature rows of some items, at one of the kept layers."""
@@ -31,22 +31,22 @@ def _blocks(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _fit(
-    features: Features, layer: int, rows: np.ndarray, problem: Problem, penalties: Sequence[float]
+    features: Features, layer: int, rows: np.ndarray, task_input: TaskInput, penalties: Sequence[float]
 ) -> Iterator[Predict]:
     """One predictor a penalty, on standardised features. Ridge streams, so its memory does not grow with the rows."""
     sums = [features(block, layer).sum(axis=0, dtype=np.float64) for block in _blocks(rows)]
     centre = np.sum(sums, axis=0) / len(rows)
-    mean = problem.target[rows].mean()
+    mean = task_input.target[rows].mean()
     gram, moments = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
     for block in _blocks(rows):
         centred = features(block, layer) - centre
         gram += centred.T @ centred
-        moments += centred.T @ (problem.target[block] - mean)
+        moments += centred.T @ (task_input.target[block] - mean)
     spread = np.sqrt(np.diag(gram) / len(rows))
     # A dimension that varies only by rounding would be blown up into noise.
     scale = np.where(spread > 1e-7 * np.abs(centre), spread, np.inf)
 
-    if problem.is_binary:
+    if task_input.is_binary:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
@@ -57,7 +57,7 @@ def _fit(
         for penalty in penalties:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # The held-out loss judges whatever it reaches.
-                model.set_params(C=1 / penalty).fit(standard, problem.target[rows])
+                model.set_params(C=1 / penalty).fit(standard, task_input.target[rows])
             slopes = model.coef_[0] / scale
             yield predictor(slopes, model.intercept_[0] - slopes @ centre, is_binary=True)
     else:
@@ -79,26 +79,28 @@ def _loss(predictions: np.ndarray, target: np.ndarray, *, is_binary: bool) -> np
     return ((predictions - target) ** 2).mean(axis=1)
 
 
-def probe(problem: Problem, features: Features, n_layers: int, usable: np.ndarray) -> tuple[np.ndarray, Choice]:
+def probe(task_input: TaskInput, features: Features, n_layers: int, usable: np.ndarray) -> tuple[np.ndarray, Choice]:
     """Scores for the held-out and the test rows that are `usable`."""
-    fit, held_out, train, test = (rows[usable[rows]] for rows in (*problem.tuning, problem.train, problem.test))
-    if len(fit) < 2 or not len(held_out) or not np.ptp(problem.target[fit]):
+    fit, held_out, train, test = (
+        rows[usable[rows]] for rows in (*task_input.tuning, task_input.train, task_input.test)
+    )
+    if len(fit) < 2 or not len(held_out) or not np.ptp(task_input.target[fit]):
         raise InputError(
-            f"A probe needs varying labels to fit on, and rows to tune on; {problem.spec.name} gives {len(fit):,} and "
-            f"{len(held_out):,} that the model can read. Add training rows."
+            f"A probe needs varying labels to fit on, and rows to tune on; {task_input.spec.name} gives "
+            f"{len(fit):,} and {len(held_out):,} that the model can read. Add training rows."
         )
-    penalties = LOGISTIC_PENALTIES if problem.is_binary else RIDGE_PENALTIES
+    penalties = LOGISTIC_PENALTIES if task_input.is_binary else RIDGE_PENALTIES
     trials = []
     for layer in tracked(range(n_layers), "Fitting probes"):
-        predictors = list(_fit(features, layer, fit, problem, penalties))
+        predictors = list(_fit(features, layer, fit, task_input, penalties))
         predictions = _predict(predictors, features, layer, held_out)
-        losses = _loss(predictions, problem.target[held_out], is_binary=problem.is_binary)
+        losses = _loss(predictions, task_input.target[held_out], is_binary=task_input.is_binary)
         best = int(losses.argmin())
         trials.append((losses[best], Choice(layer, penalties[best], len(train)), predictors[best], predictions[best]))
-    scores = np.full(len(problem), np.nan)
+    scores = np.full(len(task_input), np.nan)
     _, choice, predict, scores[held_out] = min(trials, key=lambda trial: trial[0])
     if len(fit) < len(train):
-        [predict] = _fit(features, choice.layer, train, problem, [choice.penalty])
+        [predict] = _fit(features, choice.layer, train, task_input, [choice.penalty])
     if len(test):
         scores[test] = _predict([predict], features, choice.layer, test)[0]
     return scores, choice

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from nullrow.errors import InputError, Unscorable, first_line
 from nullrow.models import cluster
 from nullrow.models.backend import Backend, is_out_of_memory
-from nullrow.models.store import KEY, Store
+from nullrow.models.output_cache import KEY, OutputCache
 from nullrow.progress import note, share_bar, stop_if_late
 
 _TOKENS_A_BATCH = {"cpu": 2048}
@@ -20,7 +20,7 @@ _TOKENS_ON_ACCELERATOR = 32768
 _SEQUENCES_A_CHUNK = 4096
 
 
-class Job(NamedTuple):
+class ForwardPass(NamedTuple):
     """One forward pass, read at `tokens[start:stop]`. It gives one row of values for each of `outputs`."""
 
     tokens: np.ndarray
@@ -36,7 +36,7 @@ class Job(NamedTuple):
         ]
 
 
-Forward = Callable[[Backend, Sequence[Job]], np.ndarray]
+Forward = Callable[[Backend, Sequence[ForwardPass]], np.ndarray]
 
 
 class Runner:
@@ -45,17 +45,19 @@ class Runner:
         self._identity = backend.identity(strategy)
         # A fingerprint holds an output's last bits, which differ between two kinds of GPU.
         cluster.require_same({key: value for key, value in self._identity.items() if key != "fingerprint"})
-        self._store = Store(self._identity, is_kept=backend.is_cached)
+        self._store = OutputCache(self._identity, is_kept=backend.is_cached)
         self.passes = 0
         self._budget = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
         self._tokens_that_fit = np.inf
 
-    def run(self, jobs: Sequence[Job], forward: Forward, progress: Any, worth: float, *, about: str = "") -> np.ndarray:
+    def run(
+        self, jobs: Sequence[ForwardPass], forward: Forward, progress: Any, worth: float, *, about: str = ""
+    ) -> np.ndarray:
         """The rows of all jobs' outputs, in order. The progress bar advances by `worth` in all.
 
         `about` names whatever else the outputs depend on, where they are not the strategy's usual ones.
         """
-        store = Store(self._identity | {"about": about}, is_kept=self.backend.is_cached) if about else self._store
+        store = OutputCache(self._identity | {"about": about}, is_kept=self.backend.is_cached) if about else self._store
         keys, place = np.unique(np.array([key for job in jobs for key in job.keys()], KEY), return_inverse=True)  # noqa: SIM118
         cluster.require_same({"sequences": hashlib.sha256(keys.tobytes()).digest()})
         places = np.split(place, np.cumsum([len(job.outputs) for job in jobs])[:-1])
@@ -89,7 +91,7 @@ class Runner:
         return table[place]
 
     def _batches(
-        self, numbers: list[int], jobs: Sequence[Job], forward: Forward
+        self, numbers: list[int], jobs: Sequence[ForwardPass], forward: Forward
     ) -> Iterator[tuple[list[int], np.ndarray]]:
         length, name = len(jobs[numbers[0]].tokens), self.backend.name
         self.backend.module(self.strategy)
@@ -118,7 +120,7 @@ class Runner:
             self.backend.release_memory()
 
 
-def _distinct(jobs: Sequence[Job], places: list[np.ndarray]) -> list[int]:
+def _distinct(jobs: Sequence[ForwardPass], places: list[np.ndarray]) -> list[int]:
     """Whatever the cache holds, so that all processes agree. The longest go first, to show a lack of memory at once."""
     first = {own.tobytes(): number for number, own in reversed(list(enumerate(places)))}
     return sorted(first.values(), key=lambda number: (-len(jobs[number].tokens), number))
@@ -129,7 +131,7 @@ class Chunk(NamedTuple):
 
     numbers: np.ndarray
     passes: np.ndarray
-    jobs: list[Job]
+    jobs: list[ForwardPass]
     values: np.ndarray
 
 
@@ -142,7 +144,9 @@ class Sequences:
         self.reasons = np.full(len(self._distinct), None, object)
         """Why a distinct sequence is in no chunk."""
 
-    def run(self, runner: Runner, jobs_of: Callable[[str], list[Job]], forward: Forward, title: str) -> Iterator[Chunk]:
+    def run(
+        self, runner: Runner, jobs_of: Callable[[str], list[ForwardPass]], forward: Forward, title: str
+    ) -> Iterator[Chunk]:
         lengths = pc.binary_length(self._distinct).to_numpy()
         order = np.argsort(-lengths, kind="stable")
         with share_bar(title) as progress:

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nullrow.analysis.study import Record, Scorer
+from nullrow.bio.letters import Molecule
+from nullrow.core.study import Record, Scores
 from nullrow.errors import InputError
+from nullrow.kinds.motifs.designs import Fill
+from nullrow.kinds.motifs.scoring import fill_masks
+from nullrow.kinds.pairs.scoring import PairScoring, nearest_training_genomes
+from nullrow.kinds.rna_structure.scoring import mutation_distances
 from nullrow.models import cluster, likelihood
 from nullrow.models.backend import NO_LIMIT, Backend
 from nullrow.models.checks import refuse_unsound
 from nullrow.models.embedding import embed, layers_of
-from nullrow.models.filling import fill_masks
 from nullrow.models.likelihood import Scored
-from nullrow.models.mutation import mutation_distances
-from nullrow.models.pairs import PairScoring, nearest_training_genomes
 from nullrow.models.probe import Choice, probe
 from nullrow.models.runner import Runner
 from nullrow.models.tokens import Reader
-from nullrow.motifs.designs import Fill
-from nullrow.sequences.letters import Molecule
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 _DESCRIPTIONS = {
     "masked": "zero-shot, by masked marginals",
@@ -56,10 +56,10 @@ class LanguageModel:
         self._runner = Runner(self.backend, "masked")
         return partial(fill_masks, self._runner, reader)
 
-    def score(self, problem: Problem, name: str) -> Scorer:
-        backend, spec = self.backend, problem.spec
+    def score(self, task_input: TaskInput, name: str) -> Scores:
+        backend, spec = self.backend, task_input.spec
         if spec.kind == "pairs":
-            return self._score_pairs(problem, name)
+            return self._score_pairs(task_input, name)
         if backend.options.strategy == "cosine" or backend.options.standardise or backend.options.molecule:
             raise InputError(
                 f"{spec.name} is not a task of pairs. Drop --strategy cosine, --standardise and --molecule."
@@ -70,10 +70,10 @@ class LanguageModel:
             )
         strategy = backend.options.strategy
         if strategy == "auto":
-            strategy = "probe" if problem.is_supervised else backend.zero_shot_strategy
-        if strategy == "probe" and not problem.is_supervised:
+            strategy = "probe" if task_input.is_supervised else backend.zero_shot_strategy
+        if strategy == "probe" and not task_input.is_supervised:
             raise InputError(
-                f"A probe needs training rows, and {spec.name}:{problem.name} has none. Choose a supervised config."
+                f"A probe needs training rows, and {spec.name}:{task_input.name} has none. Choose a supervised config."
             )
         if strategy == "masked" and spec.kind != "variants":
             raise InputError(
@@ -83,12 +83,12 @@ class LanguageModel:
         runner = self._runner = self._runner or Runner(backend, strategy)
         reader = backend.reader(spec.molecule)
         self._try_own_code(strategy, reader, spec.molecule)
-        scores, reasons = (self._probe if strategy == "probe" else _zero_shot)(runner, reader, problem)
+        scores, reasons = (self._probe if strategy == "probe" else _zero_shot)(runner, reader, task_input)
         broken = ~np.isfinite(scores) & ~reasons.astype(bool)
         scores[broken], reasons[broken] = np.nan, "the model's output is not finite"
         words = _DESCRIPTIONS[strategy].format(backend.causal_method)
         words += ", negated because a high label means damage" * (spec.higher_label_is_damage and strategy != "probe")
-        return Scorer(
+        return Scores(
             name,
             scores,
             reasons=pd.Categorical(reasons),
@@ -96,9 +96,9 @@ class LanguageModel:
             on_label_scale=strategy == "probe",
         )
 
-    def _score_pairs(self, problem: Problem, name: str) -> Scorer:
+    def _score_pairs(self, task_input: TaskInput, name: str) -> Scores:
         backend, options = self.backend, self.backend.options
-        usual = "probe" if problem.pairs.design == "distance" else "cosine"
+        usual = "probe" if task_input.pairs.design == "distance" else "cosine"
         strategy = usual if options.strategy == "auto" else options.strategy
         if strategy not in ("cosine", "probe") or (options.standardise and strategy == "probe"):
             raise InputError(
@@ -108,11 +108,11 @@ class LanguageModel:
         self._runner, self._settings = Runner(backend, "probe"), {"strategy": strategy, "molecule": molecule}
         reader = backend.reader(molecule)
         self._try_own_code("probe", reader, molecule)
-        scoring = PairScoring(self._runner, reader, molecule, problem, self._record_choice)
+        scoring = PairScoring(self._runner, reader, molecule, task_input, self._record_choice)
         if strategy == "cosine":
             return scoring.by_cosine(name, standardise=options.standardise)
         scorer = scoring.by_probe(name)
-        self.genome_similarity = nearest_training_genomes(problem)
+        self.genome_similarity = nearest_training_genomes(task_input)
         return scorer
 
     def _try_own_code(self, strategy: str, reader: Reader, molecule: Molecule) -> None:
@@ -124,10 +124,10 @@ class LanguageModel:
         layer = layers[choice.layer] if len(layers) == n_kept else f"{choice.layer + 1} of {n_kept} kept"
         self._probes[name] = {"layer": layer, "penalty": choice.penalty, "training_rows": choice.training_rows}
 
-    def _probe(self, runner: Runner, reader: Reader, problem: Problem) -> Scored:
-        n_rows, sequences, parent = len(problem), problem.sequences, None
-        if problem.spec.kind == "variants":
-            variants = problem.substitutions
+    def _probe(self, runner: Runner, reader: Reader, task_input: TaskInput) -> Scored:
+        n_rows, sequences, parent = len(task_input), task_input.sequences, None
+        if task_input.spec.kind == "variants":
+            variants = task_input.substitutions
             sequences = pa.concat_arrays([sequences, pa.array(variants.references, sequences.type)])
             parent = n_rows + variants.reference
         with embed(runner, reader, sequences) as embeddings:
@@ -142,8 +142,8 @@ class LanguageModel:
             reasons = embeddings.reasons[:n_rows]
             reasons = reasons if parent is None else np.where(reasons.astype(bool), reasons, embeddings.reasons[parent])
             usable = ~reasons.astype(bool)
-            scores, choice = probe(problem, features, embeddings.shape[1], usable)
-        self._record_choice(problem.name, choice, embeddings.shape[1])
+            scores, choice = probe(task_input, features, embeddings.shape[1], usable)
+        self._record_choice(task_input.name, choice, embeddings.shape[1])
         return scores, reasons
 
     def receipt(self) -> Record:
@@ -163,13 +163,13 @@ class LanguageModel:
         return record | self._settings | ({"probes": self._probes} if self._probes else {})
 
 
-def _zero_shot(runner: Runner, reader: Reader, problem: Problem) -> Scored:
-    rows = problem.judged
-    scores, reasons = np.full(len(problem), np.nan), np.full(len(problem), None, object)
-    if problem.spec.kind == "variants":
-        variants = problem.substitutions.take(rows)
+def _zero_shot(runner: Runner, reader: Reader, task_input: TaskInput) -> Scored:
+    rows = task_input.judged
+    scores, reasons = np.full(len(task_input), np.nan), np.full(len(task_input), None, object)
+    if task_input.spec.kind == "variants":
+        variants = task_input.substitutions.take(rows)
         ratios = likelihood.masked_marginals if runner.strategy == "masked" else likelihood.causal_ratios
         scores[rows], reasons[rows] = ratios(runner, reader, variants)
     else:
-        scores[rows], reasons[rows] = likelihood.log_likelihoods(runner, reader, problem.sequences.take(rows))
-    return -scores if problem.spec.higher_label_is_damage else scores, reasons
+        scores[rows], reasons[rows] = likelihood.log_likelihoods(runner, reader, task_input.sequences.take(rows))
+    return -scores if task_input.spec.higher_label_is_damage else scores, reasons

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nullrow.bio.letters import Molecule, alphabet
 from nullrow.errors import InputError, Unscorable
-from nullrow.sequences.letters import Molecule, alphabet
 
 _WORD_MARK = re.compile("^(##|▁|Ġ)")
 _ONLY_AMINO_ACIDS = "EFLPQ"

@@ -6,11 +6,10 @@ from typing import Any
 import datasets
 import numpy as np
 
-from nullrow.analysis.study import Record
+from nullrow.core.study import Record
 from nullrow.errors import InputError, listing
-from nullrow.modules.gathering import GROUPS, NOTHING_ADDED, Gathering, check_lengths
-from nullrow.stats.metrics import METRICS
-from nullrow.studies.measure import (
+from nullrow.modules.arrow_metric import GROUPS, NOTHING_ADDED, ArrowMetric, check_lengths
+from nullrow.modules.measure import (
     PAIR_COLUMNS,
     TEXT_COLUMNS,
     Options,
@@ -19,6 +18,7 @@ from nullrow.studies.measure import (
     measure,
     numbers,
 )
+from nullrow.stats.metrics import METRICS
 
 _INPUTS = """
 Args:
@@ -40,7 +40,7 @@ Returns:
 """
 
 
-class Module(Gathering):
+class Module(ArrowMetric):
     inputs = _INPUTS
     metrics: tuple[str, ...]
     """The first is the primary one."""

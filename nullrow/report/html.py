@@ -6,11 +6,13 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Study
+from nullrow.core.study import Study
 from nullrow.errors import listing, printable
-from nullrow.report import designs, rungs, sentences, sheets
+from nullrow.kinds.motifs import sections as designs
+from nullrow.kinds.rna_structure import sections as rungs
+from nullrow.report import sentences, tables
 from nullrow.report.methods import methods
-from nullrow.report.sheets import Sheet
+from nullrow.report.tables import TextTable
 from nullrow.stats.metrics import METRICS
 
 _MOST_MODELS = 6
@@ -70,22 +72,22 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
         families=[rungs.families(results, name) for name in dict.fromkeys(each["scorer"] for each in data["families"])]
         if has_rungs
         else [],
-        views=sheets.by_view(results, most_models=_MOST_MODELS, intervals=True)
+        views=tables.by_view(results, most_models=_MOST_MODELS, intervals=True)
         if results.views[1:] and not METRICS[results.primary].outcome
         else None,
-        shortcuts=sheets.shortcuts(results, units),
+        shortcuts=tables.shortcuts(results, units),
         designs=designs.sheet(results),
         parts=_units(results, "Part", [*results.parts, *results.means] if len(results.parts) > 1 else []),
         subgroups=_units(results, "Subgroup", results.subgroups(unit)),
         differences=[_differences(results, each) for each in units],
-        coverage=sheets.coverage(results, unit),
+        coverage=tables.coverage(results, unit),
         selections=_selections(results, unit) if unit else [],
         supervision=[
             *sentences.genome_similarity(results),
             *(sentences.closeness(record, named=len(results.parts) > 1) for record in data["closeness"]),
             *(("" if unit else f"{each}: ") + text for each in units for text in sentences.increments(results, each)),
         ],
-        checks=sheets.checks(results),
+        checks=tables.checks(results),
         every_metric=[_every_metric(results, each, where) for each in units for where in results.populations],
         scorers=results.scorers.values(),
         methods=methods(results),
@@ -93,26 +95,26 @@ def _render(results: Results, study: Study, *, whole_page: bool) -> str:
     )
 
 
-def _headline(results: Results, unit: str) -> Sheet:
-    metrics = sheets.main_metrics(results, 4)
-    sheet = sheets.scores(results, unit, metrics, with_intervals=1)
-    sheets.add_leads(sheet, results, unit, with_verdicts=len(results.contenders) > _MOST_MODELS)
+def _headline(results: Results, unit: str) -> TextTable:
+    metrics = tables.main_metrics(results, 4)
+    sheet = tables.scores(results, unit, metrics, with_intervals=1)
+    tables.add_leads(sheet, results, unit, with_verdicts=len(results.models) > _MOST_MODELS)
     sheet.note = sentences.basis(results, unit, metrics)
     return sheet
 
 
-def _units(results: Results, title: str, units: list[str]) -> Sheet | None:
-    return sheets.by_unit(results, title, units, most_models=_MOST_MODELS, intervals=True) if units else None
+def _units(results: Results, title: str, units: list[str]) -> TextTable | None:
+    return tables.by_unit(results, title, units, most_models=_MOST_MODELS, intervals=True) if units else None
 
 
-def _differences(results: Results, unit: str) -> Sheet:
-    models = results.contenders
+def _differences(results: Results, unit: str) -> TextTable:
+    models = results.models
     controls = [name for name, scorer in results.scorers.items() if scorer["role"] == "control" and scorer["decides"]]
     if len(models) > _MOST_MODELS:
         pairs = list(pairwise(models))
     else:
         pairs = [*combinations(models, 2), *((model, control) for model in models for control in controls)]
-    sheet = sheets.differences(
+    sheet = tables.differences(
         results, unit, pairs + [(later, first) for first, later in combinations(controls, 2)][:28]
     )
     meaning = "Each is the first scorer minus the second, on the same items and resamples."
@@ -120,22 +122,22 @@ def _differences(results: Results, unit: str) -> Sheet:
     return sheet
 
 
-def _every_metric(results: Results, unit: str, population: str) -> Sheet:
+def _every_metric(results: Results, unit: str, population: str) -> TextTable:
     rows = []
     undefined: dict[str, None] = {}
-    for name in dict.fromkeys([*results.contenders, *results.scorers]):
+    for name in dict.fromkeys([*results.models, *results.scorers]):
         records: list[Any] = [results.row(name, metric, unit, population) for metric in results.metrics]
-        rows += [[name, *map(sheets.cell, records)]] if any(records) else []
+        rows += [[name, *map(tables.cell, records)]] if any(records) else []
         undefined |= {record["undefined"]: None for record in records if record and record["undefined"]}
     controls = {index for index, row in enumerate(rows) if results.scorers[row[0]]["role"] == "control"}
-    headers = ["Scorer", *(sheets.metric_title(results, metric) for metric in results.metrics)]
+    headers = ["Scorer", *(tables.metric_title(results, metric) for metric in results.metrics)]
     title = f"Population {population}" + (f" of {unit}" if len(results.headline_units) > 1 else "")
     note = f"Undefined where {'; or '.join(undefined)}." if undefined else ""
     note = " ".join([note, *sentences.misses(results, results.metrics)]).strip()
-    return Sheet(title, headers, rows, controls=controls, note=note)
+    return TextTable(title, headers, rows, controls=controls, note=note)
 
 
-def _selections(results: Results, unit: str) -> list[Sheet]:
+def _selections(results: Results, unit: str) -> list[TextTable]:
     def of_unit(key: str) -> list[Any]:
         return [record for record in results.data[key] if record["unit"] == unit]
 
@@ -151,7 +153,7 @@ def _selections(results: Results, unit: str) -> list[Sheet]:
             ),
         ]
         for change in of_unit("selection_changes")
-        if change["from_scorer"] == change["to_scorer"] or len(results.contenders) <= _MOST_MODELS
+        if change["from_scorer"] == change["to_scorer"] or len(results.models) <= _MOST_MODELS
     ]
     groups = [
         [
@@ -163,14 +165,14 @@ def _selections(results: Results, unit: str) -> list[Sheet]:
         for each in of_unit("concentration")
     ]
     found = [
-        sheets.cuts(results, unit),
-        Sheet(
+        tables.cuts(results, unit),
+        TextTable(
             "Which items change",
             ["From", "To", "Kept", "Left", "Entered"],
             changes,
             (0, 1, 3, 4),
             note="The JSON lists every id.",
         ),
-        Sheet("", ["Scorer", "Hits", "In groups", "Groups with the most hits"], groups, (0, 3)),
+        TextTable("", ["Scorer", "Hits", "In groups", "Groups with the most hits"], groups, (0, 3)),
     ]
     return [sheet for sheet in found if sheet.rows]

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import all_items_population
 from nullrow.analysis.shortcuts import POSITION
-from nullrow.analysis.study import WHOLE, Record
+from nullrow.core.study import WHOLE, Record
 from nullrow.errors import listing, printable
-from nullrow.report import rungs, sentences, sheets
+from nullrow.kinds.rna_structure import sections
+from nullrow.report import sentences, tables
 from nullrow.report.paper import N_METRICS
 from nullrow.stats.metrics import METRICS
 
@@ -76,7 +77,7 @@ def _model(record: Record, description: str) -> str:
 
 def _scorers(results: Results) -> Iterator[str]:
     run = {record["scorer"]: record for record in results.data["receipt"]["models"]}
-    for name in results.contenders:
+    for name in results.models:
         description = results.scorers[name]["description"]
         if name in run:
             yield _model(run[name], description)
@@ -87,7 +88,7 @@ def _scorers(results: Results) -> Iterator[str]:
     ]
     yield f"The controls were {'; '.join(controls)}."
     for record in results.data["coverage"]:
-        if record["unscored"] and record["scorer"] in results.contenders:
+        if record["unscored"] and record["scorer"] in results.models:
             reasons = "; ".join(f"{why}: {count:,}" for why, count in record["unscored"].items())
             yield f"{record['scorer']} scored {record['scored']:,} of {record['eligible']:,} items ({reasons})."
 
@@ -96,9 +97,9 @@ def _statistics(results: Results) -> Iterator[str]:
     metric, partial = METRICS[results.primary], len(results.populations) > 1
     counted = _POPULATIONS[results.population(metric.name)] if partial else "all labelled items"
     how = "tabulated and ranked" if sentences.has_own_items(results) else "computed"
-    yield f"The primary metric was {sheets.metric_title(results, metric.name)}, {how} on {counted}."
-    if rungs.rungs_of(results):
-        yield from (rungs.METHOD, rungs.NULLS[results.view], *rungs.summary(results))
+    yield f"The primary metric was {tables.metric_title(results, metric.name)}, {how} on {counted}."
+    if sections.rungs_of(results):
+        yield from (sections.METHOD, sections.NULLS[results.view], *sections.summary(results))
     else:
         yield sentences.ties(results) if metric.outcome else _TIES
     if "auroc_within" in results.metrics:
@@ -116,11 +117,11 @@ def _statistics(results: Results) -> Iterator[str]:
 
 
 def _intervals(results: Results) -> Iterator[str]:
-    protocol, parts = results.protocol, [results.units[part] for part in results.parts]
+    settings, parts = results.settings, [results.units[part] for part in results.parts]
     units = f"{parts[0]['resampling_units']:,} of them; " if len(parts) == 1 else ""
     yield (
-        f"Intervals are 95% percentile bootstrap intervals from {protocol['n_resamples']:,} resamples by "
-        f"{protocol['resampling_unit']} ({units}seed {protocol['seed']}); all scorers share the resamples, so "
+        f"Intervals are 95% percentile bootstrap intervals from {settings['n_resamples']:,} resamples by "
+        f"{settings['resampling_unit']} ({units}seed {settings['seed']}); all scorers share the resamples, so "
         "differences are paired."
     )
     if (widest := max(part.get("widening", 1) for part in parts)) >= 1.005:
@@ -139,7 +140,7 @@ def _intervals(results: Results) -> Iterator[str]:
                 f"{variants} lie at {listing(part['sites'])} only, so "
                 "their substitutions were resampled, and the results are about these sites."
             )
-    yield from sentences.misses(results, sheets.main_metrics(results, N_METRICS))
+    yield from sentences.misses(results, tables.main_metrics(results, N_METRICS))
 
 
 def _placebos(results: Results) -> Iterator[str]:
@@ -162,7 +163,7 @@ def _shortcuts(results: Results) -> Iterator[str]:
     }
     yield f"We also held {' and, separately, '.join(sorted(columns))} fixed, and computed {how[records[0]['metric']]}."
     unit = results.data["headline"]["unit"]
-    for each in records if len(results.contenders) == 1 else ():
+    for each in records if len(results.models) == 1 else ():
         if each["column"] in columns and each["unit"] == unit and each["left_out"]:
             yield f"For {each['column']}, {each['left_out']:,} items allowed no such comparison and were left out."
     if banded := sorted({each["column"] for each in records if each["column_within_bands"] is not None}):
@@ -181,7 +182,7 @@ def _rule(results: Results) -> str:
     rivals = "the position model" if metric.is_over_position else "each control"
     if idle and not metric.is_over_position:
         rivals += f" but {' and '.join(idle)}"
-    on = "" if metric.name == results.primary else f" on {sheets.metric_title(results, metric.name)}"
+    on = "" if metric.name == results.primary else f" on {tables.metric_title(results, metric.name)}"
     conditions = [f"its interval{on} against {rivals} excluded zero in its favour"]
     if len(results.populations) > 1:
         scored = "it and its controls" if results.is_current else "all scorers"
@@ -197,11 +198,11 @@ def _several_models(results: Results) -> Iterator[str]:
     if results.is_adjusted:
         placebos = ", and the placebos by their largest standardised value (Westfall and Young 1993)"
         yield (
-            f"Each verdict is given by itself and adjusted for the {len(results.contenders)} models: the intervals by "
+            f"Each verdict is given by itself and adjusted for the {len(results.models)} models: the intervals by "
             f"the largest studentised deviation in each resample{placebos if results.data['placebos'] else ''}. "
             "Ranks use the adjusted intervals."
         )
-    elif len(results.contenders) > 1:
+    elif len(results.models) > 1:
         yield "Nothing was adjusted for multiple comparisons."
     if sentences.has_intervals_between_parts(results, results.data["headline"]["unit"]):
         yield "A second interval of each difference resamples the suite's proteins or data sets in place of its items."
@@ -219,7 +220,9 @@ def _outcome(results: Results) -> Iterator[str]:
         yield f"No complete test against the controls was possible for {', '.join(untested)}."
     if lost := [each["scorer"] for each in verdicts if each.get("adjusted", each["verdict"]) != each["verdict"]]:
         yield f"Not separated once the number of models is allowed for: {', '.join(lost)}."
-    yield from (f"{each['scorer']}:{rungs.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each)
+    yield from (
+        f"{each['scorer']}:{sections.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each
+    )
     if len(verdicts) <= _MOST_ANSWERS and results.is_current:
         yield from (each["summary"] for each in verdicts if each["tested"])
         if len(results.headline_units) == 1:

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import WHOLE
+from nullrow.core.study import WHOLE
 from nullrow.errors import printable
-from nullrow.report import sentences, sheets
-from nullrow.report.sheets import Sheet
+from nullrow.report import sentences, tables
+from nullrow.report.tables import TextTable
 
 N_METRICS = 3
 _LATEX = {
@@ -26,10 +26,10 @@ _LATEX = {
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
-def _tables(results: Results) -> Iterator[tuple[Sheet, str]]:
-    metrics = sheets.main_metrics(results, N_METRICS)
+def _tables(results: Results) -> Iterator[tuple[TextTable, str]]:
+    metrics = tables.main_metrics(results, N_METRICS)
     for unit in results.headline_units:
-        sheet = sheets.scores(results, unit, metrics, with_intervals=len(metrics))
+        sheet = tables.scores(results, unit, metrics, with_intervals=len(metrics))
         scored = {record["scorer"]: record for record in results.units[unit]["coverage"]}
         leaks = [
             each["message"]

@@ -11,13 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from nullrow.analysis.study import Record
+from nullrow.core.study import Record
 from nullrow.errors import InputError, listing, printable
-from nullrow.files.reading import file_sha256
-from nullrow.files.writing import atomic_files, check_replaceable
+from nullrow.io.reading import file_sha256
+from nullrow.io.writing import atomic_files, check_replaceable
 from nullrow.paths import cache_folder, user_path
 from nullrow.report import screen
-from nullrow.report.sheets import Sheet, hits
+from nullrow.report.tables import TextTable, hits
 
 FORMAT = 1
 _START_OF_RECORD = re.compile(r'\{\s*"format": \d+,\s*"scorer": ')
@@ -79,9 +79,9 @@ class Picks:
             for pick in self["picks"]
         ]
         headers = ["Rank", "Item", "Score", *(["Hit"] if labelled else []), ""]
-        sheet = Sheet("", headers, rows, (1, *range(3, len(headers))))
+        sheet = TextTable("", headers, rows, (1, *range(3, len(headers))))
         # The summary comes last, where a long list leaves it on the screen.
-        return screen.spaced([[screen.SheetView(sheet)], [screen.Tagged(self._summary(), "bold")]])
+        return screen.spaced([[screen.TableView(sheet)], [screen.Tagged(self._summary(), "bold")]])
 
     def _summary(self) -> list[tuple[str, str]]:
         cut, lost = self["cut"], self["unrankable"]

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.study import Record, Scorer, Study
-from nullrow.report import rung_plots
+from nullrow.core.study import Record, Scores, Study
+from nullrow.kinds.rna_structure import plots
 from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, Plot, finish, label
 from nullrow.report.sentences import has_own_items
-from nullrow.report.sheets import metric_title, strongest_control
+from nullrow.report.tables import metric_title, strongest_control
 from nullrow.stats.metrics import METRICS
 
 _STYLE: Any = {
@@ -39,7 +39,7 @@ def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
             "scores": [_scores(results, unit), *_items(results, study)] if unit else [],
             "parts": [_units(results, results.parts)] if len(results.parts) > 1 else [],
             "subgroups": [_units(results, subgroups)] if subgroups else [],
-            "rungs": list(rung_plots.draw(results)),
+            "rungs": list(plots.draw(results)),
         }
 
 
@@ -62,7 +62,7 @@ def _rows_axes(figure: Figure, names: Sequence[str], n_panels: int = 1) -> list[
 
 
 def _scores(results: Results, unit: str) -> Plot:
-    metric, models, title = results.primary, results.contenders, metric_title(results, results.primary)
+    metric, models, title = results.primary, results.models, metric_title(results, results.primary)
     names = [name for name in dict.fromkeys([*models, *results.scorers]) if results.row(name, metric, unit)]
     figure = Figure((9, 0.9 + 0.27 * len(names)), layout="constrained")
     placebos = {name: found for name in models if (found := results.placebos(name, unit)) and found["metric"] == metric}
@@ -92,7 +92,7 @@ def _scores(results: Results, unit: str) -> Plot:
 
 
 def _units(results: Results, units: Sequence[str]) -> Plot:
-    shown, models = units[:_MOST_UNITS], results.contenders[: len(MODEL_COLOURS)]
+    shown, models = units[:_MOST_UNITS], results.models[: len(MODEL_COLOURS)]
     figure = Figure((9, 1.2 + (0.16 + 0.11 * (len(models) + 1)) * len(shown)), layout="constrained")
     [axes] = _rows_axes(figure, shown)
     offsets = np.linspace(-0.4, 0.4, len(models) + 3)[1:-1]
@@ -108,24 +108,24 @@ def _units(results: Results, units: Sequence[str]) -> Plot:
 
 
 def _items(results: Results, study: Study) -> Iterator[Plot]:
-    if len(study.parts) > 1 or not results.contenders or METRICS[results.primary].outcome:
+    if len(study.parts) > 1 or not results.models or METRICS[results.primary].outcome:
         return
     part = study.parts[0]
     scorers, eligible = {scorer.name: scorer for scorer in part.scorers}, part.items.eligible
-    models = [scorers[name] for name in results.contenders[: len(MODEL_COLOURS)]]
+    models = [scorers[name] for name in results.models[: len(MODEL_COLOURS)]]
     if METRICS[results.primary].labels == "binary" and part.items.binary_label is not None:
         control = scorers[strongest_control(results, results.headline_units[0])[0]]
-        yield _precision(models, control, part.items.binary_label, eligible, study.protocol.capacity)
+        yield _precision(models, control, part.items.binary_label, eligible, study.settings.capacity)
     else:
         yield _labels_by_rank(models[:3], part.items.label, eligible)
 
 
-def _goodness(scorer: Scorer, rows: np.ndarray) -> np.ndarray:
+def _goodness(scorer: Scores, rows: np.ndarray) -> np.ndarray:
     return scorer.scores[rows] * (-1 if scorer.lower_is_better else 1)
 
 
 def _precision(
-    models: list[Scorer], control: Scorer, positive: np.ndarray, eligible: np.ndarray, capacity: int
+    models: list[Scores], control: Scores, positive: np.ndarray, eligible: np.ndarray, capacity: int
 ) -> Plot:
     figure = Figure((9, 3.2), layout="constrained")
     axes = figure.subplots()
@@ -146,7 +146,7 @@ def _precision(
     )
 
 
-def _labels_by_rank(models: list[Scorer], labels: np.ndarray, eligible: np.ndarray) -> Plot:
+def _labels_by_rank(models: list[Scores], labels: np.ndarray, eligible: np.ndarray) -> Plot:
     figure = Figure((9, 3), layout="constrained")
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.study import Record, text_array
-from nullrow.files.reading import file_sha256
+from nullrow.core.study import Record, text_array
+from nullrow.io.reading import file_sha256
 from nullrow.stats.hashing import GOLDEN_GAMMA, scrambled, text_keys
 from nullrow.version import __version__
 

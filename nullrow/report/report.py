@@ -13,14 +13,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.storage import from_table, to_tables
-from nullrow.analysis.study import Record, Study
+from nullrow.core.storage import from_table, to_tables
+from nullrow.core.study import Record, Study
 from nullrow.errors import InputError, first_line, suggest
-from nullrow.files.nesting import check_json_depth
-from nullrow.files.reading import file_sha256, read_text
-from nullrow.files.writing import atomic_files, check_replaceable, settle
+from nullrow.io.nesting import check_json_depth
+from nullrow.io.reading import file_sha256, read_text
+from nullrow.io.writing import atomic_files, check_replaceable, settle
+from nullrow.kinds.motifs import sections
 from nullrow.paths import user_path
-from nullrow.report import designs, html, methods, paper, receipt, screen, terminal
+from nullrow.report import html, methods, paper, receipt, screen, terminal
 
 FORMAT = 1
 REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
@@ -91,7 +92,7 @@ class Report(Mapping[str, Any]):
             "methods.txt": self.methods(),
         }
         if self._data.get("designs"):
-            texts[designs.FILE] = designs.fasta(self._data["designs"])
+            texts[sections.FILE] = sections.fasta(self._data["designs"])
         names = [ITEMS_FILE, *texts, REPORT_FILE]
         stored = copy.deepcopy(self._data["receipt"])
         for record in stored["inputs"]:
@@ -99,7 +100,7 @@ class Report(Mapping[str, Any]):
                 if path.parent == folder.resolve() and path.name in names:
                     raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
                 record["from_report"] = os.path.relpath(path, folder.resolve())
-        outdated = designs.FILE not in texts and _is_of_report(folder / designs.FILE)
+        outdated = sections.FILE not in texts and _is_of_report(folder / sections.FILE)
         with atomic_files(folder, _is_of_report) as scratch:
             _write_items(self._studies, scratch / ITEMS_FILE)
             for name, text in texts.items():
@@ -109,7 +110,7 @@ class Report(Mapping[str, Any]):
             self._data["receipt"] = stored
             (scratch / REPORT_FILE).write_text(self.to_json() + "\n", "utf-8")
         if outdated:
-            (folder / designs.FILE).unlink(missing_ok=True)
+            (folder / sections.FILE).unlink(missing_ok=True)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nullrow.errors import printable
-from nullrow.report.sheets import Sheet
+from nullrow.report.tables import TextTable
 
 PLAIN_WIDTH = 110
 _COLOURS = {"above_controls": "green", "not_separated": "yellow", "below_controls": "red"}
@@ -51,14 +51,14 @@ def _written(console: Console, pieces: Sequence[tuple[str, str]]) -> Iterator[Se
     yield Segment.line()
 
 
-class SheetView:
+class TableView:
     """A table in which no word or number is ever cut.
 
     On a narrow screen the last `optional` columns give way first, and then texts break between words. If that is not
     enough, each row is written as a list.
     """
 
-    def __init__(self, sheet: Sheet, *, optional: int = 0, align: JustifyMethod = "right") -> None:
+    def __init__(self, sheet: TextTable, *, optional: int = 0, align: JustifyMethod = "right") -> None:
         self.sheet, self.optional, self.align = sheet, optional, align
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

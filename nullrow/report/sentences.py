@@ -6,12 +6,12 @@ from itertools import combinations
 
 from nullrow.analysis.findings import CODES
 from nullrow.analysis.formatting import written
+from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.misses import known_misses
-from nullrow.analysis.study import WHOLE, Record
+from nullrow.core.study import WHOLE, Record
 from nullrow.errors import listing
-from nullrow.report import rungs
-from nullrow.report.sheets import cell, metric_title, placebo_rows
+from nullrow.kinds.rna_structure import sections
+from nullrow.report.tables import cell, metric_title, placebo_rows
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.filters import parse_conditions
 
@@ -21,7 +21,7 @@ POSITION = (
     "shares estimate how much of the AUROC above 0.5 is position."
 )
 _JUDGING = {
-    "structures": rungs.DEFINITION,
+    "structures": sections.DEFINITION,
     "designs": "An item is one generated sequence.",
     "residues": "An item is one masked position, and residues that tie as the best guess share it.",
 }
@@ -62,7 +62,7 @@ def heading(results: Results) -> str:
     facts = [
         *([f"view {results.view}"] if results.view != WHOLE else []),
         *([f"only {' and '.join(where)}"] if (where := conditions(task)) else []),
-        f"{n_items(results):,} {'families' if rungs.rungs_of(results) else 'items'}{positives(results)}",
+        f"{n_items(results):,} {'families' if sections.rungs_of(results) else 'items'}{positives(results)}",
     ]
     if parts > 1 or task["missing"]:
         facts.append(f"{parts} of {parts + len(task['missing'])} parts" if task["missing"] else f"{parts} parts")
@@ -73,8 +73,8 @@ def heading(results: Results) -> str:
 
 def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
     """Pairs of a verdict and its sentences. Beyond `most` models: the first model's, then one line for each verdict."""
-    records = [record for name in results.contenders if (record := results.verdict(name))]
-    lines = [(each["verdict"], _answer(each) + rungs.grade_words(each)) for each in records]
+    records = [record for name in results.models if (record := results.verdict(name))]
+    lines = [(each["verdict"], _answer(each) + sections.grade_words(each)) for each in records]
     if len(records) <= most:
         return lines
     groups = defaultdict(list)
@@ -139,23 +139,23 @@ def has_intervals(results: Results) -> bool:
 
 
 def resampling(results: Results, unit: str | None = None) -> str:
-    protocol, about = results.protocol, results.units[unit] if unit else {}
-    if not protocol["n_resamples"]:
+    settings, about = results.settings, results.units[unit] if unit else {}
+    if not settings["n_resamples"]:
         return "No resamples were drawn, so there are no intervals."
     if not has_intervals(results):
         return "The items are too few, or too closely related, to give intervals."
-    what = protocol["resampling_unit"]
+    what = settings["resampling_unit"]
     count = " (no groups were given)" if what == "item" else ""
     if what != "item" and "resampling_units" in about:
         count = f" ({about['resampling_units']:,} of them)"
     how = ", through a jackknife" * bool(about.get("jackknife"))
-    return f"95% intervals from {protocol['n_resamples']:,} paired resamples by {what}{count}{how}."
+    return f"95% intervals from {settings['n_resamples']:,} paired resamples by {what}{count}{how}."
 
 
 def separations(results: Results, unit: str) -> list[str]:
     """For each pair of models, whether one is shown to beat the other."""
     metric, lines = results.primary, []
-    for first, second in combinations(results.contenders, 2):
+    for first, second in combinations(results.models, 2):
         record = results.difference(first, second, metric, unit, results.population(metric))
         if record is None or record.get("adjusted_low") is None:
             continue
@@ -176,9 +176,7 @@ def separations(results: Results, unit: str) -> list[str]:
 
 def further_intervals(results: Results, unit: str) -> str:
     """What the last columns of the table of differences mean."""
-    lines = (
-        [f"The adjusted intervals allow for comparing {len(results.contenders)} models."] if results.is_adjusted else []
-    )
+    lines = [f"The adjusted intervals allow for comparing {len(results.models)} models."] if results.is_adjusted else []
     if has_intervals_between_parts(results, unit):
         lines.append(
             "Those between parts resample whole proteins or data sets. Models are separated only if both agree."
@@ -281,7 +279,7 @@ def selection_changes(results: Results, unit: str) -> list[str]:
 def notes(results: Results) -> list[str]:
     data = results.data
     unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
-    capacity = results.protocol["capacity"]
+    capacity = results.settings["capacity"]
     crowded = METRICS[results.primary].has_capacity and any(
         results.units[part]["n"] <= capacity for part in results.parts
     )
@@ -301,7 +299,7 @@ def notes(results: Results) -> list[str]:
 
 def _untested(results: Results) -> list[str]:
     records = [record for record in results.data["unit_verdicts"] if not record["tested"]]
-    if not records or not results.protocol["n_resamples"]:
+    if not records or not results.settings["n_resamples"]:
         return []
     return [
         f"No test was possible for {listing(dict.fromkeys(each['unit'] for each in records), 3)}: "

@@ -6,8 +6,10 @@ from itertools import combinations
 from rich.console import Group, RenderableType
 
 from nullrow.analysis.lookup import Results
-from nullrow.report import designs, rungs, sentences, sheets
-from nullrow.report.screen import Line, SheetView, Tagged, spaced
+from nullrow.kinds.motifs import sections as designs
+from nullrow.kinds.rna_structure import sections as rungs
+from nullrow.report import sentences, tables
+from nullrow.report.screen import Line, TableView, Tagged, spaced
 from nullrow.stats.metrics import METRICS
 
 _FEW_MODELS = 3
@@ -30,49 +32,47 @@ def report_view(results: Results) -> Group:
         list(_comparisons(results, unit)) if unit else [],
         list(_coverage(results, unit)),
         list(_supervision(results, unit)),
-        [SheetView(sheets.checks(results))] if results.data["checks"] else [],
+        [TableView(tables.checks(results))] if results.data["checks"] else [],
         [Tagged(remarks)] if remarks else [],
     ]
     return spaced(sections)
 
 
 def _scores(results: Results, unit: str) -> list[RenderableType]:
-    metrics = sheets.main_metrics(results, 4)
+    metrics = tables.main_metrics(results, 4)
     # Rows of each model's own controls would drown the others, where there are many models.
-    sheet = sheets.scores(
-        results, unit, metrics, with_intervals=1, shared_only=len(results.contenders) > 2 * _FEW_MODELS
-    )
-    sheets.add_leads(sheet, results, unit, with_verdicts=len(results.contenders) > _FEW_MODELS)
-    return [SheetView(sheet, optional=len(metrics) - 1), Line(sentences.basis(results, unit, metrics), "dim")]
+    sheet = tables.scores(results, unit, metrics, with_intervals=1, shared_only=len(results.models) > 2 * _FEW_MODELS)
+    tables.add_leads(sheet, results, unit, with_verdicts=len(results.models) > _FEW_MODELS)
+    return [TableView(sheet, optional=len(metrics) - 1), Line(sentences.basis(results, unit, metrics), "dim")]
 
 
 def _shortcuts(results: Results) -> list[RenderableType]:
-    sheet = sheets.shortcuts(results, results.headline_units)
-    if not sheet.rows or ("auroc_within" in results.metrics and len(sheet.rows) == len(results.contenders)):
+    sheet = tables.shortcuts(results, results.headline_units)
+    if not sheet.rows or ("auroc_within" in results.metrics and len(sheet.rows) == len(results.models)):
         return []  # For gene pairs, the table of scores has position held fixed already.
     if (hidden := len(sheet.rows) - _MOST_UNITS) > 0:
         sheet.rows, sheet.note = (
             sheet.rows[:_MOST_UNITS],
             f"{hidden:,} more are in the full report (--out). {sheet.note}",
         )
-    return [SheetView(sheet), Line(sheet.note, "dim")]
+    return [TableView(sheet), Line(sheet.note, "dim")]
 
 
 def _views(results: Results) -> list[RenderableType]:
     if rungs.rungs_of(results):
-        return [SheetView(rungs.by_view(results)), *map(Line, rungs.summary(results))]
+        return [TableView(rungs.by_view(results)), *map(Line, rungs.summary(results))]
     if sheet := designs.sheet(results):
-        return [SheetView(sheet), Line(sheet.note, "yellow")]
+        return [TableView(sheet), Line(sheet.note, "yellow")]
     if not results.views[1:]:
         return []
-    return [SheetView(sheets.by_view(results, most_models=_FEW_MODELS, intervals=len(results.contenders) < 3))]
+    return [TableView(tables.by_view(results, most_models=_FEW_MODELS, intervals=len(results.models) < 3))]
 
 
 def _units(results: Results, title: str, units: Sequence[str]) -> list[RenderableType]:
     if not units:
         return []
-    sheet = sheets.by_unit(
-        results, title, units[:_MOST_UNITS], most_models=_FEW_MODELS, intervals=len(results.contenders) < 3
+    sheet = tables.by_unit(
+        results, title, units[:_MOST_UNITS], most_models=_FEW_MODELS, intervals=len(results.models) < 3
     )
     remarks = [f"{len(units) - _MOST_UNITS:,} more are in the full report (--out)."] if len(units) > _MOST_UNITS else []
     if len(results.headline_units) > 1:
@@ -80,37 +80,37 @@ def _units(results: Results, title: str, units: Sequence[str]) -> list[Renderabl
             f"Parts are not averaged. Population: {results.population(results.primary)}. "
             f"{sentences.resampling(results)} {sentences.TIES}"
         )
-    return [SheetView(sheet), *([Line(" ".join(remarks), "dim")] if remarks else [])]
+    return [TableView(sheet), *([Line(" ".join(remarks), "dim")] if remarks else [])]
 
 
 def _comparisons(results: Results, unit: str) -> Iterator[RenderableType]:
-    models = results.contenders
+    models = results.models
     if 1 < len(models) <= _FEW_MODELS:
         pairs = [*combinations(models, 2)]
         pairs += [(model, verdict["strongest_control"]) for model in models if (verdict := results.verdict(model))]
-        yield SheetView(sheets.differences(results, unit, pairs))
+        yield TableView(tables.differences(results, unit, pairs))
         if remark := sentences.further_intervals(results, unit):
             yield Line(remark, "dim")
         yield from map(Line, sentences.separations(results, unit))
     if METRICS[results.primary].has_capacity and 0 < len(models) <= _FEW_MODELS:
-        if (cuts := sheets.cuts(results, unit)).rows:
+        if (cuts := tables.cuts(results, unit)).rows:
             yield from [""] * (len(models) > 1)
-            yield SheetView(cuts)
+            yield TableView(cuts)
         if changes := sentences.selection_changes(results, unit):
             yield Line(" ".join(changes))
 
 
 def _coverage(results: Results, unit: str | None) -> Iterator[RenderableType]:
     if any(record["unscored"] for record in results.data["coverage"]) or len(results.populations) > 1:
-        sheet = sheets.coverage(results, unit)
+        sheet = tables.coverage(results, unit)
         partial = {record["scorer"] for record in results.data["coverage"] if record["unscored"]}
         sheet.rows = [row for row in sheet.rows if row[0] in partial]
-        yield SheetView(sheet)
-        others = " The other models scored every item." if set(results.contenders) - partial else ""
+        yield TableView(sheet)
+        others = " The other models scored every item." if set(results.models) - partial else ""
         if remark := (sheet.note + others).strip():
             yield Line(remark, "dim")
-    elif results.contenders:
-        who = "every model" if len(results.contenders) > 1 else "the model"
+    elif results.models:
+        who = "every model" if len(results.models) > 1 else "the model"
         count = sentences.n_items(results)
         yield Line(f"Coverage: {who} scored {count:,} of {count:,} items.")
 

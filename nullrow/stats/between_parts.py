@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nullrow.stats.bootstrap import Estimate
-from nullrow.stats.resampling import Draws, Units
+from nullrow.stats.resampling import Draws, ResamplingUnits
 
 FEWEST_PROTEINS = 5
 
@@ -40,12 +40,14 @@ class PartResamples:
         for name in sorted(set(types)):
             inside = types == name
             protein = np.unique(proteins[inside], return_inverse=True)[1]
-            draws = Draws(Units.of_groups(protein), n_resamples=n_resamples, seed=seed, stream=f"parts {name}")
+            draws = Draws(
+                ResamplingUnits.of_groups(protein), n_resamples=n_resamples, seed=seed, stream=f"parts {name}"
+            )
             drawn = shares[inside, None] * draws.weights(slice(None))[protein]
             resampled[inside] = drawn * (shares[inside].sum() / drawn.sum(axis=0))
             protein_shares.append(np.bincount(protein, shares[inside]))
         sizes = np.concatenate(protein_shares)
-        return cls(shares, resampled, Units(np.arange(len(sizes)), sizes).widening)
+        return cls(shares, resampled, ResamplingUnits(np.arange(len(sizes)), sizes).widening)
 
     def estimate(self, values: Sequence[float]) -> Estimate:
         """The mean of one value for each part."""

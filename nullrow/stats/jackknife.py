@@ -9,7 +9,7 @@ import numpy as np
 
 from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import GOLDEN_GAMMA, mix, seed_sequence
-from nullrow.stats.resampling import NO_UNIT, Draws, Spread, Units
+from nullrow.stats.resampling import NO_UNIT, Draws, ResamplingUnits, Spread
 
 _MOST_DELETIONS = 1000
 
@@ -33,7 +33,7 @@ class Deletions(Draws):
     """The first lanes each leave out a unit's items. One further lane for each resample leaves out random ones."""
 
     def __init__(
-        self, units: Units, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
+        self, units: ResamplingUnits, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
     ) -> None:
         assert units.cell_units is not None
         n_items = len(units.cell)
@@ -43,7 +43,7 @@ class Deletions(Draws):
         lanes = np.sort(lane_of.astype(np.int16)[units.cell_units], axis=1)
         lanes[:, 1:][lanes[:, 1:] == lanes[:, :-1]] = NO_UNIT
         self._deletions, self._count = lanes, max(1, int(lanes.max()) + 1)
-        deleted = Units.of_items(self._count)
+        deleted = ResamplingUnits.of_items(self._count)
         super().__init__(deleted, n_resamples=n_resamples, seed=seed, stream=stream, threads=threads)
         self._counts = super().weights(slice(None)).astype(np.float64)
         self.units, self.n_lanes = units, self._count + n_resamples
@@ -69,6 +69,8 @@ class Deletions(Draws):
         return Spread(value + widening * moved, widening * surplus, max(self.units.effective_number, 2) - 1)
 
 
-def draws_for(units: Units, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None) -> Draws:
+def draws_for(
+    units: ResamplingUnits, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
+) -> Draws:
     kind = Deletions if units.is_jackknifed else Draws
     return kind(units, n_resamples=n_resamples, seed=seed, stream=stream, threads=threads)

@@ -22,7 +22,7 @@ _BYTES_IN_FLIGHT = 4 * 2**30
 
 
 @dataclass(frozen=True)
-class Units:
+class ResamplingUnits:
     """Which resampling units each item belongs to. Items with the same units share a cell, and so a weight."""
 
     cell: np.ndarray
@@ -183,7 +183,7 @@ class Draws:
     """One set of resamples. Each depends on the seed and its own number, never on how the work is divided."""
 
     def __init__(
-        self, units: Units, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
+        self, units: ResamplingUnits, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
     ) -> None:
         self.units, self.n_resamples, self._threads = units, n_resamples, threads or usable_cores()
         self.n_lanes, n_units = n_resamples, len(units.sizes)

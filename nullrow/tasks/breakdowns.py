@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError, suggest
-from nullrow.tasks.problem import FEATURES, Problem
+from nullrow.tasks.task_input import FEATURES, TaskInput
 
 MOST_LEVELS = 200
 _MOST_NUMBERS_AS_LEVELS = 8
@@ -33,8 +33,8 @@ class Breakdown:
             raise InputError(f"{text!r} needs a column and rising edges, like distance:0,3,11.")
         return cls(column, numbers)
 
-    def values(self, problem: Problem) -> np.ndarray | pa.Array:
-        return column_values(problem, self.column, as_numbers=bool(self.edges))
+    def values(self, task_input: TaskInput) -> np.ndarray | pa.Array:
+        return column_values(task_input, self.column, as_numbers=bool(self.edges))
 
     def levels(self, parts: list[np.ndarray | pa.Array]) -> list[pd.Categorical]:
         """One set of levels for all parts, so that a level means the same in each."""
@@ -64,21 +64,23 @@ class Breakdown:
         return pd.Categorical.from_codes(np.where(np.isnan(values), len(names), codes), [*names, _MISSING])
 
 
-def column_values(problem: Problem, column: str, *, as_numbers: bool = False) -> np.ndarray | pa.Array:
+def column_values(task_input: TaskInput, column: str, *, as_numbers: bool = False) -> np.ndarray | pa.Array:
     """For the test rows: numbers where the column holds only those, else text. The column may be a computed one."""
-    if not problem.columns.find(column):
+    if not task_input.columns.find(column):
         if column not in FEATURES:
-            known = [name for name in (*problem.columns.columns, *FEATURES) if name not in ("item_id", "key", "units")]
+            known = [
+                name for name in (*task_input.columns.columns, *FEATURES) if name not in ("item_id", "key", "units")
+            ]
             raise InputError(f"There is no column {column!r}. {suggest(column, known)}")
-        return problem.feature(column)[problem.test]
-    text = problem.columns.text(column)
+        return task_input.feature(column)[task_input.test]
+    text = task_input.columns.text(column)
     if as_numbers or _look_like_numbers(text):
         try:
-            return problem.columns.numbers(column)[problem.test]
+            return task_input.columns.numbers(column)[task_input.test]
         except InputError:
             if as_numbers:
                 raise
-    return problem.columns.names(column).take(problem.test)
+    return task_input.columns.names(column).take(task_input.test)
 
 
 def _look_like_numbers(text: pa.Array) -> bool:

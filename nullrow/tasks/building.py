@@ -1,8 +1,8 @@
 """Runs the builders in `datasets_scripts/`, and caches each config by the content of its sources.
 
 A builder's folder holds `task.yaml`, `README.md` (the card's text) and `builder.py`, which defines
-`recipe(finder) -> Recipe` and `build(config, files) -> Built`. `files` is keyed by `Source.name`.
-One that can take a user's own files also defines their `ROLES`, and `build_own(given) -> Built`.
+`recipe(finder) -> Recipe` and `build(config, files) -> BuiltConfig`. `files` is keyed by `Source.name`.
+One that can take a user's own files also defines their `ROLES`, and `build_own(given) -> BuiltConfig`.
 """
 
 import hashlib
@@ -18,15 +18,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow.bio.splits import TEST
 from nullrow.errors import InputError, listing, suggest
-from nullrow.files.tables import column_of
+from nullrow.io.tables import column_of
 from nullrow.paths import cache_folder, user_path
 from nullrow.plugins import load_script
 from nullrow.progress import tracked
-from nullrow.sequences.splits import TEST
 from nullrow.tasks.folders import SPEC_FILE, cached_task, read_spec, write_task
-from nullrow.tasks.sources import Finder, Source, SourceFile, files_ending
-from nullrow.tasks.spec import ConfigSpec, PairSpec, SourceRecord, Spec, StatedFinding, SuiteSpec, Task, choose_configs
+from nullrow.tasks.sources import Source, SourceFile, SourceFinder, files_ending
+from nullrow.tasks.spec import (
+    ConfigSpec,
+    PairSpec,
+    SourceRecord,
+    StatedFinding,
+    SuiteSpec,
+    Task,
+    TaskSpec,
+    choose_configs,
+)
 from nullrow.version import __version__
 
 _UNSTATED = {
@@ -50,7 +59,7 @@ class Recipe:
 
 
 @dataclass
-class Built:
+class BuiltConfig:
     columns: dict[str, Any]
     """As docs/formats.md names them. Without `split`, every row is a test item."""
     resampling_unit: str
@@ -81,7 +90,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return [f"{name}#{next(counters[name])}" if uses[name] > 1 else name for name in names]
 
 
-def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
+def built_in_task(plugin: Path, wanted: str | None, finder: SourceFinder) -> Task:
     spec, builder = read_spec(plugin / SPEC_FILE), load_script(plugin / "builder.py")
     recipe: Recipe = builder.recipe(finder)
     finder.known = {source for sources in recipe.configs.values() for source in sources}
@@ -126,7 +135,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: Finder) -> Task:
     )
 
 
-def _unused_files(task: str, recipe: Recipe, finder: Finder) -> Iterator[tuple[str, str]]:
+def _unused_files(task: str, recipe: Recipe, finder: SourceFinder) -> Iterator[tuple[str, str]]:
     """A user who names files for another config must not take the usual one's numbers for theirs."""
     for config, suffixes in recipe.own.items():
         ours = {file.path for source in finder.known if (file := finder.supplied(source))}
@@ -138,7 +147,7 @@ def _unused_files(task: str, recipe: Recipe, finder: Finder) -> Iterator[tuple[s
 
 def _code_hash(plugin: Path) -> str:
     """Any change to the code can change a task, even between two commits of one version."""
-    paths = [plugin / "builder.py", plugin / SPEC_FILE, *sorted(Path(__file__).parents[1].glob("*/*.py"))]
+    paths = [plugin / "builder.py", plugin / SPEC_FILE, *sorted(Path(__file__).parents[1].rglob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
@@ -147,7 +156,7 @@ def _record(file: SourceFile) -> SourceRecord:
     return SourceRecord(name=file.source.name, sha256=file.sha256, official=file.official, archive=archive)
 
 
-def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Task:
+def _as_task(spec: TaskSpec, name: str, built: BuiltConfig, files: list[SourceFile]) -> Task:
     config = ConfigSpec(
         primary_metric=built.primary_metric,
         pairs=built.pairs,
@@ -165,7 +174,7 @@ def _as_task(spec: Spec, name: str, built: Built, files: list[SourceFile]) -> Ta
 
 
 @dataclass
-class Given:
+class UserFiles:
     """What a user passed with `--with ROLE=VALUE`."""
 
     values: dict[str, list[str]]
@@ -195,7 +204,7 @@ def own_task(plugin: Path, inputs: Sequence[str], **about: Any) -> Task:
     spec, builder = read_spec(plugin / SPEC_FILE), load_script(plugin / "builder.py")
     if not hasattr(builder, "ROLES"):
         raise InputError(f"{spec.name} is built from its own sources only. Drop --with.")
-    given = Given({})
+    given = UserFiles({})
     for role, _, value in (text.partition("=") for text in inputs):
         if role not in builder.ROLES or not value:
             raise InputError(f"--with takes ROLE=VALUE, and {role!r} is none. {suggest(role, builder.ROLES)}")

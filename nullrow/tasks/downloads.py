@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from nullrow import web
+from nullrow.io import web
 from nullrow.progress import bar
 
 _BLOCK_BYTES = 1 << 16

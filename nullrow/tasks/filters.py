@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing, suggest
-from nullrow.files.cells import flags
-from nullrow.files.grids import fold
+from nullrow.io.cells import flags
+from nullrow.io.grids import fold
 from nullrow.tasks.breakdowns import column_values
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 _MOST_SUGGESTIONS = 200
 
@@ -45,11 +45,11 @@ class Filter:
     _matched: set[tuple[str, str]] = field(default_factory=set)
     _has_kept_any: bool = False
 
-    def keeps(self, problem: Problem) -> np.ndarray:
+    def keeps(self, task_input: TaskInput) -> np.ndarray:
         """A flag for each test row."""
-        kept = np.ones(len(problem.test), bool)
+        kept = np.ones(len(task_input.test), bool)
         for column, values in self.wanted.items():
-            cells = column_values(problem, column)
+            cells = column_values(task_input, column)
             matches = {value: _equal(cells, value) for value in values}
             self._matched |= {(column, value) for value, rows in matches.items() if rows.any()}
             distinct = pc.unique(pa.array(cells, from_pandas=True)).drop_null()[:_MOST_SUGGESTIONS]

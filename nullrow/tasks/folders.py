@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import yaml
 
-from nullrow.analysis.study import Record, text_array
+from nullrow.bio.splits import SPLITS, TEST
+from nullrow.core.study import Record, text_array
 from nullrow.errors import InputError, first_line
-from nullrow.files.documents import parse_document
-from nullrow.files.reading import file_sha256, read_text
-from nullrow.files.tables import are_distinct, read_table
-from nullrow.files.writing import atomic_folder
-from nullrow.sequences.splits import SPLITS, TEST
-from nullrow.tasks.spec import FORMAT, JUDGED, ConfigSpec, Spec, Task, choose_configs, label_columns
+from nullrow.io.documents import parse_document
+from nullrow.io.reading import file_sha256, read_text
+from nullrow.io.tables import are_distinct, read_table
+from nullrow.io.writing import atomic_folder
+from nullrow.tasks.spec import FORMAT, JUDGED, ConfigSpec, Task, TaskSpec, choose_configs, label_columns
 
 SPEC_FILE = "task.yaml"
 GENES: Final = "genes"
@@ -39,7 +39,7 @@ def data_file(config: str, split: str) -> str:
     return f"data/{config}/{split}.parquet"
 
 
-def write_task(task: Task, folder: Path, card_text: str) -> Spec:
+def write_task(task: Task, folder: Path, card_text: str) -> TaskSpec:
     """The folder must be absent or empty. Returns the spec as stored."""
     with atomic_folder(folder) as scratch:
         configs = {name: _write_config(task, name, scratch) for name in task.spec.configs}
@@ -51,7 +51,7 @@ def write_task(task: Task, folder: Path, card_text: str) -> Spec:
     return spec
 
 
-def write_description(spec: Spec, folder: Path, card_text: str, tables: Sequence[Record] = ()) -> None:
+def write_description(spec: TaskSpec, folder: Path, card_text: str, tables: Sequence[Record] = ()) -> None:
     """`tables` are further configs for `load_dataset`."""
     (folder / SPEC_FILE).write_text(_yaml(spec.model_dump(exclude_none=True)), "utf-8")
     (folder / "README.md").write_text(_card(spec, card_text, tables), "utf-8")
@@ -86,7 +86,7 @@ def _yaml(content: object) -> str:
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _card(spec: Spec, text: str, tables: Sequence[Record]) -> str:
+def _card(spec: TaskSpec, text: str, tables: Sequence[Record]) -> str:
     # `datasets` allows no slash in a config's name.
     configs = [
         {
@@ -110,8 +110,8 @@ def _card(spec: Spec, text: str, tables: Sequence[Record]) -> str:
     return f"---\n{_yaml(header)}---\n\n{text.strip()}\n\n{_CONTENTS}\n\n{table}\n\n{terms}\n"
 
 
-def read_spec(path: Path) -> Spec:
-    return parse_document(read_text(path), Spec, str(path), newest_format=FORMAT)
+def read_spec(path: Path) -> TaskSpec:
+    return parse_document(read_text(path), TaskSpec, str(path), newest_format=FORMAT)
 
 
 def _changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
@@ -123,7 +123,7 @@ def _changed_files(folder: Path, name: str, config: ConfigSpec) -> list[str]:
     return [data_file(name, split) for split in (*SPLITS, GENES) if digest(split) != stored.get(split)]
 
 
-def chosen_spec(folder: Path, wanted: str | None) -> Spec:
+def chosen_spec(folder: Path, wanted: str | None) -> TaskSpec:
     """A folder's spec, with only the wanted configs."""
     if not (folder / SPEC_FILE).is_file():
         raise InputError(f"{folder} has no {SPEC_FILE}, so it is not a task. Make one with `nullrow build`.")
@@ -134,7 +134,7 @@ def chosen_spec(folder: Path, wanted: str | None) -> Spec:
     return spec.model_copy(update={"configs": {name: spec.configs[name] for name in chosen}})
 
 
-def read_task(folder: Path, spec: Spec) -> Task:
+def read_task(folder: Path, spec: TaskSpec) -> Task:
     configs = dict(spec.configs)
     for name, config in spec.configs.items():
         for split in config.rows:
@@ -185,7 +185,7 @@ def _read_config(folder: Path, name: str) -> pa.Table:
         ) from error
 
 
-def check_rows(table: pa.Table, spec: Spec, config: str, name: str) -> None:
+def check_rows(table: pa.Table, spec: TaskSpec, config: str, name: str) -> None:
     """What every later step relies on."""
     needed = [*_NEEDED[spec.kind]]
     if layout := spec.configs[config].pairs:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nullrow.bio import splits
 from nullrow.errors import InputError, listing
-from nullrow.files.cells import flags, is_missing
-from nullrow.files.grids import fold
-from nullrow.sequences import splits
+from nullrow.io.cells import flags, is_missing
+from nullrow.io.grids import fold
 from nullrow.stats.groups import components
 
 GroupKeys = Literal["auto", "shared", "separate"]

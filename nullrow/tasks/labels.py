@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.study import metric_named
+from nullrow.core.study import metric_named
 from nullrow.errors import InputError, listing, suggest
-from nullrow.files.cells import flags, in_one_form, is_missing
-from nullrow.files.tables import Table
+from nullrow.io.cells import flags, in_one_form, is_missing
+from nullrow.io.tables import Table
 
 LabelRule = str | Sequence[str]
 """A threshold like `>=0.8`, or classes like `A,B`; or several such rules, of which a label must meet one."""

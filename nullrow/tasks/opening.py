@@ -4,21 +4,21 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from nullrow import hub
 from nullrow.errors import InputError, listing, suggest
+from nullrow.io import hub
 from nullrow.paths import is_file, is_folder, user_path
 from nullrow.plugins import plugin_folders
 from nullrow.tasks.building import built_in_task
 from nullrow.tasks.folders import SPEC_FILE, chosen_spec, data_file, read_spec, read_task
-from nullrow.tasks.sources import Finder
-from nullrow.tasks.spec import Spec, Task
+from nullrow.tasks.sources import SourceFinder
+from nullrow.tasks.spec import Task, TaskSpec
 
 
 def built_in_folders() -> dict[str, Path]:
     return plugin_folders("datasets_scripts")
 
 
-def built_in_specs() -> list[Spec]:
+def built_in_specs() -> list[TaskSpec]:
     return [read_spec(folder / SPEC_FILE) for folder in built_in_folders().values()]
 
 
@@ -31,7 +31,7 @@ def open_task(task: str | os.PathLike[str], sources: Sequence[Path] = (), *, wit
     name, config = name_and_config(os.fspath(task))
     built_in = built_in_folders()
     if name in built_in and isinstance(task, str):
-        return built_in_task(built_in[name], config, Finder(sources, with_sequences=with_sequences))
+        return built_in_task(built_in[name], config, SourceFinder(sources, with_sequences=with_sequences))
     if is_folder(name):
         return _joined(user_path(name), config, sources, with_sequences)
     if is_file(name):
@@ -63,7 +63,7 @@ def _joined(folder: Path, wanted: str | None, sources: Sequence[Path], with_sequ
             f"This task must be joined by the builder of {spec.name}, version {spec.version}, which this nullrow "
             "lacks. Install the nullrow that published it."
         )
-    task = built_in_task(plugin, ",".join(spec.configs), Finder(sources, with_sequences=with_sequences))
+    task = built_in_task(plugin, ",".join(spec.configs), SourceFinder(sources, with_sequences=with_sequences))
     for name, built in task.spec.configs.items():
         used = {source.name: source.sha256 for source in built.sources}
         if other := [each.name for each in spec.configs[name].sources if used.get(each.name) != each.sha256]:

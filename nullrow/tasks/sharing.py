@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from nullrow.analysis.study import Record
+from nullrow.core.study import Record
 from nullrow.tasks.opening import built_in_specs
-from nullrow.tasks.spec import Spec
+from nullrow.tasks.spec import TaskSpec
 
 
 def _withheld(sources: Iterable[str], kinds: tuple[str, ...]) -> str | None:
@@ -14,7 +14,7 @@ def _withheld(sources: Iterable[str], kinds: tuple[str, ...]) -> str | None:
     return next((f"it holds {credit.what} from {name} (licence: {credit.licence})" for name, credit in found), None)
 
 
-def why_config_is_withheld(spec: Spec, name: str) -> str | None:
+def why_config_is_withheld(spec: TaskSpec, name: str) -> str | None:
     config = spec.configs[name]
     if reason := _withheld((source.name for source in config.sources), ("labels", "sequences")):
         return reason

@@ -6,48 +6,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.study import Shortcut
+from nullrow.bio import letters
+from nullrow.bio.variants import is_unit_of_mutations
+from nullrow.core.study import Shortcut
 from nullrow.errors import InputError
-from nullrow.sequences import letters
-from nullrow.sequences.variants import is_unit_of_mutations
 from nullrow.tasks.breakdowns import Breakdown
-from nullrow.tasks.problem import Problem
+from nullrow.tasks.task_input import TaskInput
 
 _TITLES = {"mutations": "number of mutations", "gc": "GC share"}
 _LARGE_LEVEL, _SHARE_IN_LARGE_LEVELS = 5, 0.8
 _ITEMS_A_BAND, _MOST_BANDS = 25, 50
 
 
-def shortcuts_for(problem: Problem, hold: Sequence[str]) -> dict[str, Shortcut]:
+def shortcuts_for(task_input: TaskInput, hold: Sequence[str]) -> dict[str, Shortcut]:
     """For the test rows: the columns that the task or the user holds, then those that are always reported."""
-    spec, rows = problem.spec, problem.test
-    groups = spec.group_columns or (["group"] if problem.has("group") else [])
+    spec, rows = task_input.spec, task_input.test
+    groups = spec.group_columns or (["group"] if task_input.has("group") else [])
     required = {each.column: each for each in map(Breakdown.parse, (*spec.hold, *hold))}
     found = {}
     for name, asked in required.items():
-        column = problem.columns.find(name) or name
+        column = task_input.columns.find(name) or name
         if spec.kind == "pairs" and column == "position":
             raise InputError("Gene pairs always hold position fixed. To let that decide, pass --primary auroc_within.")
         if column in groups and not asked.edges:
-            found[column] = _of_groups(problem, column, is_required=True)
+            found[column] = _of_groups(task_input, column, is_required=True)
         else:
-            found[column] = _of_values(column, asked.values(problem), asked.edges, is_required=True)
+            found[column] = _of_values(column, asked.values(task_input), asked.edges, is_required=True)
     for column in groups:
         if column not in found:
-            found[column] = _of_groups(problem, column, is_required=False)
-    if problem.variants is not None and "mutations" not in found:
-        found["mutations"] = _of_values("mutations", problem.variants.counts[rows].astype(float))
-    if problem.has("sequence") and "length" not in found:
-        found["length"] = _of_values("length", letters.lengths(problem.text("sequence").take(rows)).astype(float))
+            found[column] = _of_groups(task_input, column, is_required=False)
+    if task_input.variants is not None and "mutations" not in found:
+        found["mutations"] = _of_values("mutations", task_input.variants.counts[rows].astype(float))
+    if task_input.has("sequence") and "length" not in found:
+        found["length"] = _of_values("length", letters.lengths(task_input.text("sequence").take(rows)).astype(float))
     return found
 
 
-def _of_groups(problem: Problem, column: str, *, is_required: bool) -> Shortcut:
+def _of_groups(task_input: TaskInput, column: str, *, is_required: bool) -> Shortcut:
     """A group's key is a name, even where it looks like a number."""
-    unit = problem.spec.configs[problem.name].resampling_unit
+    unit = task_input.spec.configs[task_input.name].resampling_unit
     is_the_unit = column == "group" and unit != "item" and not is_unit_of_mutations(unit)
-    names = problem.groups if column == "group" else problem.columns.names(column)
-    levels = _codes(names.take(problem.test))
+    names = task_input.groups if column == "group" else task_input.columns.names(column)
+    levels = _codes(names.take(task_input.test))
     return Shortcut(unit if is_the_unit else column, levels, is_required)
 
 

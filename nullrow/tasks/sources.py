@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from nullrow import hub, web
 from nullrow.errors import InputError, listing
-from nullrow.files.reading import content_sha256, file_sha256, read_content, without_compression
-from nullrow.files.tables import Table, parse_table
-from nullrow.files.writing import staging
+from nullrow.io import hub, web
+from nullrow.io.reading import content_sha256, file_sha256, read_content, without_compression
+from nullrow.io.tables import Table, parse_table
+from nullrow.io.writing import staging
 from nullrow.paths import cache_folder
 from nullrow.progress import note
 from nullrow.tasks.downloads import fetch_url, fetch_wheel
@@ -68,7 +68,7 @@ def _common_tail(path: Path, name: str) -> int:
     return len(os.path.commonprefix([ours[::-1], theirs[::-1]]))
 
 
-class Finder:
+class SourceFinder:
     def __init__(self, places: Sequence[Path] = (), *, with_sequences: bool = True) -> None:
         self.places = list(places)
         self.with_sequences = with_sequences

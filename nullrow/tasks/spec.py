@@ -8,11 +8,11 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import Field, StringConstraints, model_validator
 
-from nullrow.analysis.study import DEFAULT_CAPACITY, metric_named
+from nullrow.bio.letters import Molecule
+from nullrow.bio.splits import Split
+from nullrow.core.study import DEFAULT_CAPACITY, metric_named
 from nullrow.errors import InputError, suggest
-from nullrow.files.documents import Strict
-from nullrow.sequences.letters import Molecule
-from nullrow.sequences.splits import Split
+from nullrow.io.documents import StrictDocument
 
 FORMAT = 1
 JUDGED = {"structures": "structure", "families": "aligned"}
@@ -20,7 +20,7 @@ JUDGED = {"structures": "structure", "families": "aligned"}
 ConfigName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$")]
 
 
-class SourceRecord(Strict):
+class SourceRecord(StrictDocument):
     name: str
     sha256: str
     official: bool = False
@@ -28,12 +28,12 @@ class SourceRecord(Strict):
     """The file that it was read from, whose hash this then is."""
 
 
-class ViewSpec(Strict):
+class ViewSpec(StrictDocument):
     label: str = Field(default="label", pattern=r"^label(_\w+)?$")
     where: dict[str, bool | str] = Field(default_factory=dict)
 
 
-class PairSpec(Strict):
+class PairSpec(StrictDocument):
     """Which columns of a config of pairs are which."""
 
     design: Literal["adjacent", "pair", "distance"]
@@ -54,14 +54,14 @@ class PairSpec(Strict):
     """How to get sequences that are absent."""
 
 
-class StatedFinding(Strict):
+class StatedFinding(StrictDocument):
     """What a builder noticed in its source files, and every report of the task must say."""
 
     code: Literal["conflicting_labels"]
     message: str
 
 
-class ConfigSpec(Strict):
+class ConfigSpec(StrictDocument):
     primary_metric: str | None = None
     """In place of the task's."""
     pairs: PairSpec | None = None
@@ -81,21 +81,21 @@ class ConfigSpec(Strict):
     """Of the parquet files as they were built."""
 
 
-class SuiteSpec(Strict):
-    """The fields of `nullrow.analysis.study.Suite`."""
+class SuiteSpec(StrictDocument):
+    """The fields of `nullrow.core.study.Suite`."""
 
     rule: str
     decimals: int | None = None
     strata: dict[str, list[str]]
 
 
-class PublishedSpec(Strict):
+class PublishedSpec(StrictDocument):
     repo: str
     licence: str
     restricted_licence: str
 
 
-class Credit(Strict):
+class Credit(StrictDocument):
     what: str
     licence: str
     citation: str
@@ -108,7 +108,7 @@ class Credit(Strict):
         return any(fnmatch(source.lower(), pattern.lower()) for pattern in self.files)
 
 
-class Spec(Strict):
+class TaskSpec(StrictDocument):
     format: Literal[1]
     name: str
     version: str
@@ -159,7 +159,7 @@ class Spec(Strict):
 
 @dataclass
 class Task:
-    spec: Spec
+    spec: TaskSpec
     """Its `configs` are the chosen ones."""
     load: Callable[[str], pa.Table]
     """A config's rows, with the column `split`. One config is in memory at a time."""
@@ -176,7 +176,7 @@ class Task:
         return all(config.official for config in self.spec.configs.values())
 
 
-def label_columns(table: pa.Table, spec: Spec) -> list[str]:
+def label_columns(table: pa.Table, spec: TaskSpec) -> list[str]:
     """Pairs have a column for each view's labels."""
     if spec.kind in JUDGED:
         return [JUDGED[spec.kind]]

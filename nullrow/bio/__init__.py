@@ -1,0 +1,1 @@
+"""Sequences, variants, similarity, splits and genomes."""

@@ -1,0 +1,1 @@
+"""Reads a genome's annotation and translates its genes."""

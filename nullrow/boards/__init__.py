@@ -1,1 +1,0 @@
-"""Leaderboards: stored results, and the tables that are computed from their items."""

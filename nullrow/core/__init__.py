@@ -1,0 +1,1 @@
+"""The types that the whole package shares, and the form in which they are stored."""

@@ -1,0 +1,1 @@
+"""What is needed only for files that an earlier release stored."""

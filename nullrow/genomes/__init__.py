@@ -1,1 +1,0 @@
-"""Genes, pairs of genes and their labels, from the files that genome projects publish."""

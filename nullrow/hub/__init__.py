@@ -1,0 +1,1 @@
+"""What nullrow puts on the Hugging Face Hub."""

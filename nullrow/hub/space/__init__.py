@@ -1,0 +1,1 @@
+"""The work behind the Gradio Space: its checks, its queue and its workers."""

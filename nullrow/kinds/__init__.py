@@ -1,0 +1,1 @@
+"""Each kind of task, with all that is particular to it."""

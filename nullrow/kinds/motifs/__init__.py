@@ -1,0 +1,1 @@
+"""Tasks that ask a model for the conserved residues of a protein family."""

@@ -1,0 +1,1 @@
+"""Turns annotations and screens into labelled pairs, for the builders."""

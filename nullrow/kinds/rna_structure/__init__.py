@@ -1,0 +1,1 @@
+"""Tasks that ask whether a model knows which bases of an RNA pair."""

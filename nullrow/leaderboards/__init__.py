@@ -1,0 +1,1 @@
+"""Stored results, and the leaderboards that are computed from their items."""

@@ -1,1 +1,0 @@
-"""Families of aligned proteins: their conserved columns, and designs that should keep them."""

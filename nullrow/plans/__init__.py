@@ -1,1 +1,0 @@
-"""Plans: checks that are declared before a run, and judged by its report."""

@@ -1,1 +1,0 @@
-"""What users bring in place of a model: tables of scores, and embeddings."""

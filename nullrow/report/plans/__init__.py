@@ -1,0 +1,1 @@
+"""Plans: checks that a user declares before a run."""

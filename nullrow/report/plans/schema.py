@@ -1,0 +1,96 @@
+"""The plan file. `docs/plan.schema.json` is made from these classes."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nullrow.analysis.findings import CODES
+from nullrow.core.study import Record, metric_named
+from nullrow.errors import suggest
+from nullrow.io.documents import StrictDocument, parse_document
+from nullrow.io.reading import decoded, read_bytes
+from nullrow.tasks.breakdowns import Breakdown
+
+FORMAT = 1
+SOLE_MODEL = "model"
+MetricName = Annotated[str, AfterValidator(lambda name: metric_named(name).name)]
+
+
+class _Check(StrictDocument):
+    name: str = ""
+    scorer: str = Field(SOLE_MODEL, description="A scorer's name; `model` stands for the only model.")
+    metric: MetricName | None = Field(None, description="By default the primary one.")
+    view: str | None = Field(None, description="For pairs; by default the primary one.")
+    unit: str | None = Field(None, description="A part or a subgroup; by default the headline's.")
+    population: Literal["own", "common", "filled", "full"] | None = Field(
+        None, description="By default the headline's."
+    )
+
+
+class Comparison(_Check):
+    """Met where the whole paired interval favours `scorer` by more than the margin."""
+
+    against: str
+    margin: float = Field(0, description="A negative margin asks only that the scorer be no worse by that much.")
+
+
+class Rule(_Check):
+    """One condition."""
+
+    at_least: float | None = Field(None, description="The whole interval lies at or above this value.")
+    at_most: float | None = Field(None, description="The whole interval lies at or below this value.")
+    verdict: Literal["above_controls", "not_separated", "below_controls"] | None = None
+    coverage: float | None = Field(None, gt=0, le=1, description="At least this share of the items is scored.")
+    no_finding: str | None = Field(None, description="The report raises no finding with this code.")
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        place = {"scorer", "view", "unit"}
+        allowed = {
+            "at_least": {*place, "metric", "population"},
+            "at_most": {*place, "metric", "population"},
+            "verdict": place,
+            "coverage": place,
+            "no_finding": {"view"},
+        }
+        given = [name for name in allowed if getattr(self, name) is not None]
+        if len(given) != 1:
+            raise ValueError(f"a rule needs exactly one of {', '.join(allowed)}")
+        if idle := self.model_fields_set - {"name", *given, *allowed[given[0]]}:
+            raise ValueError(f"{min(idle)} has no meaning beside {given[0]}")
+        if self.no_finding is not None and self.no_finding not in CODES:
+            raise ValueError(f"there is no finding {self.no_finding!r}. {suggest(self.no_finding, CODES)}")
+        return self
+
+
+class Plan(StrictDocument):
+    """Checks that are declared before a nullrow run."""
+
+    manual: ClassVar[str] = "docs/plans.md"
+    format: Literal[1] = 1
+    title: str = ""
+    comparisons: list[Comparison] = Field(default_factory=list)
+    breakdowns: list[str] = Field(default_factory=list, description="As for --by: COLUMN, or COLUMN:EDGE,EDGE.")
+    rules: list[Rule] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_checks(self) -> Self:
+        if not (self.comparisons or self.breakdowns or self.rules):
+            raise ValueError("a plan needs at least one of comparisons, breakdowns and rules")
+        columns = [Breakdown.parse(text).column for text in self.breakdowns]
+        if len(set(columns)) < len(columns):
+            raise ValueError("a column can be broken down in one way only")
+        return self
+
+
+def parse_plan(text: str, name: str) -> Plan:
+    return parse_document(text, Plan, name, newest_format=FORMAT)
+
+
+def read_plan(path: Path) -> tuple[Record, Plan]:
+    """The plan's entry in a receipt, and the plan."""
+    content = read_bytes(path)
+    text = decoded(content, str(path))
+    return {"name": path.name, "sha256": hashlib.sha256(content).hexdigest(), "text": text}, parse_plan(text, str(path))

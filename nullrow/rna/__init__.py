@@ -1,1 +1,0 @@
-"""RNA secondary structure: its notations, and whether embeddings encode it."""

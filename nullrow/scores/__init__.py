@@ -1,0 +1,1 @@
+"""Sources of scores that need no model: users' files and published scores."""

@@ -1,1 +1,0 @@
-"""Sequences, their variants and their likeness. No labels here."""

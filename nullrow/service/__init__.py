@@ -1,1 +1,0 @@
-"""What the Space does, apart from its page: checking strangers' models, running them and keeping the results."""
