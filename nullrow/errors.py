@@ -29,6 +29,17 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(texts[:limit]) + more
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write a count with its noun, in the singular or the plural.
+
+    >>> counted(1, "row"), counted(1200, "row"), counted(2, "family", "families")
+    ('1 row', '1,200 rows', '2 families')
+    """
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them.
 

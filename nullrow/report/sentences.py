@@ -9,7 +9,7 @@ from nullrow.analysis.formatting import written
 from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
-from nullrow.errors import listing
+from nullrow.errors import counted, listing
 from nullrow.kinds.rna_structure import sections
 from nullrow.report.tables import cell, metric_title, placebo_rows
 from nullrow.stats.metrics import METRICS
@@ -101,20 +101,18 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     sizes: dict[str, list[str]] = defaultdict(list)
     for metric in metrics:
         sizes[results.population(metric)].append(metric_title(results, metric))
-    counted = []
+    populations = []
     for population, titles in sizes.items():
         row = next(filter(None, (results.row(name, results.primary, unit, population) for name in results.scorers)))
         which = f" for {', '.join(titles)}" if len(sizes) > 1 else ""
-        counted.append(f"{population} ({row['n']:,} items){which}")
+        populations.append(f"{population} ({row['n']:,} items){which}")
     lower = " Lower MSE is better." if any(METRICS[metric].is_error for metric in metrics) else ""
     lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
     if "auroc_within" in metrics:
         lower = f" {POSITION}"
     if has_own_items(results):
         lower += " Each verdict and its placebos use that model's own items, so their numbers can differ from these."
-    return (
-        f"Population: {'; '.join(counted)}. {resampling(results, unit)} {ties(results)}{lower}{placebos(results, unit)}"
-    )
+    return f"Population: {'; '.join(populations)}. {resampling(results, unit)} {ties(results)}{lower}{placebos(results, unit)}"
 
 
 def has_own_items(results: Results) -> bool:
@@ -287,7 +285,7 @@ def notes(results: Results) -> list[str]:
     return [
         *suite(results),
         *data["task"]["notes"],
-        *([f"{unlabelled:,} items have no label, and are not counted."] if unlabelled else []),
+        *([f"Left out for lack of a label: {counted(unlabelled, 'item')}."] if unlabelled else []),
         *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
         *_untested(results),
         *misses(results, [results.primary]),
