@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.simulations import N_ITEMS, SIMULATIONS, Design
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
-from nullrow.analysis.measuring import canonical, measure
+from nullrow.analysis.measuring import in_key_order, measure
 from nullrow.analysis.populations import populations_of
 from nullrow.analysis.verdicts import Evidence
 from nullrow.core.study import ABOVE, Study
@@ -29,7 +29,7 @@ _DISCOUNTS = (1 / np.log2(np.arange(N_ITEMS) + 2)).sum()
 
 
 def panel_of(study: Study) -> SliceEstimates:
-    return measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
+    return measure(*in_key_order(study.parts[0]), study, populations_of(study), threads=1)
 
 
 class Coverage(NamedTuple):
@@ -46,10 +46,10 @@ def coverage(design: Design, runs: int, n_resamples: int = 1000) -> Coverage:
     truth, outcomes, of_ndcg, of_auroc = panel_of(pooled), defaultdict(list), [], []
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
         draw = design.draw(seed)
-        panel = panel_of(design.study([draw], "ab", seed, n_resamples))
+        estimates = panel_of(design.study([draw], "ab", seed, n_resamples))
         for metric in map(METRICS.__getitem__, pooled.settings.metrics):
-            keys = [EstimateKey(name, metric.name, panel.headline_population(metric)) for name in "ab"]
-            (a, b), (true_a, true_b) = ([each.entries[key].estimate for key in keys] for each in (panel, truth))
+            keys = [EstimateKey(name, metric.name, estimates.headline_population(metric)) for name in "ab"]
+            (a, b), (true_a, true_b) = ([each.entries[key].estimate for key in keys] for each in (estimates, truth))
             if metric.name == "auroc":
                 of_auroc.append([a.value, a.interval.high - a.interval.low if a.interval else np.inf])
             if metric.name == "ndcg" and not design.missing:

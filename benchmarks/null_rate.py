@@ -16,7 +16,7 @@ from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
 from nullrow.stats.samples import Ranking, Sample
 from nullrow.tasks.opening import open_task
-from nullrow.tasks.task_input import TaskInput
+from nullrow.tasks.task_input import load_config
 
 
 def clear_of_zero(
@@ -39,7 +39,7 @@ def position_effect_rate(
     task, rng = open_task(name, sources), np.random.default_rng(0)
     [config] = task.spec.configs
     table = task.load(config)
-    variants = TaskInput.of(config, task.spec, table, seed=0).substitutions
+    variants = load_config(task, config, seed=0).task_input.substitutions
     positions = np.full((len(variants), variants.counts.max()), NO_UNIT)
     positions[np.arange(positions.shape[1]) < variants.counts[:, None]] = variants.positions
     units = ResamplingUnits.of_items(len(positions)) if by_item else ResamplingUnits.of_groups(positions)

@@ -47,7 +47,10 @@ def jobs(shared: Path) -> dict[str, Callable[[], object]]:
 
     def on_task(name: str) -> Callable[[], object]:
         found = assay(name, shared)
-        scores = {"item_id": found.problem.text("item_id").take(found.problem.test), "score": found.skilled(rng, 0.5)}
+        scores = {
+            "item_id": found.task_input.text("item_id").take(found.task_input.test),
+            "score": found.skilled(rng, 0.5),
+        }
         return lambda: nullrow.score(BUILT_IN[name], scores, sources=shared / "data")
 
     def on_table(n_items: int, group: list[str]) -> Callable[[], object]:

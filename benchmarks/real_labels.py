@@ -12,17 +12,22 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 from scipy.stats import rankdata
 
-from nullrow.analysis.measuring import canonical, measure
+from nullrow.analysis.measuring import in_key_order, measure
 from nullrow.analysis.populations import populations_of
 from nullrow.analysis.verdict_sentences import verdict_records
 from nullrow.bio.splits import codes
-from nullrow.core.study import AnalysisSettings, Record, Scores, Study
-from nullrow.earlier_releases import rules
+from nullrow.controls.universal import with_universal_controls
+from nullrow.core.options import StudyOptions
+from nullrow.core.scores import Scores
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import Record, Study
+from nullrow.earlier_releases.rules import EarlierRules, with_earlier_safeguards
 from nullrow.io.tables import read_table
-from nullrow.kinds.ranking import Assembly, StudyOptions, task_items, with_universal_controls
+from nullrow.kinds.base import kind_of
+from nullrow.tasks.items import labelled_items
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.spec import Task
-from nullrow.tasks.task_input import TaskInput
+from nullrow.tasks.task_input import load_config
 from nullrow.tasks.user_tables import ColumnRoles, read_rows
 
 PROTEINGYM = {
@@ -51,28 +56,29 @@ class Assay:
 
     def __post_init__(self) -> None:
         [name] = self.task.spec.configs
-        self.problem = TaskInput.of(name, self.task.spec, self.task.load(name), seed=0)
-        assembly = Assembly(self.task, StudyOptions())
-        [study] = assembly.studies(lambda _: [])
+        self.task_input, self._label_columns = load_config(self.task, name, seed=0)
+        [study] = kind_of(self.task.spec).build_studies(self.task, [], StudyOptions()).studies
         part = study.parts[0]
         controls = [each for each in part.scorers if each.decides and not each.is_chance]
         self._part = replace(part, items=replace(part.items, breakdowns={}), scorers=controls)
         self._settings = replace(study.settings, metrics=[study.settings.primary_metric])
         self.labels = part.items.label
-        self.variants = None if self.problem.variants is None else self.problem.variants.take(self.problem.test)
+        self.variants = (
+            None if self.task_input.variants is None else self.task_input.variants.take(self.task_input.test)
+        )
 
     def judge(self, scores: Sequence[np.ndarray], seed: int, **settings: Any) -> list[Record]:
         """Each scorer's verdict, with `beats_placebos`, and `before`: its verdict under the rules of release 0.3."""
         study = self.study(scores, replace(self._settings, seed=seed, **settings))
-        panel = measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
-        passed = {name for name, placebos in panel.placebos.items() if placebos.side == 1}
-        verdicts = [each | {"beats_placebos": each["scorer"] in passed} for each in verdict_records(panel, study)]
-        study = replace(study, settings=replace(study.settings, edition=2))
+        estimates = measure(*in_key_order(study.parts[0]), study, populations_of(study), threads=1)
+        passed = {name for name, placebos in estimates.placebos.items() if placebos.side == 1}
+        verdicts = [each | {"beats_placebos": each["scorer"] in passed} for each in verdict_records(estimates, study)]
+        study = with_earlier_safeguards(replace(study, settings=replace(study.settings, edition=2)))
         if study.parts[0].sites:  # Release 0.3 resampled the task's own units there.
-            items = replace(study.parts[0].items, groups=task_items(self.problem).groups)
+            items = replace(study.parts[0].items, groups=labelled_items(self.task_input, self._label_columns).groups)
             study = replace(study, parts=[replace(study.parts[0], items=items)])
-            panel = measure(*canonical(study.parts[0]), study, populations_of(study), threads=1)
-        before = rules.verdicts(replace(panel, populations=populations_of(study)), study)
+            estimates = measure(*in_key_order(study.parts[0]), study, populations_of(study), threads=1)
+        before = EarlierRules().verdicts(replace(estimates, populations=populations_of(study)), study)
         return [ours | {"before": theirs["verdict"]} for ours, theirs in zip(verdicts, before, strict=True)]
 
     def study(self, scores: Sequence[np.ndarray], settings: AnalysisSettings) -> Study:
@@ -87,7 +93,7 @@ class Assay:
 
 
 def own_assay(table: pd.DataFrame, **layout: Any) -> Assay:
-    rows = read_rows(read_table(table), ColumnRoles("label", **layout), primary=None, capacity=None)
+    rows = read_rows(read_table(table), ColumnRoles(label="label", **layout), primary=None, capacity=None)
     return Assay(rows.as_task(by=(), primary=None, capacity=None, name="own"))
 
 
@@ -156,9 +162,9 @@ def _positions(width: int) -> Uninformed:
 
 
 def _groups(assay: Assay, rng: np.random.Generator) -> np.ndarray | None:
-    if not assay.problem.has("group"):
+    if not assay.task_input.has("group"):
         return None
-    group = codes(assay.problem.text("group").take(assay.problem.test))
+    group = codes(assay.task_input.text("group").take(assay.task_input.test))
     return rng.normal(size=group.max() + 1)[group]
 
 

@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import norm
 
-from nullrow.core.study import AnalysisSettings, Items, Part, Scores, Study, text_array
+from nullrow.controls.universal import with_universal_controls
+from nullrow.core.items import Items, text_array
+from nullrow.core.scores import Scores
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import Part, Study
 from nullrow.kinds.pairs import controls
 from nullrow.kinds.pairs.designs import DESIGNS
 from nullrow.kinds.pairs.studies import block_pairs
-from nullrow.kinds.ranking import with_universal_controls
 
 METRICS = ("auroc", "average_precision", "spearman", "ndcg", "precision_at_capacity", "mse")
 N_ITEMS, CAPACITY = 2000, 100

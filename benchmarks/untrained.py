@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_labels import Assay
+from nullrow.kinds.base import kind_of
 from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.loading import load_backend
-from nullrow.models.scoring import LanguageModel
+from nullrow.models.sources import ModelSource
 
 _LONGEST_FOR_ESM = 150
 
@@ -32,8 +33,9 @@ def untrained_scores(found: Assay, count: int, folder: Path) -> Iterator[np.ndar
         checkpoint = checkpoints.masked
     else:
         checkpoint = "facebook/esm2_t6_8M_UR50D"
-    model = LanguageModel(load_backend(checkpoint, ModelOptions(strategy)))
+    backend = load_backend(checkpoint, ModelOptions(strategy=strategy))
+    model = ModelSource("model", backend, kind_of(found.task.spec).scoring_method)
     for seed in range(count):
-        network = model.untrained(seed)
+        network = model.untrained("untrained", seed)
         assert network is not None
-        yield network.score(found.problem, "untrained").scores[found.problem.test]
+        yield network.scores(found.task_input).scores[found.task_input.test]

@@ -17,7 +17,7 @@ from nullrow import InputError, Report
 from nullrow.hub.space import work
 from nullrow.hub.space.queue import SubmissionQueue, Update
 from nullrow.hub.space.settings import SpaceSettings
-from nullrow.leaderboards import exports, tables
+from nullrow.leaderboards import exports
 from nullrow.leaderboards.cache import LeaderboardCache
 from nullrow.leaderboards.results import Setting
 
@@ -151,7 +151,7 @@ def build(settings: SpaceSettings, gpu_call: Callable[..., Any] | None = None) -
             records = leaderboards.compare(first, second)
         except InputError as error:
             raise refusal(error) from None
-        return exports.sheets_html([tables.comparison_sheet(records)]), records
+        return exports.comparison_html(records), records
 
     def choices() -> list[Any]:
         return [gr.Dropdown(choices=leaderboards.names()) for _ in range(2)]

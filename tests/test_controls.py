@@ -12,7 +12,7 @@ import pytest
 import nullrow
 from benchmarks import pair_items
 from nullrow.controls import universal
-from nullrow.controls.named import CONTROLS
+from nullrow.controls.control import CONTROLS
 from nullrow.kinds.motifs import controls
 from nullrow.kinds.motifs import studies as motifs
 from nullrow.kinds.rna_structure import composition_control

@@ -5,9 +5,10 @@ import pytest
 import torch
 
 import nullrow
+from nullrow.kinds.rna_structure.scoring import distance_function
 from nullrow.models.checkpoint import ModelOptions
+from nullrow.models.language_model import LanguageModel
 from nullrow.models.loading import load_backend
-from nullrow.models.scoring import LanguageModel
 from nullrow.progress import share_bar
 from tests.helpers import AMFR, ESM, random_sequence, value
 from tests.test_adapters import HAIRPINS, PORTS, nucleotide_transformer, port
@@ -38,7 +39,7 @@ def test_a_family_gives_the_same_scores_and_distances(name, tmp_path):
         tokens = reader.wrapped(reader.read(sequence))[None]
         is_causal = backend.zero_shot_strategy == "causal"
         scores = backend.log_likelihoods(tokens, [(1, 60)]) if is_causal else backend.masked_logits(tokens, [0], [3])
-        found.append((scores, LanguageModel(backend).mutation_distances()(sequence, share_bar(""), 1)))
+        found.append((scores, distance_function(LanguageModel(backend))(sequence, share_bar(""), 1)))
     assert found[0][0] == pytest.approx(found[1][0], abs=1e-4)
     assert found[0][1] == pytest.approx(found[1][1], rel=1e-2, abs=1e-10)
 

@@ -120,7 +120,7 @@ from nullrow.cli import main
 from nullrow.models import transformers_backend
 from nullrow.models import output_cache
 
-output_cache.FLUSH_SECONDS, forward = 0, transformers_backend.Network.forward
+output_cache.FLUSH_SECONDS, forward = 0, transformers_backend.TransformersBackend.forward
 
 def counted(self, strategy, tokens, **wanted):
     with open(sys.argv[1] + os.environ["RANK"], "a") as log:
@@ -130,7 +130,7 @@ def counted(self, strategy, tokens, **wanted):
         log.write("x" * len(tokens))
     return forward(self, strategy, tokens, **wanted)
 
-transformers_backend.Network.forward = counted
+transformers_backend.TransformersBackend.forward = counted
 main(sys.argv[2:])
 """
 

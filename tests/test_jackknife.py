@@ -10,7 +10,7 @@ from scipy import stats
 
 import nullrow
 from nullrow.analysis.results import analyse
-from nullrow.core.study import Suite
+from nullrow.core.suite import Suite
 from nullrow.stats import jackknife, resampling
 from nullrow.stats.jackknife import Deletions
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits

@@ -9,7 +9,8 @@ from scipy import stats
 
 import nullrow
 from nullrow.analysis.results import analyse
-from nullrow.core.study import Part, Suite
+from nullrow.core.study import Part
+from nullrow.core.suite import Suite
 from nullrow.stats.between_parts import PartResamples
 from nullrow.stats.bootstrap import Estimate, simultaneous_intervals
 from tests.helpers import codes, one

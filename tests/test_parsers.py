@@ -23,7 +23,8 @@ from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.kinds.rna_structure.studies import chosen_rungs, families_of
 from nullrow.leaderboards.results import ResultMetadata
 from nullrow.report.plans.schema import read_plan
-from nullrow.scores.tables import read_predictions
+from nullrow.scores.formats import ReadOptions
+from nullrow.scores.tables import read_scores
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.folders import read_spec
 from nullrow.tasks.labels import read_labels
@@ -97,12 +98,12 @@ def of_regulondb(path):
 
 
 PARSERS = {
-    "scores.csv": ('item_id,score\n"a",0.5\nb,1e-3\nc,\n', lambda path: read_predictions(path, [], decimal=None)),
+    "scores.csv": ('item_id,score\n"a",0.5\nb,1e-3\nc,\n', lambda path: read_scores(path, ReadOptions())),
     "scores.jsonl": (
         '{"item_id": "a", "score": 1}\n{"item_id": "b", "score": null}\n',
-        lambda path: read_predictions(path, [], decimal=None),
+        lambda path: read_scores(path, ReadOptions()),
     ),
-    "scores.vcf": (VCF, lambda path: read_predictions(path, [], decimal=None)),
+    "scores.vcf": (VCF, lambda path: read_scores(path, ReadOptions())),
     "genes.gff": (GFF, lambda path: read_genome(path, "g").table(None)),
     "genes.csv": (
         "contig,locus_tag,start,end,strand\nc,a,1,90,+\nc,b,100,400,-\n",

@@ -9,7 +9,7 @@ from scipy import stats
 
 import nullrow
 from nullrow.analysis import results
-from nullrow.core.study import Suite
+from nullrow.core.suite import Suite
 from nullrow.stats import placebos
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.placebos import Placebos, draw_placebos, simultaneous_sides

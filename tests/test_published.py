@@ -7,7 +7,7 @@ import pytest
 import nullrow
 from benchmarks.null_rate import position_effect_rate
 from benchmarks.published import PROTEINGYM_NAMES, differences, published
-from nullrow.core.study import Suite
+from nullrow.core.suite import Suite
 from nullrow.tasks.opening import open_task
 from tests.helpers import AMFR, ESM, codes, one, row, value
 

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 import nullrow
-from nullrow.api.verify import _Comparison
+from nullrow.report.comparison import ReportComparison
 from tests.conftest import ROOT
 from tests.helpers import one
 
@@ -41,7 +41,7 @@ def test_a_task_folder_and_a_plan_give_the_same_numbers_again(stored):
     again = nullrow.score(stored / "tasks/scan", stored / "inputs/scan.csv", **options)
     # The last digit of a sum depends on the processor, so numbers are compared as `verify` compares them.
     for key in ("rows", "checks"):
-        assert list(_Comparison(same_release=True).differences(before[key], again[key], key)) == []
+        assert list(ReportComparison(same_release=True).differences(before[key], again[key], key)) == []
 
 
 def test_picks_are_the_same_again(stored):

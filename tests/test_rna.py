@@ -13,12 +13,13 @@ from scipy.stats import binom
 
 import nullrow
 from nullrow import InputError
-from nullrow.kinds.rna_structure.distances import cosine_distances
 from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.kinds.rna_structure.grades import chance_bound
 from nullrow.kinds.rna_structure.rungs import climb
+from nullrow.kinds.rna_structure.scoring import distance_function
 from nullrow.kinds.rna_structure.structures import RnaFamily, dot_bracket, impossible_pairs, partners_of
 from nullrow.kinds.rna_structure.studies import families_of, structure_controls
+from nullrow.models.letter_states import cosine_distances
 from nullrow.tasks.opening import open_task
 from tests.conftest import ROOT
 from tests.helpers import one
@@ -94,8 +95,8 @@ def test_the_statistics_and_nulls_match_brute_force(seed):
 @pytest.mark.parametrize("kind", ["sixmers", "byte_pairs"])
 def test_each_nucleotide_is_read_from_its_own_token(checkpoints, kind):
     from nullrow.models.checkpoint import ModelOptions
+    from nullrow.models.language_model import LanguageModel
     from nullrow.models.loading import load_backend
-    from nullrow.models.scoring import LanguageModel
     from nullrow.progress import share_bar
 
     folder, sequence = checkpoints.for_long_rna(kind), TWO_STEMS.sequence.replace("U", "T")
@@ -106,7 +107,7 @@ def test_each_nucleotide_is_read_from_its_own_token(checkpoints, kind):
         states = network(encoded["input_ids"]).last_hidden_state[0].detach().double().numpy()
         return [states[encoded.char_to_token(at)] for at in range(len(text))]
 
-    got = LanguageModel(load_backend(folder, ModelOptions())).mutation_distances()(sequence, share_bar(""), 1)
+    got = distance_function(LanguageModel(load_backend(folder, ModelOptions())))(sequence, share_bar(""), 1)
     for at in (0, 7, 20, 31):
         mutant = sequence[:at] + dict(zip("ACGT", "TGCA", strict=True))[sequence[at]] + sequence[at + 1 :]
         expected = list(map(cosine, by_offsets(sequence), by_offsets(mutant)))

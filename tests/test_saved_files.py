@@ -14,7 +14,8 @@ from nullrow.io.reading import decoded, read_text
 from nullrow.kinds.pairs.building import interactions
 from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.report.plans.schema import read_plan
-from nullrow.scores.tables import read_predictions
+from nullrow.scores.formats import ReadOptions
+from nullrow.scores.tables import read_scores
 from tests import test_parsers as sound
 
 VCF = sound.VCF.replace("#CHROM", '##INFO=<ID=SpliceAI,Description="Δ scores, é">\n#CHROM')
@@ -22,7 +23,7 @@ GFF = sound.GFF.replace("gene_biotype", "gene_synonym=x,y;Dbxref=UniProtKB:P1,Ge
 
 
 def calls(path):
-    return [(each.ids.to_pylist(), repr(each.scores)) for each in read_predictions(path, [], decimal=None)]
+    return [(each.ids.to_pylist(), repr(each.values)) for each in read_scores(path, ReadOptions())]
 
 
 def plain(found):

@@ -16,11 +16,10 @@ import pytest
 import nullrow
 from datasets_scripts.flip2.builder import PINS
 from nullrow import InputError
-from nullrow.controls.named import CONTROLS
+from nullrow.controls.control import CONTROLS
 from nullrow.kinds.pairs import controls
 from nullrow.tasks.opening import built_in_specs, open_task
 from nullrow.tasks.sources import Source, SourceFinder
-from nullrow.tasks.spec import JUDGED
 from tests.helpers import AMINO_ACIDS, loopback, mutated, random_sequence, scan_table, supervised_table
 
 CONTENT = b"a,b\n1,2\n"
@@ -114,7 +113,7 @@ def test_the_longest_suffix_wins_and_a_tie_is_refused(write, tmp_path):
 def test_every_task_is_described(cli, spec):
     assert spec.title and spec.size and spec.citation and spec.licence != "not stated"
     assert spec.controls
-    assert spec.kind in JUDGED or set(spec.controls) <= set(controls.NAMES if spec.kind == "pairs" else CONTROLS)
+    assert spec.columns.answer or set(spec.controls) <= set(controls.NAMES if spec.kind == "pairs" else CONTROLS.all())
     assert spec.name in cli("tasks").out
     card = cli("tasks", spec.name).out
     assert all(control in card for control in spec.controls)

@@ -13,9 +13,9 @@ from nullrow.io.grids import Grid
 from nullrow.io.tables import Table, stem
 from nullrow.kinds.pairs.building import elements
 from nullrow.kinds.pairs.controls import N_FOLDS
+from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
 from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import PairSpec, ViewSpec
 
 ROLES = ("pairs", "build", "bounds", "fasta")
 K562 = "EPCrisprBenchmark_combined_data.training_K562.GRCh38.tsv"
@@ -108,7 +108,9 @@ def _build(files: dict[str, SourceFile], build: str) -> BuiltConfig:
         probe_fold="fold",
         sequences_from=f"Add --from with a folder that holds your {build}.fa, or build with --with fasta=FILE.",
     )
-    return BuiltConfig(columns, "locus", notes, pairs=layout, redistributable=False if "fasta" in files else None)
+    return BuiltConfig(
+        columns, "locus", notes, settings={"pairs": layout}, redistributable=False if "fasta" in files else None
+    )
 
 
 def _pairs(table: Table, name: str) -> tuple[dict[str, Any], list[str]]:

@@ -12,10 +12,11 @@ from nullrow.kinds.pairs.building import interactions, operons
 from nullrow.kinds.pairs.building.interactions import Pair, Screen
 from nullrow.kinds.pairs.building.prokaryotes import ECOLI
 from nullrow.kinds.pairs.controls import hashed_folds, pair_keys
+from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
 from nullrow.stats.hashing import seed_sequence
 from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import PairSpec, StatedFinding, ViewSpec
+from nullrow.tasks.spec import StatedFinding
 
 ROLES = ("genes", "pairs", "fasta", "units", "expression", "evidence", "taxon")
 UPSTREAM = "https://raw.githubusercontent.com/skinnider/CFdb-analysis/a55a8572adc954a7786ccbcaedaa338369f048fc"
@@ -92,7 +93,9 @@ def _build(
     }
     genes = genome.table(about["fasta"].path if "fasta" in about else None)
     findings = [StatedFinding(code="conflicting_labels", message=each.conflict) for each in screens if each.conflict]
-    return BuiltConfig(columns, "gene block", [*notes, note], pairs=layout, genes=genes, findings=findings)
+    return BuiltConfig(
+        columns, "gene block", [*notes, note], settings={"pairs": layout}, genes=genes, findings=findings
+    )
 
 
 def _items(screen: Screen, genome: Genome, known: set[Pair]) -> tuple[dict[str, Any], str]:

@@ -8,7 +8,7 @@ import numpy as np
 from nullrow.bio import splits
 from nullrow.bio.letters import AMINO_ACIDS, guess_molecule
 from nullrow.bio.similarity import Collection
-from nullrow.core.study import text_array
+from nullrow.core.items import text_array
 from nullrow.errors import InputError, listing
 from nullrow.io.alignments import Alignment, read_alignments
 from nullrow.io.reading import read_text

@@ -11,9 +11,9 @@ from nullrow.io.tables import stem
 from nullrow.kinds.pairs.building import operons
 from nullrow.kinds.pairs.building.prokaryotes import ECOLI, nanopore
 from nullrow.kinds.pairs.controls import N_FOLDS
+from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
 from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import PairSpec, ViewSpec
 
 ROLES = ("genes", "units", "expression", "fasta")
 GENOMES = {
@@ -73,7 +73,7 @@ def _build(genomes: dict[str, dict[str, SourceFile]]) -> BuiltConfig:
         dict(zip(table.column_names, table.columns, strict=True)),
         "gene block",
         notes,
-        pairs=layout,
+        settings={"pairs": layout},
         genes=pa.concat_tables(genes),
     )
 

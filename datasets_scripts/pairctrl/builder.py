@@ -12,9 +12,9 @@ from nullrow.errors import InputError
 from nullrow.io.tables import Table
 from nullrow.kinds.pairs.building import elements, regulondb
 from nullrow.kinds.pairs.building.relatedness import read_relatedness
+from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
 from nullrow.tasks.building import BuiltConfig, Recipe
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import PairSpec, ViewSpec
 
 REPO = "tstomar/pairctrl"
 CONTIGS, RELATEDNESS = "contigs.parquet", "relatedness.tsv"
@@ -122,7 +122,7 @@ def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
         columns,
         "locus" if layout.design == "distance" else "gene block",
         notes,
-        pairs=layout.model_copy(update=changes),
+        settings={"pairs": layout.model_copy(update=changes)},
         primary_metric="gain" if layout.design == "adjacent" else "auroc",
         genes=genes,
     )

@@ -5,4 +5,4 @@ import nullrow.modules
 class PairAuroc(nullrow.modules.Module):
     """AUROC for pairs of genes, beside a model of position alone and with position held fixed."""
 
-    metrics = nullrow.kinds.pairs.controls.METRICS
+    metrics = nullrow.kinds.pairs.controls.PAIR_METRICS

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nullrow.core.study import AnalysisSettings, Part, Scores
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Study
 from nullrow.stats.bootstrap import Estimate, estimate
 from nullrow.stats.hashing import uniform
 from nullrow.stats.jackknife import draws_for
@@ -14,8 +15,9 @@ from nullrow.stats.samples import FilledRanking, Ranking, Sample
 class Batch:
     """Samples, rankings and estimates are each made once, however many populations or subgroups share them."""
 
-    def __init__(self, part: Part, source_row: np.ndarray, settings: AnalysisSettings, units: ResamplingUnits) -> None:
-        self.part, self.units, self._source_row, self._settings = part, units, source_row, settings
+    def __init__(self, part: Part, source_row: np.ndarray, study: Study, units: ResamplingUnits) -> None:
+        self.part, self.units, self._source_row, self._settings = part, units, source_row, study.settings
+        self._is_widened = study.safeguards.widening
         self._row_zero = next((scorer for scorer in part.scorers if scorer.is_row_zero), None)
         self._fallback = next(scorer.scores[0] for scorer in part.scorers if scorer.is_chance)
         self._samples: dict[bytes, Sample] = {}
@@ -69,7 +71,7 @@ class Batch:
             self.units, n_resamples=settings.n_resamples, seed=settings.seed, stream=stream, threads=threads
         )
         requests = [(metric, ranking) for (_, ranking), (metric, _) in self._requests.items()]
-        found = estimate(requests, draws, widened=settings.is_calibrated)
+        found = estimate(requests, draws, widened=self._is_widened)
         for (_, waiting), result in zip(self._requests.values(), found, strict=True):
             vars(waiting).update(vars(result))
         # Rankings and samples refer to each other, so they would hold their memory until the collector came by.

@@ -6,7 +6,8 @@ import numpy as np
 
 from nullrow.analysis.estimates import SliceEstimates
 from nullrow.analysis.populations import all_items_population
-from nullrow.core.study import Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Interval, side_of, simultaneous_intervals
 from nullrow.stats.metrics import Metric
 
@@ -42,7 +43,7 @@ def adjusted_against_controls(
     A single model needs none. It must beat every control, so more controls give it no more chances.
     """
     models = study.models
-    if len(models) < 2 or not study.settings.is_current:
+    if len(models) < 2 or not study.safeguards.adjusted_comparisons:
         return {}
     against = [(model, each) for model in models for each in study.scorers if _is_rival(each, model, metric, estimates)]
     return _family(estimates, against, metric, population)
@@ -52,7 +53,7 @@ def adjusted_among_models(
     estimates: SliceEstimates, study: Study, metric: Metric, population: str
 ) -> dict[tuple[str, str], Interval | None]:
     """The same for the family of all pairs of models."""
-    pairs = list(combinations(study.models, 2)) if study.settings.is_current else []
+    pairs = list(combinations(study.models, 2)) if study.safeguards.adjusted_comparisons else []
     return _family(estimates, pairs, metric, population)
 
 

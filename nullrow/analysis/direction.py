@@ -1,7 +1,8 @@
 """Whether a model's scores run the wrong way, with its low scores at the high labels."""
 
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
-from nullrow.core.study import Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 
@@ -27,8 +28,8 @@ def reversed_estimate(estimates: SliceEstimates, model: Scores, study: Study) ->
     if metric.outcome or metric.is_error or has_constant_scores(estimates, model, study):
         return None
     headline = estimates.headline_population(metric)
-    # Earlier releases looked at the headline's items, which the other models' gaps can change.
-    population = estimates.populations[0] if study.settings.is_current else headline
+    # The other models' gaps can change the headline's items, so the model's own are used.
+    population = estimates.populations[0] if study.safeguards.independent_models else headline
     estimate, chance = estimates.standing(model, metric, population), estimates.standing(study.chance, metric, headline)
     placebos = estimates.placebos.get(model.name) if metric is study.settings.deciding else None
     if estimate and chance and (estimate - chance).side == -1 and (placebos is None or placebos.side == -1):

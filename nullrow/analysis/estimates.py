@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nullrow.analysis.populations import headline_population
-from nullrow.core.study import Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Record, Study
 from nullrow.stats.bootstrap import Estimate, Interval, derive
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.placebos import Placebos

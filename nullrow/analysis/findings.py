@@ -12,38 +12,34 @@ from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.rankings import ranks_by_value
 from nullrow.analysis.shortcuts import held_columns, is_required
 from nullrow.analysis.verdict_sentences import explained_by
-from nullrow.core.study import WHOLE, Record, Scores, Study
+from nullrow.core.registry import KINDS
+from nullrow.core.scores import Scores
+from nullrow.core.study import WHOLE, Record, Study
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.metrics import METRICS, Metric
 
-CODES = (
+GRAVEST_CODES = (
     "leakage",
     "conflicting_labels",
     "similar_names",
     "explained_by_shortcut",
     "reversed_direction",
     "constant_scores",
-    "skewed_scores",
-    "control_below_chance",
-    "coarse_strata",
-    "population_reversal",
-    "subgroup_reversal",
-    "tie_at_cutoff",
-    "incomplete_coverage",
-    "control_near_ceiling",
-    "selection_overflow",
-    "concentrated_selection",
-    "few_groups",
-    "no_contrast",
 )
-"""The gravest first."""
+OTHER_CODES = ("population_reversal", "subgroup_reversal", "tie_at_cutoff", "incomplete_coverage")
+MINOR_CODES = ("control_near_ceiling", "selection_overflow", "concentrated_selection", "few_groups", "no_contrast")
 FEWEST_GROUPS = 20
 SMALLEST_SUBGROUP = 0.1
 
 
+def finding_codes() -> list[str]:
+    """Return the code of every finding that a report can have, the gravest first."""
+    of_kinds = [code for kind in KINDS.all().values() for code in kind.finding_codes]
+    return [*GRAVEST_CODES, *of_kinds, *OTHER_CODES, *MINOR_CODES]
+
+
 def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Record:
-    assert code in CODES
     return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
 
 
@@ -173,7 +169,7 @@ def _subgroup_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Reco
             comparable = second.is_chance or subgroup.entries[EstimateKey(second.name, metric.name, population)].varies
             if pooled and within and comparable:
                 leads.append((first, second, pooled, within))
-        if study.settings.is_current:
+        if study.safeguards.adjusted_comparisons:
             intervals = simultaneous_intervals([within for *_, within in leads])
             leads = [
                 (first, second, pooled, within)

@@ -9,11 +9,11 @@ def number(value: float, *, like: float = 1, signed: bool = False) -> str:
     """Three decimals, or as many as suit the size of `like`.
 
     >>> number(-0.0001), number(1234.56, like=1234.56), number(0.5, signed=True)
-    ('-0.000', '1235', '+0.500')
+    ('0.000', '1235', '+0.500')
     """
     size = abs(like)
     style = ".3f" if size < 10 else ".2f" if size < 100 else ".1f" if size < 1000 else ".0f"
-    return format(value, ("+" if signed else "") + (style if 0.01 <= size < 1e7 or not size else ".2e"))
+    return format(value, ("+z" if signed else "z") + (style if 0.01 <= size < 1e7 or not size else ".2e"))
 
 
 def written(metric: Metric, values: Sequence[float], *, signed: bool = False) -> list[str]:

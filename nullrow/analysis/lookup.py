@@ -1,9 +1,13 @@
 """Finds records in a report's long form."""
 
 from functools import cached_property
+from typing import Any
 
 from nullrow.analysis.populations import POPULATIONS, headline_population
-from nullrow.core.study import EDITION, Record
+from nullrow.core.earlier_formats import study_description
+from nullrow.core.registry import KINDS
+from nullrow.core.settings import EDITION
+from nullrow.core.study import Record
 from nullrow.stats.metrics import METRICS
 
 LONG_FORM = ("rows", "differences", "placebos", "shortcuts")
@@ -17,6 +21,9 @@ class Results:
         self.view = view or self.views[0]
         long_form = {key: [each for each in report.get(key, ()) if each["view"] == self.view] for key in LONG_FORM}
         data = self.data = report | report["views"].get(self.view, {}) | long_form
+        data["study"] = study_description(data["study"], report)
+        self.kind: Any = KINDS.named(data["study"]["kind"])
+        """The task's `TaskKind`."""
         self.settings: Record = data["study"]["protocol"]
         self.primary: str = self.settings["primary_metric"]
         self.scorers: dict[str, Record] = {scorer["name"]: scorer for scorer in data["study"]["scorers"]}
@@ -35,7 +42,7 @@ class Results:
     @property
     def is_current(self) -> bool:
         """False for a stored report that an earlier release made by its own rules."""
-        return self.settings.get("edition", 1) >= EDITION
+        return self.settings["edition"] >= EDITION
 
     @property
     def is_adjusted(self) -> bool:
@@ -90,6 +97,13 @@ class Results:
 
     def placebos(self, scorer: str, unit: str) -> Record | None:
         return next((each for each in self.data["placebos"] if (each["scorer"], each["unit"]) == (scorer, unit)), None)
+
+    def own_control(self, model: str, control_type: str) -> str | None:
+        """Return the name of a model's own control of this type, such as its missingness, if it has one."""
+        for name, scorer in self.scorers.items():
+            if (scorer["control_for"], scorer["control_type"]) == (model, control_type):
+                return name
+        return None
 
     def why_not_run(self, name: str) -> str | None:
         return next((record["reason"] for record in self.data["not_run"] if record["name"] == name), None)

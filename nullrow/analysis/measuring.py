@@ -12,14 +12,16 @@ from nullrow.analysis.estimates import EstimateKey, MetricEstimate, SliceEstimat
 from nullrow.analysis.placebos import placebos_of
 from nullrow.analysis.populations import mask_scored_by, population_mask, scored_by
 from nullrow.analysis.shortcuts import drop_rough_intervals, request_shortcuts
-from nullrow.core.study import WHOLE, Items, Part, Record, Scores, Study
+from nullrow.core.items import Items
+from nullrow.core.scores import Scores
+from nullrow.core.study import WHOLE, Part, Record, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
 from nullrow.stats.samples import Ranking
 
 
-def canonical(part: Part) -> tuple[Part, np.ndarray]:
+def in_key_order(part: Part) -> tuple[Part, np.ndarray]:
     """The eligible items in an order that the file's order cannot change, and the rows that they came from."""
     rows = np.flatnonzero(part.items.eligible)
     rows = rows[np.argsort(part.items.keys[rows])]
@@ -31,7 +33,7 @@ def measure(
 ) -> SliceEstimates:
     """Estimate everything for one canonical part and its subgroups, from one set of draws."""
     settings, items, unit = study.settings, part.items, study.unit_of(part)
-    batch = Batch(part, source_row, settings, _units(part, jackknife=settings.edition > 1))
+    batch = Batch(part, source_row, study, _units(part, jackknife=study.safeguards.jackknife))
     estimates = _request_slice(batch, study, unit, np.ones(len(items), bool), populations)
     estimates.units, estimates.sites = batch.units, part.sites
     for column, levels in items.breakdowns.items():
@@ -40,7 +42,7 @@ def measure(
             name = f"{column}={levels.categories[code]}"
             place = name if unit == WHOLE else f"{unit}/{name}"
             estimates.subgroups[name] = _request_slice(batch, study, place, levels.codes == code, populations)
-    models = [model for model in part.models_and_combinations if model.decides and settings.is_current]
+    models = part.models if study.safeguards.placebos_and_shortcuts else []
     if len(populations) > 1:
         for model in models:
             mask = mask_scored_by(part, model)
@@ -51,7 +53,7 @@ def measure(
     batch.run(threads=threads)
     for each in estimates.with_subgroups():
         add_derived(each, study)
-        if settings.edition > 1:
+        if study.safeguards.chance_for_constant_controls:
             _add_chance(each, part)
     drop_rough_intervals(estimates)
     estimates.placebos = placebos_of(part, models, study, threads=threads)

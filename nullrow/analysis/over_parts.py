@@ -38,27 +38,37 @@ def with_scope(verdict: Record, by_part: Sequence[Record], mean: SliceEstimates,
     return verdict | {"scope": scope, "summary": f"{verdict['summary']} {scope}".strip()}
 
 
-def verdict_over_parts(verdicts: Sequence[Record]) -> Record:
-    """For parts that no rule averages: a verdict holds only if it holds on each."""
+def _agreed(verdicts: Sequence[Record], key: str) -> str:
+    outcomes = {record[key] for record in verdicts}
+    return outcomes.pop() if len(outcomes) == 1 else NOT_SEPARATED
 
-    def agreed(key: str) -> str:
-        outcomes = {record[key] for record in verdicts}
-        return outcomes.pop() if len(outcomes) == 1 else NOT_SEPARATED
 
-    model, counts = verdicts[0]["scorer"], Counter(record["verdict"] for record in verdicts)
-    record = {
-        "scorer": model,
-        "verdict": agreed("verdict"),
+def agreed_verdict(verdicts: Sequence[Record]) -> Record:
+    """Return one model's verdict over parts that no rule averages. It holds only if it holds on each part."""
+    counts = Counter(record["verdict"] for record in verdicts)
+    return {
+        "scorer": verdicts[0]["scorer"],
+        "verdict": _agreed(verdicts, "verdict"),
         "strongest_control": Counter(record["strongest_control"] for record in verdicts).most_common(1)[0][0],
         "unit": WHOLE,
         "reason": "; ".join(f"{name} on {count} of {len(verdicts)} parts" for name, count in counts.most_common()),
         "tested": all(record["tested"] for record in verdicts),
     }
-    if "adjusted" not in verdicts[0]:  # They follow the rules of an earlier release.
-        return record
+
+
+def verdict_over_parts(verdicts: Sequence[Record]) -> Record:
+    """Return the `agreed_verdict` with its sentences, its adjusted form, and what the shortcuts showed."""
+    record = agreed_verdict(verdicts)
+    adjusted = _agreed(verdicts, "adjusted")
     held = [each["beyond_shortcuts"] for each in verdicts if each["beyond_shortcuts"] is not None]
-    summary = f"Of {len(verdicts)} parts, {model} {_tally(verdicts)}. An overall verdict needs the same on each."
-    if agreed("adjusted") != record["verdict"]:
+    summary = (
+        f"Of {len(verdicts)} parts, {record['scorer']} {_tally(verdicts)}. An overall verdict needs the same on each."
+    )
+    if adjusted != record["verdict"]:
         summary += " It does not survive the adjustment for the number of models."
-    further = {"beyond_shortcuts": all(held) if held else None, "adjusted": agreed("adjusted"), "summary": summary}
-    return record | further | {"comparison": None}
+    return record | {
+        "beyond_shortcuts": all(held) if held else None,
+        "adjusted": adjusted,
+        "summary": summary,
+        "comparison": None,
+    }

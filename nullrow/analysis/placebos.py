@@ -6,7 +6,9 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.populations import mask_scored_by
 from nullrow.bio.variants import is_unit_of_mutations, split_mutations
-from nullrow.core.study import Items, Part, Scores, Study
+from nullrow.core.items import Items
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Study
 from nullrow.stats.placebos import Placebos, draw_placebos
 from nullrow.stats.samples import Ranking, Sample
 from nullrow.stats.scrambling import Membership, Mutations

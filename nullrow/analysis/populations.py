@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nullrow.core.study import Part, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Study
 from nullrow.stats.metrics import Metric
 
 POPULATIONS = ("own", "common", "filled", "full")
@@ -17,7 +18,7 @@ def populations_of(study: Study, *, for_leaderboard: bool = False) -> tuple[str,
     if complete or primary.is_count:
         return ("full",)
     # Where items are judged one by one, a skipped one is a miss, and has no score that could be drawn.
-    has_filled = study.settings.is_current and not primary.outcome
+    has_filled = study.safeguards.filled_population and not primary.outcome
     populations = tuple(name for name in POPULATIONS if has_filled or name != "filled")
     return ("own", all_items_population(primary, populations)) if for_leaderboard else populations
 
@@ -51,7 +52,7 @@ def verdict_populations(model: Scores, metric: Metric, populations: Sequence[str
 
 def population_mask(part: Part, scorer: Scores, population: str) -> np.ndarray | None:
     """Which items a scorer is measured on; None where it has no such population."""
-    models = [model for model in part.models_and_combinations if model.decides]
+    models = part.models
     if population in ("filled", "full"):
         return np.ones(len(part.items), bool)
     if population == "own":

@@ -6,7 +6,8 @@ import numpy as np
 
 from nullrow.analysis.comparisons import adjusted_among_models, separates
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
-from nullrow.core.study import Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Record, Study
 
 
 def ranking(estimates: SliceEstimates, study: Study) -> list[Record]:

@@ -9,7 +9,8 @@ from nullrow.analysis.comparisons import adjusted_against_controls, adjusted_amo
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.placebos import scrambled_patterns
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.core.study import Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Record, Study
 from nullrow.stats.bootstrap import Estimate, Interval
 from nullrow.stats.metrics import METRICS, Metric
 
@@ -97,7 +98,7 @@ def _compared(study: Study) -> Iterator[tuple[Scores, Scores]]:
     for first, second in combinations(study.scorers, 2):
         owners = {each.control_for or each.name for each in (first, second) if each.control_for or each.role == "model"}
         is_idle = first.is_missingness or second.is_missingness or (study.has_many_models and second.control_for)
-        if len(owners) > 1 and is_idle and study.settings.is_current:
+        if len(owners) > 1 and is_idle and study.safeguards.independent_models:
             continue
         if first.role == "model":
             yield first, second

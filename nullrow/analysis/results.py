@@ -1,136 +1,138 @@
 """The one path from a study to the results of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from nullrow.analysis import findings, records, supervision
 from nullrow.analysis.estimates import SliceEstimates, total_coverage
+from nullrow.analysis.extension import AnalysisExtension, ViewEstimates
 from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import LONG_FORM, Results
-from nullrow.analysis.measuring import canonical, measure
-from nullrow.analysis.over_parts import verdict_over_parts, with_scope
+from nullrow.analysis.measuring import in_key_order, measure
 from nullrow.analysis.populations import populations_of
-from nullrow.analysis.rankings import ranking
+from nullrow.analysis.rules import Rules
 from nullrow.analysis.selection import audit_membership
 from nullrow.analysis.suite import further_means, suite_means
-from nullrow.analysis.verdict_sentences import verdict_records
+from nullrow.core.registry import KINDS
 from nullrow.core.storage import describe
 from nullrow.core.study import WHOLE, Part, Record, Study
-from nullrow.earlier_releases import rules
-from nullrow.kinds.pairs import findings as position
-from nullrow.kinds.rna_structure import grades
 from nullrow.progress import in_threads
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import usable_cores
 
 _ITEMS_AT_ONCE = 2_000_000
+_SELECTION_KEYS = ("selections", "selection_changes", "concentration")
+_KEYS_OF_KINDS = ("grades", "families")
+"""Format 1 has these keys in every report, though only one kind of task fills them."""
 
 
-def analyse(studies: Sequence[Study], *, for_leaderboard: bool = False) -> Record:
-    """Every computed key of a report, from one study a view. The same studies always give the same result.
+def analyse(studies: Sequence[Study], *, for_leaderboard: bool = False, rules: Rules | None = None) -> Record:
+    """Return every computed key of a report, from one study for each view. The same studies give the same result.
 
     The first view fills the top level. The others add to the keys of `LONG_FORM`, and keep the rest under `views`.
     A leaderboard has no population `common`, so that no entry can change another's value.
     """
-    first, *others = (_analyse_view(study, for_leaderboard) for study in studies)
+    first, *others = (_analyse_view(study, rules or Rules(), for_leaderboard) for study in studies)
     for key in LONG_FORM:
         first[key] += [record for results in others for record in results.pop(key)]
     first["views"] = {results["study"]["view"]: results for results in others}
     return first | {"known_misses": known_misses(Results(first))}
 
 
-def _analyse_view(study: Study, for_leaderboard: bool) -> Record:
-    populations = populations_of(study, for_leaderboard=for_leaderboard)
-    decide = verdict_records if study.settings.is_current else rules.verdicts
-    rank = ranking if study.settings.is_current else rules.ranking
-    membership: dict[str, list[Record]] = {"selections": [], "selection_changes": [], "concentration": []}
-    slices: list[SliceEstimates] = []
-    closeness: list[Record] = []
-    of_scores: list[Record] = []
-    # Small parts run side by side, since sorting them takes as long as resampling. A large one gets all cores.
-    at_once = min(
-        usable_cores(), len(study.parts), max(1, _ITEMS_AT_ONCE // max(len(part.items) for part in study.parts))
-    )
+class _PartResults(NamedTuple):
+    estimates: SliceEstimates
+    closeness: list[Record]
+    selections: dict[str, list[Record]]
 
-    def analyse_part(stored: Part) -> tuple[SliceEstimates, list[Record], list[Record], dict[str, list[Record]]]:
-        part, source_row = canonical(stored)
-        estimates = measure(part, source_row, study, populations, threads=usable_cores() // at_once)
-        selects = any(METRICS[name].has_capacity for name in study.settings.metrics)
-        return (
-            estimates,
+
+def _analyse_parts(study: Study, populations: tuple[str, ...]) -> list[_PartResults]:
+    # Small parts run side by side, since sorting them takes as long as resampling. A large one gets all cores.
+    largest = max(len(part.items) for part in study.parts)
+    at_once = min(usable_cores(), len(study.parts), max(1, _ITEMS_AT_ONCE // largest))
+    selects_items = any(METRICS[name].has_capacity for name in study.settings.metrics)
+
+    def analyse_part(stored: Part) -> _PartResults:
+        part, source_row = in_key_order(stored)
+        return _PartResults(
+            measure(part, source_row, study, populations, threads=usable_cores() // at_once),
             list(supervision.closeness(part, study)),
-            list(position.of_scores(part, study)),
-            audit_membership(part, study, populations) if selects else {},
+            audit_membership(part, study, populations) if selects_items else {},
         )
 
-    for estimates, near, odd_scores, selected in in_threads(analyse_part, study.parts, "Resampling", at_once):
-        slices.append(estimates)
-        closeness += near
-        of_scores += odd_scores
-        for key, found in selected.items():
-            membership[key] += found
+    return list(in_threads(analyse_part, study.parts, "Resampling", at_once))
 
-    means = suite_means(study, slices) if study.suite else []
-    headline, overall = (means or slices)[0] if means or len(slices) == 1 else None, means[:1]
-    headlines = [headline] if headline else slices
-    means += further_means(study, slices)
-    every_slice = [each for estimates in means + slices for each in estimates.with_subgroups()]
-    by_model = list(zip(*(decide(estimates, study) for estimates in slices), strict=True))
-    if overall:
-        overall_verdicts = decide(overall[0], study)
-        if study.settings.is_current:
-            overall_verdicts = [
-                with_scope(*each, overall[0], study) for each in zip(overall_verdicts, by_model, strict=True)
-            ]
-    else:
-        overall_verdicts = [each[0] if headline else verdict_over_parts(each) for each in by_model]
-    coverage = _coverage(study, slices)
-    graded = grades.grades(every_slice, study)
-    letters = {
-        each["scorer"]: {key: each[key] for key in ("grade", "ungraded")} for each in graded if each["unit"] == WHOLE
-    }
+
+def _analyse_view(study: Study, rules: Rules, for_leaderboard: bool) -> Record:
+    kind: AnalysisExtension = KINDS.named(study.kind)
+    by_part = _analyse_parts(study, populations_of(study, for_leaderboard=for_leaderboard))
+    parts = [each.estimates for each in by_part]
+    means = suite_means(study, parts) if study.suite else []
+    view = ViewEstimates(study, parts, means + further_means(study, parts))
+    closeness = [record for each in by_part for record in each.closeness]
+    selections = {key: [row for each in by_part for row in each.selections.get(key, [])] for key in _SELECTION_KEYS}
+    coverage = _coverage(study, parts)
+    verdicts, part_verdicts = _verdicts(view, rules)
+    wholes = view.suite_mean + parts
     return {
         "headline": {
             "view": study.view,
-            "unit": headline.unit if headline else WHOLE,
+            "unit": view.headlines[0].unit if len(view.headlines) == 1 else WHOLE,
             "metric": study.settings.primary_metric,
-            "population": slices[0].headline_population(study.settings.primary),
+            "population": parts[0].headline_population(study.settings.primary),
         },
-        "verdicts": [each | letters.get(each["scorer"], {}) for each in overall_verdicts],
+        "verdicts": verdicts,
         "findings": [
             *findings.of_coverage(coverage, study),
             *supervision.leakage(closeness),
             *study.findings,
-            *(found for estimates in overall + slices for found in findings.of_shortcuts(estimates, study)),
-            *of_scores,
-            *(found for estimates in overall or slices for found in position.of_controls(estimates, study)),
-            *(found for mean in overall for found in findings.population_reversal(mean, study)),
-            *(found for estimates in slices for found in findings.of_part(estimates, study)),
-            *findings.of_concentration(membership["concentration"], study),
-            *findings.of_holds(slices, study),
-            *findings.of_breakdowns(study, means + slices),
+            *(found for whole in wholes for found in findings.of_shortcuts(whole, study)),
+            *kind.findings(view),
+            *(found for mean in view.suite_mean for found in findings.population_reversal(mean, study)),
+            *(found for part in parts for found in findings.of_part(part, study)),
+            *findings.of_concentration(selections["concentration"], study),
+            *findings.of_holds(parts, study),
+            *findings.of_breakdowns(study, view.means + parts),
         ],
         "coverage": coverage,
-        "rows": [row for estimates in every_slice for row in records.rows(estimates, study)],
-        "differences": [
-            row
-            for estimates in every_slice
-            for row in records.differences(estimates, study, is_headline=any(estimates is each for each in headlines))
-        ],
-        "placebos": [row for estimates in overall + slices for row in records.placebos(estimates, study)],
-        "shortcuts": [row for estimates in overall + slices for row in records.shortcuts(estimates, study)],
-        "ranking": [row for estimates in headlines for row in rank(estimates, study)],
-        "increments": [row for estimates in overall + slices for row in supervision.increments(estimates, study)],
+        "rows": [row for each in view.every_slice for row in records.rows(each, study)],
+        "differences": list(_differences(view)),
+        "placebos": [row for whole in wholes for row in records.placebos(whole, study)],
+        "shortcuts": [row for whole in wholes for row in records.shortcuts(whole, study)],
+        "ranking": [row for headline in view.headlines for row in rules.ranking(headline, study)],
+        "increments": [row for whole in wholes for row in supervision.increments(whole, study)],
         "closeness": closeness,
-        "unit_verdicts": [row for rows in by_model for row in rows if row["unit"] != WHOLE],
+        "unit_verdicts": [record for record in part_verdicts if record["unit"] != WHOLE],
         "units": [
-            *(_describe(each, study, "mean", mean) for mean in means for each in mean.with_subgroups()),
-            *(_describe(each, study, "part", estimates) for estimates in slices for each in estimates.with_subgroups()),
+            *(_describe(each, study, "mean", mean) for mean in view.means for each in mean.with_subgroups()),
+            *(_describe(each, study, "part", part) for part in parts for each in part.with_subgroups()),
         ],
-        **membership,
-        "grades": graded,
-        "families": [record for part in study.parts for record in grades.families(part, study)],
+        **selections,
+        **{key: [] for key in _KEYS_OF_KINDS},
         "study": describe(study),
-    }
+    } | kind.further_results(view, verdicts)
+
+
+def _verdicts(view: ViewEstimates, rules: Rules) -> tuple[list[Record], list[Record]]:
+    """Return each model's overall verdict, and its verdict on each part."""
+    study = view.study
+    by_model = list(zip(*(rules.verdicts(part, study) for part in view.parts), strict=True))
+    if view.suite_mean:
+        [mean] = view.suite_mean
+        overall = [
+            rules.with_scope(verdict, by_part, mean, study)
+            for verdict, by_part in zip(rules.verdicts(mean, study), by_model, strict=True)
+        ]
+    elif len(view.parts) == 1:
+        overall = [dict(by_part[0]) for by_part in by_model]
+    else:
+        overall = [rules.verdict_over_parts(by_part) for by_part in by_model]
+    return overall, [record for by_part in by_model for record in by_part]
+
+
+def _differences(view: ViewEstimates) -> Iterator[Record]:
+    for estimates in view.every_slice:
+        is_headline = any(estimates is each for each in view.headlines)
+        yield from records.differences(estimates, view.study, is_headline=is_headline)
 
 
 def _coverage(study: Study, slices: list[SliceEstimates]) -> list[Record]:
@@ -169,7 +171,7 @@ def _describe(estimates: SliceEstimates, study: Study, kind: str, whole: SliceEs
             "effective_units": estimates.units.effective_number,
             "jackknife": estimates.units.is_jackknifed,
             "damping": estimates.units.damping,
-            "widening": estimates.units.widening if study.settings.is_calibrated else 1.0,
+            "widening": estimates.units.widening if study.safeguards.widening else 1.0,
             "units_per_item": estimates.units.per_item,
             "sites": estimates.sites,
         }

@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from nullrow.analysis.populations import population_mask
-from nullrow.core.study import Part, Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Record, Study
 from nullrow.stats.hashing import uniform
 
 

@@ -7,7 +7,10 @@ import numpy as np
 from nullrow.analysis.batch import Batch
 from nullrow.analysis.estimates import FEWEST_UNITS, SliceEstimates, WithinLevels
 from nullrow.analysis.populations import mask_scored_by
-from nullrow.core.study import AnalysisSettings, Items, Scores, Shortcut, Study
+from nullrow.core.items import Items, Shortcut
+from nullrow.core.scores import Scores
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.samples import Ranking, Resamples, Sample

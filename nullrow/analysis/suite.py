@@ -12,7 +12,9 @@ from nullrow.analysis.estimates import (
     add_derived,
     total_coverage,
 )
-from nullrow.core.study import WHOLE, Scores, Study, Suite
+from nullrow.core.scores import Scores
+from nullrow.core.study import WHOLE, Study
+from nullrow.core.suite import Suite
 from nullrow.errors import listing
 from nullrow.stats.between_parts import PartResamples
 from nullrow.stats.bootstrap import Estimate

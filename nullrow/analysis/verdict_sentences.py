@@ -9,7 +9,8 @@ from nullrow.analysis.formatting import title, written
 from nullrow.analysis.shortcuts import is_required, title_of
 from nullrow.analysis.verdicts import Evidence, Verdict, adjusted_verdicts
 from nullrow.bio.variants import is_unit_of_mutations
-from nullrow.core.study import ABOVE, BELOW, Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import ABOVE, BELOW, Record, Study
 from nullrow.errors import listing
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import Metric
@@ -207,7 +208,8 @@ class _Answer:
         if lead.side == -1 and self.n_unscored:
             return "That loss depends on how its unscored items are counted, so scores for them would settle it."
         units = self.estimates.units
-        if units and units.n_used < _FEW_GROUPS and unit != "item" and not is_unit_of_mutations(unit):
+        are_groups = unit != "item" and not is_unit_of_mutations(unit) and not self.metric.outcome
+        if units and units.n_used < _FEW_GROUPS and are_groups:
             return (
                 f"With only {units.n_used} groups the interval is wide, so more groups would help most. If they are "
                 "classes to compare within rather than relatives, use --hold in place of --group."

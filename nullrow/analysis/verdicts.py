@@ -8,7 +8,8 @@ from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.populations import verdict_populations
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Study
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.placebos import simultaneous_sides
 

@@ -1,31 +1,34 @@
-"""`audit`: a user's own table of labels and scores."""
+"""`audit`: check a user's own table of labels and scores."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from nullrow.api.evaluation import Conditions, Evaluation, PathLike, several
+from nullrow.api.arguments import Conditions, PathLike, assignments, lower_is_better_names, several
+from nullrow.api.evaluation import Evaluation
 from nullrow.bio.letters import Molecule, lengths, wild_type_from
-from nullrow.core.study import DEFAULT_RESAMPLES, Scores, content_keys
+from nullrow.controls.universal import UNIVERSAL_CONTROLS
+from nullrow.core.items import content_keys
+from nullrow.core.options import StudyOptions
+from nullrow.core.scores import Role
+from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.errors import InputError, listing
 from nullrow.io.cells import as_text
-from nullrow.io.tables import ROW_NAMES, Table, is_path, read_table, split_sheet, stem
-from nullrow.kinds.ranking import free_name
+from nullrow.io.tables import Table, is_path, read_table, split_sheet, stem
+from nullrow.kinds.base import kind_of
 from nullrow.limits import check_limits
 from nullrow.paths import is_file, user_path
 from nullrow.report.report import Report
-from nullrow.scores.declarations import ScoreDeclarations
+from nullrow.scores.audited import AuditedColumn, score_columns
+from nullrow.scores.declarations import ScoreDeclarations, declared
 from nullrow.stats.hashing import text_keys
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.groups import GroupKeys
-from nullrow.tasks.labels import LabelRule, read_labels, rule_texts
-from nullrow.tasks.task_input import TaskInput
-from nullrow.tasks.user_tables import ID_HEADERS, ColumnRoles, UserRows, distinct_items, read_rows
+from nullrow.tasks.labels import LabelRule, rule_texts
+from nullrow.tasks.user_tables import ColumnRoles, UserRows, distinct_items, read_rows
 
 
 def audit(
@@ -57,88 +60,165 @@ def audit(
     resamples: int = DEFAULT_RESAMPLES,
     out: PathLike | None = None,
 ) -> Report:
-    """Audit score columns of a table: a path, a data frame, a `Dataset` or a dict of columns.
+    """Check whether the scores in your own table beat the controls. It needs no task and runs no model.
 
-    The options are those of `nullrow audit`.
+    Parameters
+    ----------
+    table : path, data frame, Dataset or dict of columns
+        One row for each item. A file may be CSV, TSV, parquet, JSON Lines or xlsx, compressed or not.
+    label : str
+        The column of measured values: numbers, 0 and 1, or classes with `positive`.
+    score : str or list of str
+        The columns of the models' scores. A pattern like "esm*" stands for each column that fits it.
+    control : str or list of str, optional
+        Columns of your own baselines, which a model must beat too.
+    id : str, optional
+        The column of ids. By default `item_id` or `id`.
+    group : str or list of str, optional
+        Columns that name related items, such as a protein family. These are resampled and split together.
+    group_keys : {"auto", "shared", "separate"}, default "auto"
+        Whether several group columns name the same things, as bait and prey do, or unlike things.
+    sequence : str, optional
+        The column of sequences.
+    mutant : str, optional
+        The column of substitutions, like "K2A:T3C". Variants get their own controls, and are resampled by position.
+    wild_type : str or path, optional
+        The wild type, as a FASTA file or in capital letters.
+    molecule : {"protein", "dna", "rna"}, optional
+        By default it is read from the letters.
+    split : str, optional
+        The column that says train, validation or test. Only test rows are evaluated.
+    positive : str or list of str, optional
+        Which labels are positive: classes like "A,B", or a threshold like ">=0.8".
+    negative : str or list of str, optional
+        Which are negative, if not all others. The rest are then unlabelled.
+    lower_is_better : bool, str or list of str, optional
+        The scorers whose low scores mean high labels, or True for all of your models.
+    label_scale : bool, optional
+        Whether the scores predict the label itself, and so have an MSE. By default the training labels decide.
+    decimal : {".", ","}, optional
+        The decimal mark, where a file leaves it unclear.
+    by : str or list of str, optional
+        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+    hold : str or list of str, optional
+        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+    where : dict, str or list of str, optional
+        Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
+    primary : str, optional
+        The metric that decides verdicts, in place of the usual one.
+    capacity : int, optional
+        How many items a lab can test, for precision and recall among the top picks; usually 100.
+    plan : path, optional
+        A YAML file of checks that were declared before the run.
+    seed : int, default 0
+        Fixes every random draw.
+    resamples : int, default 1000
+        The number of bootstrap resamples. 0 gives no intervals.
+    out : path, optional
+        A folder to save the report in.
 
-    >>> report = audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
-    >>> report.to_frame().query("metric == 'auroc' and scorer != 'random'")[["scorer", "value"]].values.tolist()
-    [['s', 0.875], ['constant', 0.5]]
+    Returns
+    -------
+    Report
+        Your scores and the controls', with intervals, verdicts and findings.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+    >>> report.value("s", "auroc").value, report.value("constant", "auroc").value
+    (0.875, 0.5)
     """
-    evaluation = Evaluation.start(
-        "audit",
-        plan=plan,
-        out=out,
-        by=by,
-        hold=hold,
-        where=where,
+    options = StudyOptions(
+        by=several(by),
+        hold=several(hold),
+        where=assignments(where),
         primary=primary,
         capacity=capacity,
         seed=seed,
         n_resamples=resamples,
     )
-    wild = wild_type_from(wild_type) if wild_type else None
-    layout = ColumnRoles(
-        label, id, several(group), sequence, mutant, split, evaluation.settings.by, positive, wild, molecule, negative
+    evaluation = Evaluation("audit", options, plan=plan, out=out)
+    roles = ColumnRoles(
+        label=label,
+        id=id,
+        group=several(group),
+        group_keys=group_keys,
+        sequence=sequence,
+        mutant=mutant,
+        split=split,
+        positive=positive,
+        negative=negative,
+        wild_type=wild_type_from(wild_type) if wild_type else None,
+        molecule=molecule,
+        by=options.by,
+        hold=options.hold,
+        where=options.where,
     )
-    layout = replace(layout, hold=evaluation.settings.hold, where=evaluation.settings.where, group_keys=group_keys)
-    read = read_table(table, [*layout.headers, *several(score), *several(control)], decimal=decimal)
+    read = read_table(table, [*roles.headers, *several(score), *several(control)], decimal=decimal)
     if is_path(table):
-        evaluation.read(split_sheet(table)[0])
+        evaluation.input_files.append(split_sheet(table)[0])
     if wild_type and is_file(os.fspath(wild_type)):
-        evaluation.read(user_path(wild_type))
-    skipped: list[str] = []
-    controls = _score_columns(read, several(control), layout, skipped)
-    models = [column for column in _score_columns(read, several(score), layout, skipped) if column not in controls]
-    if controls and not models:
-        raise InputError(f"Every score column is named as a control too ({listing(controls)}). Leave a model to audit.")
-    if not models:
-        raise InputError(f"No score column was named. Choose with --score from: {listing(read.columns, 12)}.")
-
-    planned = [text for text in evaluation.settings.planned_by if read.find(Breakdown.parse(text).column)]
-    check_limits(n_scorers=len(models) + len(controls))
-    with_planned = replace(layout, by=[*layout.by, *planned])
-    read, evaluation.notes = distinct_items(read, with_planned, [*models, *controls])
-    rows = read_rows(read, with_planned, primary=primary, capacity=capacity)
-    scores = {column: read.numbers(column) for column in (*models, *controls)}
-    rows.notes += [*skipped, *_hints(read, layout)]
-    if not rows.has_ids:
-        rows.columns["key"] = _keys_without_ids(rows, [scores[column] for column in sorted(scores)])
-    task = rows.as_task(by=(), primary=primary, capacity=capacity, name=stem(table) if is_path(table) else "table")
-    used = task if split or mutant or wild or (sequence and np.ptp(lengths(rows.columns["sequence"]))) else None
-    names = {column: free_name(column, used) for column in scores}
-    declarations = ScoreDeclarations(
-        list(names.values()),
-        [names[column] for column in models] if lower_is_better is True else several(lower_is_better or ()),
-        label_scale,
-        primary,
-    )
-
-    def scorers(task_input: TaskInput) -> list[Scores]:
-        given = [
-            Scores(names[column], values, "control" if column in controls else "model", description="given scores")
-            for column, values in scores.items()
-        ]
-        return [declarations.apply(scorer, task_input) for scorer in given]
-
-    columns = {"label": label, "id": id, "group": list(layout.group), "sequence": sequence, "mutant": mutant}
-    options = {
-        "columns": columns | {"split": split},
+        evaluation.input_files.append(user_path(wild_type))
+    evaluation.settings = {
+        "columns": {
+            "label": label,
+            "id": id,
+            "group": several(group),
+            "sequence": sequence,
+            "mutant": mutant,
+            "split": split,
+        },
         "positive": " or ".join(rule_texts(positive)) or None,
         "negative": " or ".join(rule_texts(negative)) or None,
         "decimal": decimal,
     }
-    return evaluation.finish(task, evaluation.studies(task, scorers), options=options)
+
+    skipped: list[str] = []
+    role_of = _roles_of_columns(read, several(score), several(control), roles, skipped)
+    planned = [text for text in evaluation.options.planned_by if read.find(Breakdown.parse(text).column)]
+    roles = replace(roles, by=[*roles.by, *planned])
+    read, evaluation.notes = distinct_items(read, roles, list(role_of))
+    rows = read_rows(read, roles, primary=primary, capacity=capacity)
+    rows.notes += [*skipped, *_hints(read, roles)]
+    columns = [AuditedColumn(name, read.numbers(name), role) for name, role in role_of.items()]
+    if not rows.has_ids:
+        rows.columns["key"] = _keys_without_ids(
+            rows, [each.values for each in sorted(columns, key=lambda each: each.name)]
+        )
+    task = rows.as_task(by=(), primary=primary, capacity=capacity, name=stem(table) if is_path(table) else "table")
+
+    # Sequences of one length, without a split, get none of the task's controls. Their names then stay free.
+    has_task_controls = split or mutant or wild_type or (sequence and np.ptp(lengths(rows.columns["sequence"])))
+    control_names = kind_of(task.spec).control_names(task.spec) if has_task_controls else UNIVERSAL_CONTROLS
+    declarations = ScoreDeclarations(
+        lower_is_better=lower_is_better_names(lower_is_better), label_scale=label_scale, primary=primary
+    )
+    return evaluation.report(task, declared(columns, declarations, control_names))
 
 
-def _hints(table: Table, layout: ColumnRoles) -> list[str]:
-    """Columns and options that the user may believe to be in effect."""
+def _roles_of_columns(
+    table: Table, scores: list[str], controls: list[str], roles: ColumnRoles, skipped: list[str]
+) -> dict[str, Role]:
+    """Return the score columns, the models first. A column that is named as both is a control."""
+    controls = score_columns(table, controls, roles, skipped)
+    models = [column for column in score_columns(table, scores, roles, skipped) if column not in controls]
+    if controls and not models:
+        raise InputError(f"Every score column is named as a control too ({listing(controls)}). Leave a model to audit.")
+    if not models:
+        raise InputError(f"No score column was named. Choose with --score from: {listing(table.columns, 12)}.")
+    check_limits(n_scorers=len(models) + len(controls))
+    return {column: "control" if column in controls else "model" for column in (*models, *controls)}
+
+
+def _hints(table: Table, roles: ColumnRoles) -> list[str]:
+    """Return a sentence on each column or option that the user may wrongly believe to be in effect."""
     hints = []
-    if not layout.split and (header := table.find("split")):
+    if not roles.split and (header := table.find("split")):
         hints.append(f"The column {header} is not used, so every row is evaluated, training rows too; see --split.")
-    elif layout.sequence and not layout.split:
+    elif roles.sequence and not roles.split:
         hints.append("Without --split there are no fitted controls and no leakage check.")
-    if not (layout.group or layout.mutant or layout.wild_type) and (header := table.find("mutant", "group")):
+    if not (roles.group or roles.mutant or roles.wild_type) and (header := table.find("mutant", "group")):
         hints.append(
             f"The column {header} is not used for resampling, so the intervals may be too narrow; see "
             f"--{header.lower()}."
@@ -146,39 +226,11 @@ def _hints(table: Table, layout: ColumnRoles) -> list[str]:
     return hints
 
 
-def _why_no_score(table: Table, column: str, labels: np.ndarray) -> str | None:
-    try:
-        values = table.numbers(column)
-    except InputError:
-        # One bad cell among numbers is a fault to report, not a reason to skip.
-        text = table.text(column)
-        return None if pc.any(pc.match_substring_regex(text, r"^[+-]?[\d.,]+$")).as_py() else "it holds text"
-    known = ~np.isnan(values + labels)
-    sides = [labels[known & (values == each)] for each in np.unique(values[known])[:3]]
-    is_threshold = len(sides) == 2 and (sides[0].max() < sides[1].min() or sides[1].max() < sides[0].min())
-    return "it is the label, cut at a threshold" if is_threshold else None
-
-
-def _score_columns(table: Table, patterns: Sequence[str], layout: ColumnRoles, skipped: list[str]) -> list[str]:
-    """A pattern with `*` stands for every column of scores that fits it. What it passes over is noted in `skipped`."""
-    other_uses = {table.find(name) for name in (*layout.headers, *ID_HEADERS, ROW_NAMES)}
-    found = []
-    for pattern in patterns:
-        fitting = [name for name in table.columns if name and name not in other_uses and fnmatchcase(name, pattern)]
-        if table.find(pattern) or not fitting:
-            found.append(table.require(pattern))
-            continue
-        labels = read_labels(table, layout.label, layout.positive, layout.negative).values
-        reasons = {name: _why_no_score(table, name, labels) for name in fitting}
-        found += [name for name, why in reasons.items() if not why]
-        skipped += [f"The column {name} is not taken as a score: {why}." for name, why in reasons.items() if why]
-    if table.require(layout.label) in found:
-        raise InputError(f"{layout.label!r} is named as the label and as a score. Choose another column for one.")
-    return list(dict.fromkeys(found))
-
-
 def _keys_without_ids(rows: UserRows, scores: list[np.ndarray]) -> np.ndarray:
-    """Row numbers would make the draws depend on the order of rows. The label comes last, to part only true twins."""
+    """Return keys from what each row holds, since row numbers would make the draws depend on the order of rows.
+
+    The label counts last, so that it tells apart only rows that are alike in all else.
+    """
     skipped = ("item_id", "label", "binary_label", "units")
     columns = {name: values for name, values in rows.columns.items() if name not in skipped}
     described = {name: text_keys(as_text(values).fill_null("")) for name, values in columns.items()}

@@ -1,163 +1,135 @@
-"""The steps that `run`, `score` and `audit` share, from their common options to the finished report."""
+"""The steps that `run`, `score` and `audit` share, from their options to the finished report."""
 
-import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from nullrow.analysis.results import analyse
+from nullrow.api.arguments import PathLike, one_path
+from nullrow.core.options import StudyOptions
 from nullrow.core.storage import to_tables
 from nullrow.core.study import Record, Study
 from nullrow.errors import InputError, listing
-from nullrow.kinds.pairs.studies import PairAssembly
-from nullrow.kinds.ranking import Assembly, Score, StudyOptions
-from nullrow.paths import user_path
+from nullrow.kinds.base import OPTIONS_OF_SOME_KINDS, kind_of
+from nullrow.models import cluster
+from nullrow.models.sources import ModelSource
 from nullrow.report import receipt
+from nullrow.report.folder import FORMAT, check_report_folder
 from nullrow.report.plans.checking import check_plan
 from nullrow.report.plans.schema import read_plan
-from nullrow.report.report import FORMAT, Report, check_report_folder
-from nullrow.tasks.spec import Task
+from nullrow.report.report import Report
+from nullrow.scores.source import ScoreSource
+from nullrow.tasks.filters import parse_conditions
+from nullrow.tasks.spec import Task, TaskSpec
 
-PathLike = str | os.PathLike[str]
-Conditions = str | Sequence[str] | Mapping[str, Any]
-
-
-def several(value: Any) -> list[Any]:
-    """Python callers may give one value where a list is allowed."""
-    if value is None:
-        return []
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    for wrong in (each for each in values if not isinstance(each, str | os.PathLike)):
-        raise InputError(
-            f"An option takes names or paths, and was given {type(wrong).__name__}. Pass the name of the "
-            "column, file or model."
-        )
-    return values
+_KEYS_WITHOUT_ITEMS = ("unknown_ids", "not_run", "genome_similarity")
+"""Format 1 has these keys in every report, even where they are empty."""
 
 
-def _conditions(where: Conditions) -> list[str]:
-    """Python callers may give `{"mutations": [1, 2]}` for `["mutations=1", "mutations=2"]`."""
-    if not isinstance(where, Mapping):
-        return several(where)
-    lists = {column: each if isinstance(each, list | tuple | set) else [each] for column, each in where.items()}
-    return [f"{column}={value}" for column, values in lists.items() for value in values]
-
-
-def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
-    return [user_path(place) for place in several(value)]
-
-
-@dataclass
 class Evaluation:
-    verb: str
-    settings: StudyOptions
-    out: Path | None
-    plan: Record | None
-    started: float = field(default_factory=time.perf_counter)
-    inputs: list[Record] = field(default_factory=list)
-    not_run: list[Record] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """On how the user's files were read."""
+    """One command's way to its report. It checks the plan and the output folder before any slow work starts."""
 
-    @classmethod
-    def start(
-        cls,
-        verb: str,
-        *,
-        plan: PathLike | None,
-        out: PathLike | None,
-        by: str | Sequence[str],
-        hold: str | Sequence[str],
-        where: Conditions,
-        **settings: Any,
-    ) -> "Evaluation":
-        folder = None if out is None else paths([out])[0]
-        if folder:
-            check_report_folder(folder)
-        views = [view.strip() for text in several(settings.pop("views", None)) for view in text.split(",")]
-        stored, planned_by = None, []
+    def __init__(self, command: str, options: StudyOptions, *, plan: PathLike | None, out: PathLike | None) -> None:
+        self.command = command
+        self.options = options
+        self.input_files: list[Path] = []
+        self.notes: list[str] = []
+        """Sentences on how the user's files were read."""
+        self.not_run: dict[str, str] = {}
+        self.settings: Record = {}
+        """Further options for the receipt."""
+        self._started = time.perf_counter()
+        parse_conditions(options.where)
+        self._out = None if out is None else one_path(out)
+        if self._out:
+            check_report_folder(self._out)
+        self._plan: Record | None = None
         if plan is not None:
-            stored, declared = read_plan(paths([plan])[0])
-            planned_by = declared.breakdowns
-        settings |= {"by": several(by), "hold": several(hold), "where": _conditions(where)}
-        return cls(verb, StudyOptions(views=views, planned_by=planned_by, **settings), folder, stored)
+            self._plan, declared = read_plan(one_path(plan))
+            self.options = replace(options, planned_by=declared.breakdowns)
 
-    def read(self, path: Path) -> None:
-        """Record an input file."""
-        self.inputs.append(receipt.input_record(path))
+    def report(self, task: Task, sources: Sequence[ScoreSource]) -> Report:
+        """Score the task with these sources, analyse it, and save the report if a folder was named."""
+        self.input_files += [file for source in sources for file in source.files]
+        inputs = [receipt.input_record(file) for file in dict.fromkeys(self.input_files)]
+        built = kind_of(task.spec).build_studies(task, sources, self.options)
+        cluster.leave_unless_first()
+        unknown_ids = [source.unknown_ids(task, built.studies[0].parts) for source in sources]
+        _require_scores(built.studies[0])
+        notes = [*self.notes, *dict.fromkeys(note for source in sources for note in source.notes), *built.notes]
+        not_run = self.not_run | built.not_run | task.passed_over
+        source_files = {file.name: file for config in task.spec.configs.values() for file in config.sources}
+        about = {
+            "task": _describe_task(task, built.studies[0], notes) | {"where": list(self.options.where)},
+            "unknown_ids": [record for record in unknown_ids if record],
+            "not_run": [{"name": name, "reason": reason} for name, reason in not_run.items()],
+            **built.extras,
+        }
+        origins = {
+            "inputs": inputs,
+            "sources": [file.model_dump() for file in source_files.values()],
+            "task_files": {name: config.sha256 for name, config in task.spec.configs.items() if config.sha256},
+            "models": [source.receipt() for source in sources if isinstance(source, ModelSource)],
+        }
+        return self.finish(built.studies, about, origins)
 
-    def studies(self, task: Task, score: Score) -> list[Study]:
-        assembly = (PairAssembly if task.spec.kind == "pairs" else Assembly)(task, self.settings)
-        studies = assembly.studies(score)
-        self.not_run += assembly.not_run_records()
-        return [replace(studies[0], findings=assembly.findings), *studies[1:]]
+    def finish(self, studies: list[Study], about: Record, origins: Record) -> Report:
+        """Analyse the studies, and seal and save their report.
 
-    def finish(
-        self,
-        task: Task,
-        studies: list[Study],
-        *,
-        models: Sequence[Record] = (),
-        options: Record | None = None,
-        unknown_ids: Sequence[Record] = (),
-        genome_similarity: Sequence[Record] = (),
-        extras: Record | None = None,
-    ) -> Report:
-        """`exhibits` are further keys of the report, which cannot be recomputed from its items."""
-        study = studies[0]
-        _require_scores(study)
+        `about` holds the report's keys that cannot be computed from its items. `origins` holds the receipt's keys
+        that say where the items and scores came from.
+        """
         with ThreadPoolExecutor(1) as beside:
             column_hashes = beside.submit(receipt.column_hashes, to_tables(studies))
             results = analyse(studies)
-        data = {
-            "format": FORMAT,
-            "task": _about(task, study, self.notes) | {"where": list(self.settings.where)},
-            **results,
-            "unknown_ids": list(unknown_ids),
-            "not_run": [*self.not_run, *({"name": name, "reason": why} for name, why in task.passed_over.items())],
-            "genome_similarity": list(genome_similarity),
-            **(extras or {}),
-        }
-        data["checks"] = check_plan(self.plan["text"], data) if self.plan else []
-        sources = {source.name: source for config in task.spec.configs.values() for source in config.sources}
+        data = {"format": FORMAT, "task": about["task"], **results, **{key: [] for key in _KEYS_WITHOUT_ITEMS}, **about}
+        data["checks"] = check_plan(self._plan["text"], data) if self._plan else []
         data["receipt"] = {
-            "command": self.verb,
-            "inputs": self.inputs,
-            "sources": [source.model_dump() for source in sources.values()],
-            "task_files": {name: config.sha256 for name, config in task.spec.configs.items() if config.sha256},
-            "models": list(models),
-            "plan": self.plan,
-            "settings": {**data["study"]["protocol"], **(options or {})},
-            "seed": study.settings.seed,
+            "command": self.command,
+            **origins,
+            "plan": self._plan,
+            "settings": data["study"]["protocol"] | self.settings,
+            "seed": studies[0].settings.seed,
             "versions": receipt.versions(),
             "outputs": {"columns": column_hashes.result()},
-            "wall_seconds": round(time.perf_counter() - self.started, 3),
+            "wall_seconds": round(time.perf_counter() - self._started, 3),
         }
         data["receipt"][receipt.SEAL] = receipt.seal(data)
         report = Report(data, studies)
-        if self.out:
-            report.save(self.out)
+        if self._out:
+            report.save(self._out)
         return report
+
+
+def check_kind_options(spec: TaskSpec, options: StudyOptions, further: Mapping[str, object]) -> None:
+    """Refuse an option that has no meaning for a task's kind. `further` holds a command's own, by their flags."""
+    given = {"--capacity": options.capacity, "--hold": options.hold or spec.hold, "--rungs": options.rungs, **further}
+    for flag in OPTIONS_OF_SOME_KINDS:
+        if given.get(flag) and flag not in kind_of(spec).options:
+            raise InputError(
+                f"{flag} has no meaning for {spec.name}, which is a task of the kind {spec.kind}. Drop it."
+            )
 
 
 def _require_scores(study: Study) -> None:
     for index, model in enumerate(study.scorers):
-        if model.role == "model" and not any(p.scorers[index].scored[p.items.eligible].any() for p in study.parts):
-            why = "" if model.reasons is None else f" ({listing(model.reasons.dropna().unique(), 2)})"
-            fix = (
-                "Choose a model that can read them."
-                if study.settings.primary.outcome
-                else "Give scores for those items."
-            )
-            raise InputError(f"{model.name} has no score for any labelled test item{why}. {fix}")
+        if model.role == "control" or any(
+            part.scorers[index].scored[part.items.eligible].any() for part in study.parts
+        ):
+            continue
+        why = "" if model.reasons is None else f" ({listing(model.reasons.dropna().unique(), 2)})"
+        fix = (
+            "Choose a model that can read them."
+            if model.provenance.origin == "model"
+            else "Give scores for those items."
+        )
+        raise InputError(f"{model.name} has no score for any labelled test item{why}. {fix}")
 
 
-def _about(task: Task, study: Study, further_notes: list[str]) -> Record:
+def _describe_task(task: Task, study: Study, further_notes: list[str]) -> Record:
     spec = task.spec
-    notes = dict.fromkeys(note for config in spec.configs.values() for note in config.notes)
     return {
         "name": spec.name,
         "version": spec.version,
@@ -166,7 +138,7 @@ def _about(task: Task, study: Study, further_notes: list[str]) -> Record:
         "title": spec.title,
         "configs": list(spec.configs),
         "missing": task.missing,
-        "notes": [*notes, *further_notes],
+        "notes": [*task.notes, *further_notes],
         "citation": spec.citation,
         "licence": spec.licence,
         "redistributable": spec.redistributable,

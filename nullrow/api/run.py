@@ -1,29 +1,26 @@
 """`run`: score models on a task."""
 
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from nullrow.api.evaluation import Conditions, Evaluation, PathLike, paths
-from nullrow.api.score_files import ScoreFiles
+from nullrow.api.arguments import Conditions, PathLike, assignments, paths, several, view_names
+from nullrow.api.evaluation import Evaluation, check_kind_options
+from nullrow.api.models import load_models, requested_models
+from nullrow.api.tasks import LoadedTask, opened_task
 from nullrow.bio.letters import Molecule
-from nullrow.core.study import DEFAULT_RESAMPLES, Scores
-from nullrow.errors import InputError
-from nullrow.kinds.motifs.studies import PROFILE, Motifs
-from nullrow.kinds.rna_structure.studies import Rungs, chosen_rungs
-from nullrow.limits import check_limits
-from nullrow.models import cluster
+from nullrow.core.options import StudyOptions
+from nullrow.core.settings import DEFAULT_RESAMPLES
+from nullrow.kinds.base import kind_of
 from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.loading import is_adapter
-from nullrow.models.sources import enter, untrained_controls
+from nullrow.models.sources import ModelSource, untrained_controls
 from nullrow.report.report import Report
-from nullrow.tasks.opening import open_task
-from nullrow.tasks.task_input import TaskInput
+from nullrow.scores.declarations import ScoreDeclarations, declared
+from nullrow.scores.published import name_apart, published_sources
 
 
 def run(
-    task: PathLike,
+    task: PathLike | LoadedTask,
     model: Any = None,
     *,
     sources: PathLike | Sequence[PathLike] = (),
@@ -51,69 +48,118 @@ def run(
     resamples: int = DEFAULT_RESAMPLES,
     out: PathLike | None = None,
 ) -> Report:
-    """Score models beside the task's controls. Without a model, the controls alone.
+    """Score models on a task, beside the task's controls.
 
-    A model is a Hub id, a checkpoint folder, an adapter's name or file, or an adapter itself; a list compares them.
-    The options are those of `nullrow run`; `sources` is `--from`.
+    Parameters
+    ----------
+    task : str, path or LoadedTask
+        A name from `list_tasks`, a task's folder, or a Hub dataset id. `:CONFIG` after it chooses a config.
+    model : str, path, object, list or dict, optional
+        A Hub id, a checkpoint's folder, an adapter's name or `.py` file, or an object with a method `embed` or `score`.
+        A list compares several. "NAME=MODEL", or a dict of models by name, sets the name in the report. Without a
+        model, the controls run alone.
+    sources : path or list of paths, optional
+        Folders that hold the task's source files, in place of downloads. On the command line this is `--from`.
+    strategy : str, default "auto"
+        How a model's outputs become scores: "masked", "causal", "probe" or "cosine". "auto" follows the task and model.
+    device : str, default "auto"
+        Such as "cpu", "cuda:1" or "mps". "auto" takes a GPU if there is one.
+    dtype : {"float32", "bfloat16", "float16", "float64"}, default "float32"
+        The precision of the model's weights.
+    batch_size : int, optional
+        How many sequences go in one batch. It is halved when memory runs out.
+    window : int, optional
+        The most tokens in one pass; usually 1,024.
+    revision : str, optional
+        A branch, tag or commit of the model's repo.
+    trust_remote_code : bool, default False
+        Whether to run the code that the model's repo ships.
+    untrained : bool, optional
+        Whether to add each model with random weights as a control. By default that is done for RNA.
+    molecule : {"protein", "dna"}, optional
+        For pairs of genes: what the model reads of a gene. By default its tokenizer decides.
+    standardise : bool, default False
+        For pairs of genes: whether to z-score each dimension within the genome before the cosine.
+    rungs : int or list of int, optional
+        For RNA structure: which of the tests 1, 2 and 3 to run. By default all.
+    views : str or list of str, optional
+        For a task with several sets of labels: the ones to run. By default all that have labels.
+    published : str or list of str, optional
+        Scores that were published with the task, to add as rows: names, patterns, or "all".
+    non_commercial : bool, default False
+        Whether `published` includes scores under a non-commercial licence.
+    by : str or list of str, optional
+        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+    hold : str or list of str, optional
+        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+    where : dict, str or list of str, optional
+        Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
+    primary : str, optional
+        The metric that decides verdicts, in place of the usual one.
+    capacity : int, optional
+        How many items a lab can test, for precision and recall among the top picks; usually 100.
+    plan : path, optional
+        A YAML file of checks that were declared before the run.
+    seed : int, default 0
+        Fixes every random draw.
+    resamples : int, default 1000
+        The number of bootstrap resamples. 0 gives no intervals.
+    out : path, optional
+        A folder to save the report in.
+
+    Returns
+    -------
+    Report
+        The models' and the controls' scores, with intervals, verdicts and findings.
+
+    Examples
+    --------
+    The task `motif` is simulated and has a built-in model, so this downloads nothing.
+
+    >>> import nullrow
+    >>> report = nullrow.run("motif", "profile", views="all")
+    >>> report.verdicts[0].verdict
+    'above_controls'
     """
-    evaluation = Evaluation.start(
-        "run",
-        views=views,
-        plan=plan,
-        out=out,
-        by=by,
-        hold=hold,
-        where=where,
+    options = StudyOptions(
+        by=several(by),
+        hold=several(hold),
+        where=assignments(where),
         primary=primary,
         capacity=capacity,
         seed=seed,
         n_resamples=resamples,
+        views=view_names(views),
+        rungs=[rungs] if isinstance(rungs, int | str) else rungs or (),
     )
-    options = ModelOptions(
-        strategy, device, dtype, batch_size, window, revision, trust_remote_code, molecule, standardise
+    evaluation = Evaluation("run", options, plan=plan, out=out)
+    model_options = ModelOptions(
+        strategy=strategy,
+        device=device,
+        dtype=dtype,
+        batch_size=batch_size,
+        window=window,
+        revision=revision,
+        trust_remote_code=trust_remote_code,
+        molecule=molecule,
+        standardise=standardise,
     )
-    given = _models(model)
-    check_limits(n_scorers=len(given))
-    if revision and len(given) > 1:
-        raise InputError("--revision names a commit of one repo. Run one model with it, or download each to a folder.")
-    opened = open_task(task, paths(sources), with_sequences=bool(given))
-    compared = ScoreFiles.read(
-        evaluation, opened, [], published=published, non_commercial=non_commercial, sources=sources
-    )
-    if rungs and opened.spec.kind != "structures":
-        raise InputError(f"{opened.spec.name} has no rungs. Drop --rungs.")
-    judge: Rungs | Motifs | None = None
-    if opened.spec.kind == "structures":
-        judge = Rungs(opened, evaluation.settings, options, chosen_rungs(rungs))
-    elif opened.spec.kind == "families":
-        # Beside a language model, the profile is a control.
-        judge = Motifs(opened, evaluation.settings, options, profile_competes=given == [PROFILE])
-        given = [each for each in given if each != PROFILE]
-    entrants = enter(given, options, opened)
-    if opened.spec.molecule == "rna" if untrained is None else untrained:
-        entrants += untrained_controls(entrants, seed, evaluation.not_run)
+    evaluation.settings = asdict(model_options)
+    requests = requested_models(model, model_options)
 
-    def score(task_input: TaskInput) -> list[Scores]:
-        scorers = [each.declared(each.model.score(task_input, each.name)) for each in entrants]
-        return [*scorers, *compared.scorers(task_input)]
-
-    studies = judge.studies(entrants) if judge else evaluation.studies(opened, score)
-    cluster.leave_unless_first()
-    return evaluation.finish(
-        opened,
-        studies,
-        genome_similarity=entrants[0].model.genome_similarity if entrants else (),
-        models=[{"scorer": each.name, **each.model.receipt()} for each in entrants],
-        options=asdict(options),
-        unknown_ids=compared.unknown_ids(studies[0].parts),
-        extras=judge.extras if judge else None,
-    )
-
-
-def _models(model: Any) -> list[Any]:
-    """Each once. An adapter object is one model, whatever else it can do."""
-    is_one = isinstance(model, str | type) or not isinstance(model, Iterable) or is_adapter(model)
-    models = [] if model is None else [model] if is_one else list(model)
-    return list(
-        {os.fspath(each) if isinstance(each, str | os.PathLike) else id(each): each for each in models}.values()
-    )
+    opened = opened_task(task, sources, with_sequences=bool(requests))
+    kind = kind_of(opened.spec)
+    for_models = {"--strategy": strategy != "auto", "--molecule": molecule, "--standardise": standardise}
+    check_kind_options(opened.spec, options, for_models if requests else {})
+    compared = published_sources(opened, several(published), paths(sources), non_commercial=non_commercial)
+    built_in = [request for request in requests if request.is_among(kind.built_in_models)]
+    evaluation.options = replace(evaluation.options, built_in_models=[request.model for request in built_in])
+    models = load_models([request for request in requests if request not in built_in], model_options, opened.spec)
+    if untrained is None:
+        untrained = opened.spec.molecule == "rna"
+    controls: list[ModelSource] = []
+    if untrained:
+        controls, evaluation.not_run = untrained_controls(models, seed)
+    name_apart(compared, models)
+    compared_sources = declared(compared, ScoreDeclarations(), kind.control_names(opened.spec))
+    return evaluation.report(opened, [*models, *controls, *compared_sources])

@@ -1,20 +1,25 @@
-"""`score`: prediction files against a task."""
+"""`score`: compare files of scores on a task."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from nullrow.api.evaluation import Conditions, Evaluation, PathLike, paths, several
-from nullrow.api.score_files import ScoreFiles
-from nullrow.core.study import DEFAULT_RESAMPLES
+from nullrow.api.arguments import Conditions, PathLike, assignments, lower_is_better_names, paths, several, view_names
+from nullrow.api.evaluation import Evaluation, check_kind_options
+from nullrow.api.tasks import LoadedTask, opened_task
+from nullrow.core.options import StudyOptions
+from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.errors import InputError
+from nullrow.kinds.base import kind_of
 from nullrow.report.report import Report
-from nullrow.scores.declarations import ScoreDeclarations
-from nullrow.tasks.opening import open_task
-from nullrow.tasks.spec import JUDGED
+from nullrow.scores.columns import ScoreColumn
+from nullrow.scores.declarations import ScoreDeclarations, declared
+from nullrow.scores.formats import ReadOptions
+from nullrow.scores.naming import named_sources
+from nullrow.scores.published import name_apart, published_sources
 
 
 def score(
-    task: PathLike,
+    task: PathLike | LoadedTask,
     *predictions: Any,
     sources: PathLike | Sequence[PathLike] = (),
     score: str | Sequence[str] = (),
@@ -37,52 +42,99 @@ def score(
     resamples: int = DEFAULT_RESAMPLES,
     out: PathLike | None = None,
 ) -> Report:
-    """Score and compare predictions: paths or tables with `item_id` and `score`, or a dict of them by name.
+    """Score predictions that you made yourself on a task, beside the task's controls.
 
-    The options are those of `nullrow score`; `sources` is `--from`.
+    Parameters
+    ----------
+    task : str, path or LoadedTask
+        A name from `list_tasks`, a task's folder, or a Hub dataset id. `:CONFIG` after it chooses a config.
+    *predictions : paths, data frames, Series or dicts
+        Tables with the columns `item_id` and `score`, SpliceAI's or Pangolin's VCF files, `embeddings.npz`, or folders
+        with a table for each config. "NAME=FILE", or a dict of tables by name, sets the name in the report.
+    sources : path or list of paths, optional
+        Folders that hold the task's source files, in place of downloads. On the command line this is `--from`.
+    score : str or list of str, optional
+        The score columns to read, in the files that have them. By default `score`.
+    id : str, optional
+        The column of ids. By default `item_id`, `id` or `mutant`.
+    lower_is_better : bool, str or list of str, optional
+        The scorers whose low scores mean high labels, or True for all of your models.
+    label_scale : bool, optional
+        Whether the scores predict the label itself, and so have an MSE. By default the training labels decide.
+    decimal : {".", ","}, optional
+        The decimal mark, where a file leaves it unclear.
+    oof : bool, default False
+        For pairs: whether the scores are out of fold. They are then compared only within the task's folds.
+    standardise : bool, default False
+        For embeddings: whether to z-score each dimension within the genome before the cosine.
+    views : str or list of str, optional
+        For a task with several sets of labels: the ones to run. By default all that have labels.
+    published : str or list of str, optional
+        Scores that were published with the task, to add as rows: names, patterns, or "all".
+    non_commercial : bool, default False
+        Whether `published` includes scores under a non-commercial licence.
+    by : str or list of str, optional
+        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+    hold : str or list of str, optional
+        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+    where : dict, str or list of str, optional
+        Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
+    primary : str, optional
+        The metric that decides verdicts, in place of the usual one.
+    capacity : int, optional
+        How many items a lab can test, for precision and recall among the top picks; usually 100.
+    plan : path, optional
+        A YAML file of checks that were declared before the run.
+    seed : int, default 0
+        Fixes every random draw.
+    resamples : int, default 1000
+        The number of bootstrap resamples. 0 gives no intervals.
+    out : path, optional
+        A folder to save the report in.
+
+    Returns
+    -------
+    Report
+        Your scores and the controls', with intervals, verdicts and findings.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> task = nullrow.build({"id": list("abcdef"), "y": [1, 2, 3, 4, 5, 6]}, label="y", out="my_task")
+    >>> report = nullrow.score(task, {"item_id": list("abcdef"), "score": [1, 3, 2, 4, 6, 5]})
+    >>> round(report.value("model", "spearman").value, 3)
+    0.886
     """
-    evaluation = Evaluation.start(
-        "score",
-        views=views,
-        plan=plan,
-        out=out,
-        by=by,
-        hold=hold,
-        where=where,
+    options = StudyOptions(
+        by=several(by),
+        hold=several(hold),
+        where=assignments(where),
         primary=primary,
         capacity=capacity,
         seed=seed,
         n_resamples=resamples,
+        views=view_names(views),
     )
-    if not (published or any(not isinstance(given, list | tuple) or given for given in predictions)):
+    evaluation = Evaluation("score", options, plan=plan, out=out)
+    if not published and all(isinstance(given, list | tuple) and not given for given in predictions):
         raise InputError("No predictions were given. Name a file with the columns item_id and score.")
-    opened = open_task(task, paths(sources), with_sequences=False)
-    if opened.spec.kind in JUDGED:
-        module = {"structures": "structure_audit", "families": "motif_recovery"}[opened.spec.kind]
-        raise InputError(
-            f"{opened.spec.name} judges a model's outputs, which are no single scores. Use `nullrow run` with the "
-            f"model or an adapter, or the evaluate module {module}."
-        )
-    files = ScoreFiles.read(
-        evaluation,
-        opened,
-        predictions,
-        columns=several(score),
-        id=id,
-        decimal=decimal,
-        standardise=standardise,
-        published=published,
-        non_commercial=non_commercial,
-        sources=sources,
+    opened = opened_task(task, sources, with_sequences=False)
+    kind = kind_of(opened.spec)
+    if kind.why_no_score_files:
+        raise InputError(f"{opened.spec.name} {kind.why_no_score_files}")
+    check_kind_options(opened.spec, options, {"--oof": oof, "--standardise": standardise})
+
+    own = named_sources(
+        predictions, ReadOptions(columns=several(score), id=id, decimal=decimal, standardise=standardise)
     )
+    if standardise and all(isinstance(source, ScoreColumn) for source in own):
+        raise InputError("--standardise acts on embeddings. Give an .npz file, or drop it.")
+    compared = published_sources(opened, several(published), paths(sources), non_commercial=non_commercial)
+    name_apart(compared, own)
     declarations = ScoreDeclarations(
-        list(files.named),
-        files.own if lower_is_better is True else several(lower_is_better or ()),
-        label_scale,
-        primary,
-        files.own if oof else (),
+        lower_is_better=lower_is_better_names(lower_is_better),
+        label_scale=label_scale,
+        out_of_fold=oof,
+        primary=primary,
     )
-    studies = evaluation.studies(
-        opened, lambda problem: [declarations.apply(each, problem) for each in files.scorers(problem)]
-    )
-    return evaluation.finish(opened, studies, unknown_ids=files.unknown_ids(studies[0].parts))
+    return evaluation.report(opened, declared([*own, *compared], declarations, kind.control_names(opened.spec)))

@@ -1,29 +1,27 @@
 """`verify`: check a stored run's hashes, and recompute its numbers from its items."""
 
-import math
+import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nullrow.analysis.results import analyse
-from nullrow.api.evaluation import PathLike, paths
+from nullrow.api.arguments import PathLike, one_path
 from nullrow.core.storage import from_table
 from nullrow.core.study import Record
+from nullrow.earlier_releases.rules import analyse_as_stored
 from nullrow.errors import InputError, first_line, listing
 from nullrow.io.reading import file_sha256
 from nullrow.report import receipt
+from nullrow.report.blocks import Medium, Paragraph, Remarks, Section
+from nullrow.report.comparison import ReportComparison
+from nullrow.report.display import Displayable
+from nullrow.report.folder import ITEMS_FILE, REPORT_FILE, read_items, read_report, report_folder
 from nullrow.report.plans.checking import check_plan
-from nullrow.report.report import ITEMS_FILE, REPORT_FILE, read_items, read_report, report_folder
 from nullrow.version import __version__
 
-_TOLERANCE = 1e-9
-"""Relative. Another processor may sum in another order."""
-_NAMING_KEYS = ("code", "name", "scorer", "minuend", "subtrahend", "metric", "unit", "population", "column")
-_WORDING = ("message", "reason", "summary", "scope", "undefined", "unranked", "ungraded", "gain", "known_misses")
 _MALFORMED = (
     KeyError,
     TypeError,
@@ -37,25 +35,95 @@ _MALFORMED = (
 )
 
 
-@dataclass
-class Verification:
-    """True if nothing failed."""
+_MOST_FAILURES_SHOWN = 6
+
+
+@dataclass(repr=False)
+class Verification(Displayable):
+    """What `verify` found. As a condition it is true if nothing failed.
+
+    Attributes
+    ----------
+    failures : list of str
+        A sentence for each thing that differs.
+    checked : list of str
+        What was checked and found in order.
+    not_checked : list of str
+        What `verify` cannot vouch for.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s", out="my_report")
+    >>> nullrow.verify("my_report").failures
+    []
+    """
 
     failures: list[str] = field(default_factory=list)
     checked: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    _folder: str = field(default="The report", compare=False)
 
     def __bool__(self) -> bool:
         return not self.failures
 
     def to_dict(self) -> Record:
-        return {"verified": bool(self), **asdict(self)}
+        """Return the three lists and the outcome as a dict.
+
+        Returns
+        -------
+        dict
+            What `--json` prints.
+
+        Examples
+        --------
+        >>> Verification(checked=["The hashes."]).to_dict()["verified"]
+        True
+        """
+        return {
+            "verified": bool(self),
+            "failures": list(self.failures),
+            "checked": list(self.checked),
+            "not_checked": list(self.not_checked),
+        }
+
+    def _sections(self, medium: Medium) -> list[Section]:
+        failures = self.failures[:_MOST_FAILURES_SHOWN]
+        if hidden := len(self.failures) - len(failures):
+            failures.append(f"And {hidden:,} more; --json lists all.")
+        lists = {"failed": failures, "checked": self.checked, "not checked": self.not_checked}
+        outcome = (
+            Paragraph(f"{self._folder}: verified", "good") if self else Paragraph(f"{self._folder}: FAILED", "bad")
+        )
+        return [
+            Section("", [outcome]),
+            Section("", [Remarks([(tag, text) for tag, texts in lists.items() for text in texts])]),
+        ]
 
 
 def verify(folder: PathLike) -> Verification:
-    """Check the folder that `--out` wrote. No model is run."""
-    place = report_folder(paths([folder])[0])
-    data, result = read_report(place), Verification()
+    """Check a stored report's hashes, and compute its numbers again from its items. No model is run.
+
+    Parameters
+    ----------
+    folder : str or path
+        A folder that `out` or `Report.save` wrote. A report of an earlier release is checked by that release's rules.
+
+    Returns
+    -------
+    Verification
+        What was checked and what failed. It is true if nothing failed.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s", out="my_report")
+    >>> bool(nullrow.verify("my_report"))
+    True
+    """
+    place = report_folder(one_path(folder))
+    data = read_report(place)
+    result = Verification(_folder=os.fspath(folder))
     try:
         items = read_items(place)
         result.failures += _edited_cells(items, data["receipt"]["outputs"]["columns"])
@@ -79,6 +147,7 @@ def verify(folder: PathLike) -> Verification:
 
 
 def _edited_cells(items: pa.Table, recorded: dict[str, str]) -> Iterator[str]:
+    """Yield a sentence on the columns, and if possible the items, that no longer have their hashes."""
     columns = receipt.column_hashes([items])
     yield from (f"{ITEMS_FILE} lacks the column {name!r}." for name in recorded if name not in columns)
     yield from (f"{ITEMS_FILE} has the added column {name!r}." for name in columns if name not in recorded)
@@ -104,11 +173,11 @@ def _edited_cells(items: pa.Table, recorded: dict[str, str]) -> Iterator[str]:
 
 
 def _recompute(data: Record, items: pa.Table, result: Verification) -> None:
-    fresh = analyse(from_table(items, data))
+    fresh = analyse_as_stored(from_table(items, data))
     if plan := data["receipt"]["plan"]:
         fresh["checks"] = check_plan(plan["text"], data | fresh)
     made_by = data["receipt"]["versions"]["nullrow"]
-    comparison = _Comparison(same_release=made_by == __version__)
+    comparison = ReportComparison(same_release=made_by == __version__ and "kind" in data["study"])
     differences = list(comparison.differences({key: data[key] for key in fresh if key in data}, fresh, ""))
     result.failures += [f"{REPORT_FILE}: {difference}" for difference in differences]
     if not differences:
@@ -119,49 +188,8 @@ def _recompute(data: Record, items: pa.Table, result: Verification) -> None:
         result.not_checked.append(f"The wording of messages: nullrow {made_by} wrote them, and this is {__version__}.")
 
 
-@dataclass
-class _Comparison:
-    same_release: bool
-    numbers: int = 0
-
-    def differences(self, reported: Any, fresh: Any, place: str) -> Iterator[str]:
-        if isinstance(reported, dict) and isinstance(fresh, dict):
-            # Another release may word things differently, and may report more.
-            for key in dict.fromkeys([*reported, *fresh] if self.same_release else reported):
-                if self.same_release or key not in _WORDING:
-                    path = f"{place}.{key}" if place else key
-                    yield from self.differences(reported.get(key, "absent"), fresh.get(key, "absent"), path)
-        elif isinstance(reported, list) and isinstance(fresh, list | tuple):
-            yield from self._lists(reported, list(fresh), place)
-        else:
-            numeric = all(isinstance(value, int | float) for value in (reported, fresh))
-            self.numbers += numeric
-            if not (math.isclose(reported, fresh, rel_tol=_TOLERANCE, abs_tol=1e-14) if numeric else reported == fresh):
-                yield f"{place} is {str(reported)[:120]}, but the items give {str(fresh)[:120]}."
-
-    def _lists(self, reported: list[Any], fresh: list[Any], place: str) -> Iterator[str]:
-        ours, theirs = _by_name(reported), _by_name(fresh)
-        for name in ours.keys() - theirs.keys():
-            yield f"{place}[{name}] is reported, but the items do not give it."
-        for name in (name for name in theirs if name not in ours and self.same_release):
-            yield f"{place}[{name}] is missing."
-        for name in (name for name in ours if name in theirs):
-            yield from self.differences(ours[name], theirs[name], f"{place}[{name}]")
-
-
-def _by_name(entries: list[Any]) -> dict[str, Any]:
-    """Records by what they are about, so that one removed record does not shift all later ones."""
-    named: dict[str, Any] = {}
-    repeats: dict[str, int] = {}
-    for entry in entries:
-        keys = [key for key in _NAMING_KEYS if key in entry] if isinstance(entry, dict) else []
-        name = ", ".join(f"{key}={entry[key]}" for key in keys)
-        count = repeats[name] = repeats.get(name, 0) + 1
-        named[name if name and count == 1 else f"{name} #{count}".strip()] = entry
-    return named
-
-
 def _check_files(folder: Path, data: Record, result: Verification) -> None:
+    """Check the hashes of the report, of the other files in its folder, and of its inputs."""
     stored = data["receipt"]
     if stored[receipt.SEAL] == receipt.seal(data):
         result.checked.append(f"The hash of {REPORT_FILE}, which covers its receipt and any plan.")

@@ -11,14 +11,11 @@ from typing import Any, NoReturn
 
 import typer
 
-from nullrow.cli import sharing
-from nullrow.cli.commands import app
+from nullrow.cli import evaluating, sharing, tasks  # noqa: F401 - Importing them adds their commands.
+from nullrow.cli.application import app
 from nullrow.errors import InputError, printable
 from nullrow.paths import is_file, lend_cache_to_libraries
 from nullrow.progress import note
-
-for command in (sharing.publish, sharing.leaderboard, sharing.space):
-    app.command()(command)
 
 _GREEDY = ("--score", "--control", "--group", "--by", "--hold", "--lower-is-better")
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nullrow.core.study import Scores
+from nullrow.core.scores import Scores, combination_name
 from nullrow.tasks.task_input import TaskInput
 
 BASES = ("tuned_composition", "composition")
 """The first that a run has."""
-SUFFIX = "+composition"
 _FEWEST_ROWS = 10
 
 
@@ -31,12 +30,14 @@ def combined(model: Scores, base: Scores, task_input: TaskInput) -> Scores | Non
     weight /= max(1.0, _slope(theirs[rows], task_input.target[rows]))
     return replace(
         model,
-        name=model.name + SUFFIX,
+        name=combination_name(model.name),
         scores=base.scores + weight * new,
-        description=f"{base.name}, plus the part of {model.name} that it does not predict, weighted on held-out rows",
+        description=f"{base.name}, plus the part of the model's score that it does not predict, weighted on held-out "
+        "rows",
         lower_is_better=False,
         on_label_scale=True,
         decides=False,
+        made_from=model.name,
         adds_to=base.name,
     )
 

@@ -1,4 +1,7 @@
-"""Studies as a table of items and a description each, and back. The two are enough to recompute every number."""
+"""Stores studies as one table of items and a description of each study, and reads them back.
+
+The two are enough to recompute every number of a report.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
@@ -8,42 +11,39 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.core.study import (
-    OPTIONAL_NUMBERS,
-    SCORER_NUMBERS,
-    AnalysisSettings,
-    Items,
-    Part,
-    Record,
-    Scores,
-    SharedDraws,
-    Shortcut,
-    Study,
-    Suite,
-    Training,
-    text_array,
-)
+from nullrow.core.earlier_formats import study_description
+from nullrow.core.items import OPTIONAL_NUMBERS, Items, Shortcut, text_array
+from nullrow.core.registry import KINDS
+from nullrow.core.scores import SCORER_NUMBERS, Provenance, Scores
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import Part, Record, SharedDraws, Study, Training
+from nullrow.core.suite import Suite
 
-_FIRST_RULES = {"is_calibrated": False, "edition": 1}
-"""For a protocol that was stored without these keys."""
 _ROWS_A_TABLE = 1 << 20
 
 
-def declaration(scorer: Scores) -> Record:
-    by_item = ("scores", "reasons", "outcomes", *SCORER_NUMBERS)
-    declared = {each.name: getattr(scorer, each.name) for each in fields(scorer) if each.name not in by_item}
-    return declared | ({"outcomes": sorted(scorer.outcomes)} if scorer.outcomes else {})
+_FIELDS_BY_ITEM = ("scores", "reasons", "outcomes", *SCORER_NUMBERS)
+
+
+def _declaration(scorer: Scores) -> Record:
+    """Return all about a scorer but its numbers. The fields of its provenance stand beside the others."""
+    declared = {each.name: getattr(scorer, each.name) for each in fields(scorer) if each.name not in _FIELDS_BY_ITEM}
+    declared |= asdict(declared.pop("provenance"))
+    if scorer.outcomes:
+        declared["outcomes"] = sorted(scorer.outcomes)
+    return declared
 
 
 def describe(study: Study) -> Record:
-    """Everything about a study but its items."""
+    """Return all about a study but its items."""
     return {
+        "kind": study.kind,
         "view": study.view,
         "protocol": asdict(study.settings),
         "suite": asdict(study.suite) if study.suite else None,
         "means": {name: asdict(rule) for name, rule in study.means.items()},
         "findings": study.findings,
-        "scorers": [declaration(scorer) for scorer in study.scorers],
+        "scorers": [_declaration(scorer) for scorer in study.scorers],
         "parts": [
             {
                 "name": part.name,
@@ -62,7 +62,7 @@ def describe(study: Study) -> Record:
 
 
 def to_tables(studies: Sequence[Study]) -> Iterator[pa.Table]:
-    """The items in pieces with one schema, so that no copy of them all is ever in memory."""
+    """Yield the items in pieces with one schema, so that no copy of them all is ever in memory."""
     places = [(study.view, part) for study in studies for part in study.parts]
     partial = {scorer.name for _, part in places for scorer in part.scorers if not scorer.scored.all()}
     schema = pa.unify_schemas(
@@ -112,19 +112,26 @@ def _nullable(values: np.ndarray) -> pa.Array:
 
 
 def from_table(table: pa.Table, report: Record) -> list[Study]:
-    return [_study(table, each["study"]) for each in (report, *report["views"].values())]
+    """Return a report's studies, one for each view, from its table of items."""
+    views = (report, *report["views"].values())
+    return [_study(table, study_description(view["study"], report)) for view in views]
 
 
 def _study(table: pa.Table, description: Record) -> Study:
+    KINDS.named(description["kind"])  # The kind brings its metrics.
     in_view = pc.equal(table["view"], description["view"])
     parts = [
         _part(table.filter(pc.and_(in_view, pc.equal(table["part"], part["name"]))), part, description["scorers"])
         for part in description["parts"]
     ]
-    suite, means = description["suite"], {name: Suite(**rule) for name, rule in description["means"].items()}
-    settings = AnalysisSettings(**_FIRST_RULES | description["protocol"])
     return Study(
-        parts, settings, Suite(**suite) if suite else None, description["view"], means, description.get("findings", [])
+        parts,
+        AnalysisSettings(**description["protocol"]),
+        suite=Suite(**description["suite"]) if description["suite"] else None,
+        view=description["view"],
+        means={name: Suite(**rule) for name, rule in description["means"].items()},
+        findings=description["findings"],
+        kind=description["kind"],
     )
 
 
@@ -151,7 +158,7 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
             name: categories(f"by:{name}").set_categories(levels) for name, levels in part["breakdowns"].items()
         },
         mutations=table["mutations"].combine_chunks() if has("mutations") else None,
-        shortcuts={column: shortcut(column, declared) for column, declared in part.get("shortcuts", {}).items()},
+        shortcuts={column: shortcut(column, declared) for column, declared in part["shortcuts"].items()},
         **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
     )
     scorers = []
@@ -160,6 +167,9 @@ def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
         further: Record = {kind: numbers(f"{kind}:{name}") for kind in SCORER_NUMBERS if has(f"{kind}:{name}")}
         further["outcomes"] = {kind: numbers(f"{kind}:{name}") for kind in declared.get("outcomes", ())}
         reasons = categories(f"reason:{name}") if has(f"reason:{name}") else None
-        scorers.append(Scores(scores=numbers(f"score:{name}"), reasons=reasons, **declared | further))
-    training, draws = Training(**part["training"]) if part["training"] else None, part["draws"]
-    return Part(part["name"], items, scorers, training, SharedDraws(**draws) if draws else None, part.get("sites", []))
+        values = declared | further
+        provenance = Provenance(**{each.name: values.pop(each.name) for each in fields(Provenance)})
+        scorers.append(Scores(scores=numbers(f"score:{name}"), reasons=reasons, provenance=provenance, **values))
+    training = Training(**part["training"]) if part["training"] else None
+    draws = SharedDraws(**part["draws"]) if part["draws"] else None
+    return Part(part["name"], items, scorers, training=training, draws=draws, sites=part["sites"])

@@ -6,6 +6,8 @@ has placebos, shortcuts, the population `filled` or adjusted intervals, and in b
 finding. `verify` does not compare another release's wording, so the reasons here are empty.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -13,18 +15,57 @@ import numpy as np
 from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.interval_limits import has_few_hits
+from nullrow.analysis.over_parts import agreed_verdict
 from nullrow.analysis.rankings import ranks_by_value
-from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Record, Scores, Study
+from nullrow.analysis.results import analyse
+from nullrow.analysis.rules import Rules
+from nullrow.core.scores import Scores
+from nullrow.core.settings import EDITION, Safeguards
+from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Record, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS
 
 
+def analyse_as_stored(studies: Sequence[Study]) -> Record:
+    """Analyse a stored report's studies by the rules of the release that made it."""
+    if studies[0].settings.edition >= EDITION:
+        return analyse(studies)
+    return analyse([with_earlier_safeguards(study) for study in studies], rules=EarlierRules())
+
+
+def with_earlier_safeguards(study: Study) -> Study:
+    """Return the study with only the safeguards that its edition had."""
+    is_second_edition = study.settings.edition == 2
+    safeguards = Safeguards(
+        widening=study.settings.is_calibrated,
+        jackknife=is_second_edition,
+        chance_for_constant_controls=is_second_edition,
+        filled_population=False,
+        placebos_and_shortcuts=False,
+        independent_models=False,
+        adjusted_comparisons=False,
+    )
+    return replace(study, safeguards=safeguards)
+
+
+class EarlierRules(Rules):
+    """The rules of editions 1 and 2."""
+
+    def verdicts(self, estimates: SliceEstimates, study: Study) -> list[Record]:
+        return [_verdict(estimates, model, study) for model in study.models]
+
+    def with_scope(self, verdict: Record, by_part: Sequence[Record], mean: SliceEstimates, study: Study) -> Record:
+        return verdict
+
+    def verdict_over_parts(self, by_part: Sequence[Record]) -> Record:
+        return agreed_verdict(by_part)
+
+    def ranking(self, estimates: SliceEstimates, study: Study) -> list[Record]:
+        return _ranking(estimates, study)
+
+
 def _side(lead: Estimate | None) -> int:
     return lead.side if lead else 0
-
-
-def verdicts(estimates: SliceEstimates, study: Study) -> list[Record]:
-    return [_verdict(estimates, model, study) for model in study.models]
 
 
 def _verdict(estimates: SliceEstimates, model: Scores, study: Study) -> Record:
@@ -77,7 +118,7 @@ def _is_confirmed(estimates: SliceEstimates, model: Scores, study: Study, popula
     return all(_side(estimates.lead(model, study.chance, METRICS["auroc"], each)) == 1 for each in populations)
 
 
-def ranking(estimates: SliceEstimates, study: Study) -> list[Record]:
+def _ranking(estimates: SliceEstimates, study: Study) -> list[Record]:
     """A rank's interval was that of the model's ranks in the resamples."""
     metric = study.settings.primary
     population = estimates.headline_population(metric)

@@ -6,24 +6,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.bio.variants import WILD_TYPE, is_unit_of_mutations
-from nullrow.core.study import EDITION, Items, Part, Study
+from nullrow.core.items import Items
+from nullrow.core.settings import EDITION
+from nullrow.core.study import Study
 
 
 def upgraded(study: Study) -> Study:
-    if study.settings.is_current:
+    """Return a stored study as today's rules need it. One of today's release is returned as it is."""
+    if study.settings.edition >= EDITION:
         return study
-    are_variants = is_unit_of_mutations(study.settings.resampling_unit)
-    parts = [_upgraded_part(part, are_variants=are_variants) for part in study.parts]
+    parts = study.parts
+    if is_unit_of_mutations(study.settings.resampling_unit):
+        parts = [replace(part, items=replace(part.items, mutations=_mutations_in_ids(part.items))) for part in parts]
     return replace(study, parts=parts, settings=replace(study.settings, is_calibrated=True, edition=EDITION))
-
-
-def _upgraded_part(part: Part, *, are_variants: bool) -> Part:
-    scorers = [
-        replace(each, is_missingness=each.control_for is not None and each.name.startswith("missingness"))
-        for each in part.scorers
-    ]
-    mutations = _mutations_in_ids(part.items) if are_variants else None
-    return replace(part, scorers=scorers, items=replace(part.items, mutations=mutations))
 
 
 def _mutations_in_ids(items: Items) -> pa.ListArray | None:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nullrow.analysis.measuring import canonical
+from nullrow.analysis.measuring import in_key_order
+from nullrow.core.merging import Member, merged, shared_controls
+from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.core.storage import to_tables
-from nullrow.core.study import DEFAULT_RESAMPLES, Record, Scores, Study
+from nullrow.core.study import Record, Study
 from nullrow.earlier_releases.upgrading import upgraded
 from nullrow.leaderboards.results import StoredResult, is_non_commercial
 from nullrow.report import receipt
@@ -17,52 +19,40 @@ from nullrow.report import receipt
 
 @dataclass
 class ModelResult:
+    """One model of a stored result, as it stands on a board."""
+
     name: str
-    """Distinct on its board."""
-    model: str
-    """In its own report."""
+    """Its name on the board, which no other model there has."""
+    own_name: str
+    """Its name in its own report."""
     entry: StoredResult
     study: Study
     facts: Record
     board: str
 
-    def scorers(self, part: int) -> list[Scores]:
-        """The model, then the controls that are its alone."""
-        scorers = self.study.parts[part].scorers
-        own = [each for each in scorers if each.control_for == self.model]
-        return [
-            replace(next(each for each in scorers if each.name == self.model), name=self.name),
-            *(replace(each, name=f"{each.name.partition('(')[0]}({self.name})", control_for=self.name) for each in own),
-        ]
-
 
 @dataclass
 class Board:
+    """The models whose results are on the very same items, and can therefore be ranked."""
+
     id: str
     task: Record
     non_commercial: bool
     models: list[ModelResult] = field(default_factory=list)
 
     def study(self, models: Sequence[ModelResult]) -> Study:
-        """The shared controls are the same whoever takes part."""
+        """Return one study of these models. The shared controls are the same whoever takes part."""
         # Any result has the same items, but one of an earlier release may not know their mutations.
         base = max((each.study for each in self.models), key=lambda each: each.parts[0].items.mutations is not None)
-        parts = []
-        for at, part in enumerate(base.parts):
-            own = [each.scorers(at) for each in models]
-            shared = [each for each in part.scorers if each.role == "control" and each.control_for is None]
-            parts.append(
-                replace(part, scorers=[*(each[0] for each in own), *shared, *(c for each in own for c in each[1:])])
-            )
-        return replace(base, parts=parts)
+        return merged([base], [Member(each.study, each.own_name, each.name) for each in models])
 
 
 def _comparable(study: Study) -> Study:
     """In one order, and with only what a leaderboard shows."""
     settings, parts = study.settings, []
     for stored in sorted(study.parts, key=lambda part: part.name):
-        part = canonical(stored)[0]
-        scorers = [replace(each, adds_to=None) for each in part.scorers]
+        part = in_key_order(stored)[0]
+        scorers = [replace(each, adds_to=None) for each in part.scorers if not each.made_from]
         required = {column: each for column, each in part.items.shortcuts.items() if each.is_required}
         items = replace(part.items, breakdowns={}, shortcuts=required)
         parts.append(replace(part, items=items, scorers=scorers, training=None))
@@ -79,7 +69,7 @@ def _board_id(task: Record, study: Study) -> str:
     hashes = receipt.column_hashes(to_tables([bare]))
     items = [hashes.get(name) for name in ("item_id", "part", "label", "binary_label", "groups", "stratum")]
     items += [f"{name} {digest}" for name, digest in sorted(hashes.items()) if name.startswith(("level:", "value:"))]
-    controls = [each.name for each in study.scorers if each.role == "control" and each.control_for is None]
+    controls = [each.name for each in shared_controls(study.parts[0])]
     settings = study.settings
     capacity = settings.capacity if settings.primary.has_capacity else None
     about = [task["name"], task["version"], task["configs"], study.view, settings.metrics, capacity, settings.seed]
@@ -87,9 +77,9 @@ def _board_id(task: Record, study: Study) -> str:
 
 
 def _scores_hash(model: ModelResult) -> str:
-    scorers = [model.scorers(at)[0] for at in range(len(model.study.parts))]
-    parts = (-each.scores if each.lower_is_better else each.scores for each in scorers)
-    return hashlib.sha256(np.nan_to_num(np.concatenate(list(parts)), nan=-np.inf).tobytes()).hexdigest()
+    scorers = [each for part in model.study.parts for each in part.scorers if each.name == model.own_name]
+    parts = [-each.scores if each.lower_is_better else each.scores for each in scorers]
+    return hashlib.sha256(np.nan_to_num(np.concatenate(parts), nan=-np.inf).tobytes()).hexdigest()
 
 
 def models_of(entry: StoredResult) -> list[ModelResult]:
@@ -104,15 +94,15 @@ def boards_of(models: Iterable[ModelResult]) -> list[Board]:
     seen = set()
     for each in sorted(models, key=lambda each: each.entry.id):
         apart = is_non_commercial(each.facts["licence"])
-        if (key := (each.board, each.model, each.facts["revision"], _scores_hash(each))) not in seen:
+        if (key := (each.board, each.own_name, each.facts["revision"], _scores_hash(each))) not in seen:
             seen.add(key)
             board = boards.setdefault((each.board, apart), Board(each.board, each.entry.report["task"], apart))
             board.models.append(replace(each))
     for board in boards.values():
         controls = {each.name for each in board.models[0].study.scorers if each.role == "control"}
-        uses = Counter(each.model for other in boards.values() if other.id == board.id for each in other.models)
-        for each in (each for each in board.models if uses[each.model] > 1 or each.model in controls):
-            each.name = f"{each.model} [{each.entry.id[:6]}]"
+        uses = Counter(each.own_name for other in boards.values() if other.id == board.id for each in other.models)
+        for each in (each for each in board.models if uses[each.own_name] > 1 or each.own_name in controls):
+            each.name = f"{each.own_name} [{each.entry.id[:6]}]"
     return sorted(
         boards.values(), key=lambda each: (each.non_commercial, each.task["name"], each.task["configs"], each.id)
     )

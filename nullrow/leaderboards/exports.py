@@ -15,8 +15,9 @@ from nullrow.io.reading import read_text
 from nullrow.io.writing import atomic_files
 from nullrow.leaderboards import tables
 from nullrow.report import html
+from nullrow.report.blocks import Paragraph, Section
 from nullrow.report.picks import spreadsheet_safe
-from nullrow.report.tables import TextTable, cell
+from nullrow.report.tables import cell
 from nullrow.version import __version__
 
 NON_COMMERCIAL = "non_commercial"
@@ -28,24 +29,50 @@ def as_json(found: Sequence[Record], left_out: Sequence[str]) -> str:
     return json.dumps(content | {"left_out": list(left_out)}, indent=1, allow_nan=False)
 
 
+def flat_rows(found: Sequence[Record]) -> list[Record]:
+    """Return the rows of all tables, each with its table's facts."""
+    return [{key: table[key] for key in table if key != "rows"} | row for table in found for row in table["rows"]]
+
+
 def as_csv(found: Sequence[Record]) -> str:
+    """Return all tables as one CSV file."""
+
     def flat(value: object) -> object:
         value = " ".join(map(str, value)) if isinstance(value, list) else value
         return spreadsheet_safe(value) if isinstance(value, str) else value
 
-    rows = [{key: table[key] for key in table if key != "rows"} | row for table in found for row in table["rows"]]
-    frame = pd.DataFrame([{key: flat(value) for key, value in row.items()} for row in rows], dtype=object)
+    frame = pd.DataFrame([{key: flat(value) for key, value in row.items()} for row in flat_rows(found)], dtype=object)
     return frame.to_csv(index=False, lineterminator="\n")
 
 
+def leaderboard_sections(found: Sequence[Record], left_out: Sequence[str]) -> list[Section]:
+    """Return each table under its title, and then the rules of ranking."""
+    sections = [Section("", [Paragraph(tables.title(table), "heading"), tables.text_table(table)]) for table in found]
+    notes = [tables.RULE if found else "No results yet."]
+    if any(table["non_commercial"] for table in found):
+        notes.append(TERMS)
+    notes += [f"Left out: {why}" for why in left_out]
+    return [*sections, Section("", [Paragraph(note, "small") for note in notes])]
+
+
+def comparison_sections(records: list[Record]) -> list[Section]:
+    """Return the table of two models' paired difference."""
+    return [Section("", [Paragraph("Paired comparison", "heading"), tables.comparison_table(records)])]
+
+
+def comparison_html(records: list[Record]) -> str:
+    """Return two models' paired difference as a piece of a page."""
+    return html.render(comparison_sections(records), is_wide=True)
+
+
 def as_html(found: Sequence[Record], left_out: Sequence[str], *, whole_page: bool) -> str:
-    notes = [tables.RULE, *[TERMS] * any(table["non_commercial"] for table in found)]
-    notes = (notes if found else ["No results yet."]) + [f"Left out: {why}" for why in left_out]
-    return sheets_html([tables.sheet(table) for table in found], notes, whole_page)
-
-
-def sheets_html(sheets: Sequence[TextTable], notes: Sequence[str] = (), whole_page: bool = False) -> str:
-    return html.template("sheets.html").render(name="Leaderboards", sheets=sheets, notes=notes, whole_page=whole_page)
+    """Return the tables as a page, or as a piece of one."""
+    sections = leaderboard_sections(found, left_out)
+    if not whole_page:
+        return html.render(sections, is_wide=True)
+    return html.render(
+        [Section("", [Paragraph("Leaderboards", "title")]), *sections], page_title="Leaderboards", is_wide=True
+    )
 
 
 def eval_results(found: Sequence[Record], dataset_of: dict[str, str]) -> dict[str, str]:
@@ -57,7 +84,7 @@ def eval_results(found: Sequence[Record], dataset_of: dict[str, str]) -> dict[st
         shown = [
             f"{row['scorer']} {cell(row | {'metric': table['metric']}, interval=False)}"
             for row in table["rows"]
-            if row["role"] == "control" and "(" not in row["scorer"]
+            if row["role"] == "control" and not row["control_type"]
         ]
         for row in table["rows"]:
             from_hub = row["role"] == "model" and is_repo_id(row["model"]) and len(row["revision"] or "") == 40

@@ -17,7 +17,9 @@ from nullrow.errors import InputError
 from nullrow.io.documents import StrictDocument, parse_document
 from nullrow.io.hub import NOT_STATED
 from nullrow.io.reading import read_text
-from nullrow.report.report import checked_items, checked_report, report_folder
+from nullrow.report.folder import checked_items, checked_report, report_folder
+from nullrow.report.receipt import is_from_hub
+from nullrow.report.sentences import is_audit
 
 FORMAT = 1
 ENTRY_FILE = "entry.json"
@@ -47,6 +49,14 @@ class ResultMetadata(StrictDocument):
     """What was asked for, so that it is not run again."""
 
 
+def read_metadata(folder: Path) -> ResultMetadata:
+    """Return a folder's `entry.json`. A report without one is a result too, about which nothing more is stated."""
+    path = folder / ENTRY_FILE
+    if not path.is_file():
+        return ResultMetadata()
+    return parse_document(read_text(path), ResultMetadata, str(path), newest_format=FORMAT)
+
+
 @dataclass(frozen=True)
 class StoredResult:
     folder: Path
@@ -55,17 +65,12 @@ class StoredResult:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        report, path = checked_report(report_folder(folder)), folder / ENTRY_FILE
-        if report["receipt"]["command"] == "audit":
+        report = checked_report(report_folder(folder))
+        if is_audit(report):
             raise InputError(f"{folder} audits a table, and belongs to no task. Make one with `nullrow build`.")
         if not report["verdicts"]:
             raise InputError(f"{folder} holds controls and no model. Run it with --model.")
-        about = (
-            parse_document(read_text(path), ResultMetadata, str(path), newest_format=FORMAT)
-            if path.is_file()
-            else ResultMetadata()
-        )
-        return cls(folder, report, about)
+        return cls(folder, report, read_metadata(folder))
 
     def study(self) -> Study:
         """The headline's view."""
@@ -84,24 +89,30 @@ class StoredResult:
     def models(self) -> list[str]:
         return [each["scorer"] for each in self.report["verdicts"]]
 
+    @cached_property
+    def _scorers(self) -> dict[str, Record]:
+        return Results(self.report).scorers
+
+    def _run_of(self, model: str) -> Record:
+        """Return a model's entry in the receipt, which is empty if nullrow did not run it."""
+        return next((each for each in self.report["receipt"]["models"] if each["scorer"] == model), {})
+
+    def model_id(self, model: str) -> str:
+        """Return a model's Hub id if it came from the Hub, and otherwise its name in the report."""
+        run = self._run_of(model)
+        return run["model"] if run and is_from_hub(run) else model
+
     def facts(self, model: str) -> Record:
-        run = next((each for each in self.report["receipt"]["models"] if each["scorer"] == model), None)
-        declared = Results(self.report).scorers[model]
-        # Reports before release 0.4 have the licence of published scores only in their description.
-        described = re.match(r"as published with the task \((.*)\)", declared["description"])
-        published = declared.get("licence") or (described and described[1])
-        licence = self.about.licences.get(model) or published or (run or {}).get("licence")
-        if run:
-            setting = "supervised" if run["strategy"] == "probe" else "zero-shot"
-        elif model == "profile" and self.report["task"]["primary_metric"] == "motif_recovery":
-            setting = "supervised"
-        else:
-            setting = f"given scores, {self.about.setting}" if self.about.setting != NOT_STATED else "given scores"
+        """Return what a leaderboard says about a model besides its scores."""
+        run, declared = self._run_of(model), self._scorers[model]
+        setting = declared["setting"] or "given scores"
+        if not declared["setting"] and self.about.setting != NOT_STATED:
+            setting += f", {self.about.setting}"
         return {
             "setting": setting,
-            "strategy": run and run["strategy"],
-            "revision": run and run["revision"],
-            "licence": licence or NOT_STATED,
+            "strategy": run.get("strategy"),
+            "revision": run.get("revision"),
+            "licence": self.about.licences.get(model) or declared["licence"] or run.get("licence") or NOT_STATED,
             "submitted_by": self.about.submitted_by,
         }
 

@@ -1,5 +1,6 @@
 """Where results are kept: a folder, or a dataset repo of that layout. An entry is written whole, and never changed."""
 
+import os
 import shutil
 import tempfile
 import threading
@@ -12,7 +13,7 @@ from nullrow.io import hub
 from nullrow.io.writing import atomic_file, atomic_folder
 from nullrow.leaderboards.results import ENTRY_FILE, FORMAT, StoredResult, is_non_commercial
 from nullrow.paths import user_path
-from nullrow.report.report import REPORT_FILE
+from nullrow.report.folder import REPORT_FILE
 from nullrow.tasks.sharing import why_report_is_withheld
 from nullrow.tasks.sources import files_under
 
@@ -122,3 +123,9 @@ def open_store(place: str) -> FolderStore:
     if not hub.is_repo_id(place) or folder.exists():
         raise InputError(f"{place} is neither a folder nor a dataset's Hub id. Name a folder that --out wrote.")
     return HubStore(place)
+
+
+def usual_store() -> Path:
+    """Return the folder where a local Space keeps its results. It is not in the cache, which may be deleted."""
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return user_path(os.environ.get("NULLROW_RESULTS") or f"{data}/nullrow/results")

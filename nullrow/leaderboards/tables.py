@@ -1,17 +1,17 @@
 """A board's rows, and the paired comparison of two of its models."""
 
-import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import all_items_population
 from nullrow.analysis.results import analyse
-from nullrow.core.study import Record
-from nullrow.errors import listing
+from nullrow.core.study import WHOLE, Record
+from nullrow.errors import counted, listing
 from nullrow.leaderboards.boards import Board, ModelResult
-from nullrow.report.sentences import conditions
-from nullrow.report.tables import TextTable, cell, interval_cell, metric_title
+from nullrow.report.blocks import TextTable
+from nullrow.report.sentences import conditions, data_status
+from nullrow.report.tables import cell, interval_cell, metric_title
 from nullrow.stats.metrics import METRICS
 
 FORMAT = 1
@@ -63,7 +63,11 @@ def _rows(board: Board, results: Results, unit: str) -> Iterator[Record]:
         ]
         if results.population(results.primary) == "filled":  # Which items a model skips then moves nothing.
             names = [name for name in names if not results.scorers[name]["is_missingness"]]
-        return [scored(name) for name in names if results.row(name, results.primary, unit)]
+        return [
+            scored(name) | {"control_type": results.scorers[name]["control_type"]}
+            for name in names
+            if results.row(name, results.primary, unit)
+        ]
 
     yield from controls(None)
     models = {each.name: each for each in board.models}
@@ -72,7 +76,7 @@ def _rows(board: Board, results: Results, unit: str) -> Iterator[Record]:
         coverage = next(each for each in results.units[unit]["coverage"] if each["scorer"] == name)
         verdict, placebos = results.verdict(name, unit) or {}, results.placebos(name, unit) or {}
         own = results.row(name, results.primary, unit, "own") or scored(name)
-        partial = f"missingness({name})" in results.scorers
+        missingness = results.own_control(name, "missingness")
         close = [
             other
             for other in ranks
@@ -85,12 +89,12 @@ def _rows(board: Board, results: Results, unit: str) -> Iterator[Record]:
             "scored": coverage["scored"],
             "eligible": coverage["eligible"],
             "value_on_own": own["value"],
-            "value_of_missingness": scored(f"missingness({name})")["value"] if partial else None,
+            "value_of_missingness": scored(missingness)["value"] if missingness else None,
             "verdict": verdict.get("verdict"),
             "adjusted": verdict.get("adjusted"),
             "placebo_p": placebos.get("p"),
             "grade": verdict.get("grade"),
-            "model": models[name].model,
+            "model": models[name].entry.model_id(models[name].own_name),
             **models[name].facts,
             "result": models[name].entry.id,
         }
@@ -104,17 +108,22 @@ def _apart(results: Results, first: str, second: str, unit: str) -> bool:
 
 
 def title(table: Record) -> str:
+    """Return the line that says which items a table is about."""
     configs = table["configs"]
-    part = table["unit"] if table["unit"] in configs else configs[0] if len(configs) == 1 else listing(configs, 3)
-    facts = [
-        f"version {table['version']}",
-        f"{table['items']:,} items",
-        *(["unofficial data"] * (not table["official"])),
-    ]
-    facts += [f"view {table['view']}"] * (table["view"] != "all") + [f"seed {table['seed']}"] * bool(table["seed"])
-    facts += [f"only {condition}" for condition in table["where"]] + [f"{column} held" for column in table["hold"]]
-    facts += ["non-commercial models"] * table["non_commercial"]
-    return f"{table['task']}{'' if part == 'default' else f':{part}'} ({', '.join(facts)}; board {table['board'][:6]})"
+    part = table["unit"] if table["unit"] in configs else listing(configs, 3)
+    facts = [f"version {table['version']}", counted(table["items"], "item")]
+    if not table["official"]:
+        facts.append(data_status(is_official=False))
+    if table["view"] != WHOLE:
+        facts.append(f"view {table['view']}")
+    if table["seed"]:
+        facts.append(f"seed {table['seed']}")
+    facts += [f"only {condition}" for condition in table["where"]]
+    facts += [f"{column} held" for column in table["hold"]]
+    if table["non_commercial"]:
+        facts.append("non-commercial models")
+    name = table["task"] if part == "default" else f"{table['task']}:{part}"
+    return f"{name} ({', '.join(facts)}; board {table['board'][:6]})"
 
 
 def _spans(ranks: list[int]) -> str:
@@ -126,10 +135,10 @@ def _spans(ranks: list[int]) -> str:
     return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def sheet(table: Record) -> TextTable:
+def text_table(table: Record) -> TextTable:
     headers = [
         "Rank",
-        "Scorer",
+        "Model or control",
         table["metric_title"],
         "Not separated from",
         "Scored",
@@ -156,10 +165,12 @@ def sheet(table: Record) -> TextTable:
                 row["licence"],
             ]
         rank = "control" if row["role"] == "control" else str(row["rank"] or "unranked")
-        name = row["scorer"] if row["role"] == "model" else re.sub(r"^(\w+)\(.*", r"its \1", row["scorer"])
+        name = f"its {row['control_type']}" if row.get("control_type") else row["scorer"]
         rows.append([rank, name, cell(row | {"metric": table["metric"]}), *rest])
     controls = {at for at, row in enumerate(table["rows"]) if row["role"] == "control"}
-    return TextTable(title(table), headers, rows, (0, 1, *range(3, len(headers))), controls, " ".join(_remarks(table)))
+    return TextTable(
+        headers, rows, (0, 1, *range(3, len(headers))), controls, note=" ".join(_remarks(table)), optional_columns=3
+    )
 
 
 def _remarks(table: Record) -> Iterator[str]:
@@ -195,7 +206,7 @@ def compare(board: Board, first: ModelResult, second: ModelResult) -> list[Recor
     return records
 
 
-def comparison_sheet(records: list[Record]) -> TextTable:
+def comparison_table(records: list[Record]) -> TextTable:
     def plain(record: Record, key: str) -> str:
         return cell(record | {"value": record[key]}, interval=False)
 
@@ -222,15 +233,14 @@ def comparison_sheet(records: list[Record]) -> TextTable:
         "Items",
         first,
         second,
-        "First minus second",
+        "Difference",
         *(["Between parts"] if is_suite else []),
-        "",
+        "Outcome",
     ]
     metrics = ", ".join(dict.fromkeys(each["metric"] for each in records))
     return TextTable(
-        "Paired comparison",
         headers,
         rows,
         (0, 1, len(headers) - 1),
-        note=f"In {metrics}, on the same items and resamples.",
+        note=f"The difference is {first} minus {second} in {metrics}, on the same items and resamples.",
     )

@@ -14,14 +14,15 @@ from nullrow.io import hub
 from nullrow.io.reading import file_sha256
 from nullrow.paths import user_path
 
-STRATEGIES = ("auto", "masked", "causal", "probe", "cosine")
 DTYPES = ("float32", "bfloat16", "float16", "float64")
 _SMALL_FILES = (".json", ".txt", ".model", ".py")
 _WEIGHTS = (".safetensors", ".bin")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelOptions:
+    """How to run a model. Each field has the meaning of the flag of the same name."""
+
     strategy: str = "auto"
     device: str = "auto"
     dtype: str = "float32"
@@ -34,9 +35,8 @@ class ModelOptions:
     standardise: bool = False
 
     def __post_init__(self) -> None:
-        for name, known in (("strategy", STRATEGIES), ("dtype", DTYPES)):
-            if getattr(self, name) not in known:
-                raise InputError(f"There is no {name} {getattr(self, name)!r}. Choose from: {', '.join(known)}.")
+        if self.dtype not in DTYPES:
+            raise InputError(f"There is no dtype {self.dtype!r}. Choose from: {', '.join(DTYPES)}.")
         for name, value, least in (("batch size", self.batch_size, 1), ("window", self.window, 8)):
             if value is not None and value < least:
                 raise InputError(f"The {name} must be at least {least}, not {value}.")

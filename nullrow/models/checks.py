@@ -9,8 +9,8 @@ import numpy as np
 
 from nullrow.bio.letters import Molecule, alphabet
 from nullrow.errors import InputError, Unscorable, first_line, listing
-from nullrow.kinds.rna_structure.scoring import distances_from, letter_rows, letter_states
 from nullrow.models.backend import NO_LIMIT, Backend, as_numpy
+from nullrow.models.letter_states import distances_from, letter_rows, letter_states
 from nullrow.models.tokens import Reader
 
 _LENGTH, _PLACES = 47, (5, 12, 18, 23, 31, 40)
@@ -142,6 +142,10 @@ class Abilities:
     molecules: dict[str, str | None] = field(default_factory=dict)
     strategies: dict[str, str | None] = field(default_factory=dict)
     zero_shot: str = ""
+
+    def serves(self, strategy: str) -> bool:
+        """Return whether the model's weights could be loaded for this strategy."""
+        return strategy in self.strategies and self.strategies[strategy] is None
 
 
 def examine(backend: Backend) -> tuple[list[Check], Abilities]:

@@ -7,7 +7,8 @@ import datasets
 import pyarrow as pa
 
 from nullrow.bio.letters import AMINO_ACIDS
-from nullrow.core.study import DEFAULT_RESAMPLES, Record, check_options
+from nullrow.core.settings import DEFAULT_RESAMPLES, check_options
+from nullrow.core.study import Record
 from nullrow.errors import InputError, listing, suggest
 from nullrow.kinds.rna_structure.studies import chosen_rungs
 from nullrow.modules import measure_itemwise

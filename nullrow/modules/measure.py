@@ -10,28 +10,18 @@ import pyarrow as pa
 from nullrow.analysis.populations import POPULATIONS
 from nullrow.analysis.results import analyse
 from nullrow.bio.splits import codes, ordered_codes
-from nullrow.core.study import (
-    DEFAULT_CAPACITY,
-    DEFAULT_RESAMPLES,
-    WHOLE,
-    AnalysisSettings,
-    Items,
-    Part,
-    Record,
-    Scores,
-    Shortcut,
-    Study,
-    check_options,
-    content_keys,
-    single_groups,
-)
+from nullrow.controls.universal import UNIVERSAL_CONTROLS, with_universal_controls
+from nullrow.core.items import Items, Shortcut, content_keys, single_groups
+from nullrow.core.scores import Scores
+from nullrow.core.settings import DEFAULT_CAPACITY, DEFAULT_RESAMPLES, AnalysisSettings, check_options
+from nullrow.core.study import WHOLE, Part, Record, Study
 from nullrow.errors import InputError, listing, suggest
 from nullrow.io.cells import as_numbers, as_text, flags
 from nullrow.io.tables import column_of
 from nullrow.kinds.pairs import controls
 from nullrow.kinds.pairs.designs import DESIGNS, Design, fault
 from nullrow.kinds.pairs.studies import block_pairs
-from nullrow.kinds.ranking import free_name, with_universal_controls
+from nullrow.scores.naming import unreserved
 from nullrow.stats.hashing import text_keys
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.building import row_ids
@@ -153,7 +143,7 @@ def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options
     scale: dict[str, Any] = {"on_label_scale": primary.is_error}
     scorers = [Scores(MODEL, columns["predictions"], lower_is_better=options.lower_is_better, **scale)]
     scorers += [
-        Scores(free_name(name.removeprefix(BASELINE)), scores, "control", **scale)
+        Scores(unreserved(name.removeprefix(BASELINE), UNIVERSAL_CONTROLS), scores, "control", **scale)
         for name, scores in columns.items()
         if name.startswith(BASELINE)
     ]
@@ -173,7 +163,8 @@ def measure(columns: Mapping[str, Any], metrics: Sequence[str], options: Options
     [part] = with_universal_controls([Part(WHOLE, items, scorers)], [training], seed=options.seed)
     part = _with_position(part, columns, options) if "auroc_within" in metrics else part
     settings = AnalysisSettings(list(metrics), primary.name, options.capacity, options.seed, options.resamples, unit)
-    return module_result(analyse([Study([part], settings)]), options.population)
+    kind = "pairs" if "auroc_within" in metrics else "table"
+    return module_result(analyse([Study([part], settings, kind=kind)]), options.population)
 
 
 def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> Part:
@@ -190,8 +181,7 @@ def _with_position(part: Part, columns: Mapping[str, Any], options: Options) -> 
         part = replace(
             part,
             scorers=[
-                replace(each, name=f"{each.name} (given)") if each.name in controls.NAMES[:2] else each
-                for each in part.scorers
+                replace(each, name=unreserved(each.name, (controls.ROW_ZERO, controls.RULE))) for each in part.scorers
             ],
         )
         part = controls.PositionModel(part, design, {name: columns[name] for name in design.columns}, fold).completed()

@@ -9,17 +9,9 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.results import analyse
 from nullrow.bio.letters import letter_counts
-from nullrow.core.study import (
-    WHOLE,
-    AnalysisSettings,
-    Items,
-    Part,
-    Record,
-    Study,
-    content_keys,
-    single_groups,
-    text_array,
-)
+from nullrow.core.items import Items, content_keys, single_groups, text_array
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import WHOLE, Part, Record, Study
 from nullrow.errors import InputError, Unscorable
 from nullrow.kinds.motifs import controls
 from nullrow.kinds.motifs.studies import guessing, guessing_controls
@@ -27,7 +19,13 @@ from nullrow.kinds.rna_structure.building import UNRELATED, pairing_warning
 from nullrow.kinds.rna_structure.formats import Annotated
 from nullrow.kinds.rna_structure.rungs import CALIBRATED, VIEWS
 from nullrow.kinds.rna_structure.structures import RnaFamily, as_rna
-from nullrow.kinds.rna_structure.studies import climbed, families_of, metrics_of, require_testable, structure_controls
+from nullrow.kinds.rna_structure.studies import (
+    families_of,
+    metrics_of,
+    require_testable,
+    scores_by_view,
+    structure_controls,
+)
 from nullrow.models.backend import as_numpy
 from nullrow.modules.measure import MODEL, module_result
 from nullrow.stats.hashing import text_keys
@@ -97,7 +95,10 @@ def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) 
 
     controls = structure_controls(panel, rungs, seed)
     require_testable(controls[CALIBRATED][-1], rungs, "rungs=[1, 2]")
-    model, (items, unit) = climbed(MODEL, panel, distances, rungs, seed), _items(table, "sequences", "references")
+    model, (items, unit) = (
+        scores_by_view(MODEL, panel, distances, rungs, seed),
+        _items(table, "sequences", "references"),
+    )
     shared: Record = {"seed": seed, "n_resamples": resamples, "resampling_unit": unit or "family"}
     results = analyse(
         [
@@ -105,6 +106,7 @@ def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) 
                 [Part(WHOLE, items, [model[view], *controls[view]])],
                 AnalysisSettings(metrics, metrics[0], is_graded=view == CALIBRATED, **shared),
                 view=view,
+                kind="structures",
             )
             for view in VIEWS
         ]
@@ -147,4 +149,4 @@ def motifs(table: pa.Table, *, alphabet: str, training_sequences: pa.Array | Non
     settings = AnalysisSettings(
         ["motif_recovery"], "motif_recovery", seed=seed, n_resamples=resamples, resampling_unit=unit or "item"
     )
-    return module_result(analyse([Study([Part(WHOLE, items, scorers)], settings)]), None)
+    return module_result(analyse([Study([Part(WHOLE, items, scorers)], settings, kind="families")]), None)

@@ -1,18 +1,17 @@
 """A methods paragraph for a paper. It describes what this run did, and nothing else."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import all_items_population
-from nullrow.analysis.shortcuts import POSITION
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import listing, printable
-from nullrow.kinds.rna_structure import sections
 from nullrow.report import sentences, tables
-from nullrow.report.paper import N_METRICS
+from nullrow.report.receipt import is_from_hub
+from nullrow.report.tables import METRICS_IN_PAPER
 from nullrow.stats.metrics import METRICS
 
-_TIES = "Tied scores share their average rank, and items tied at a selection's cut share the remaining places equally."
 _POPULATIONS = {
     "common": "the items that every model and control scored",
     "filled": "all labelled items, with each unscored one counted as a random draw from the scorer's own scores",
@@ -24,14 +23,6 @@ _SCRAMBLING = {
     "groups": "the groups' effects permuted among the groups",
 }
 _MOST_ANSWERS = 3
-_GRAVE = (
-    "explained_by_shortcut",
-    "reversed_direction",
-    "skewed_scores",
-    "control_below_chance",
-    "coarse_strata",
-    "few_groups",
-)
 
 
 def methods(results: Results) -> str:
@@ -41,7 +32,7 @@ def methods(results: Results) -> str:
 
 def _data(results: Results) -> Iterator[str]:
     task, receipt = results.data["task"], results.data["receipt"]
-    version = "" if receipt["command"] == "audit" else f"task version {task['version']}; "
+    version = "" if sentences.is_audit(results.report) else f"task version {task['version']}; "
     parts = f" in {len(results.parts)} parts: {listing(results.parts, 20)}" if len(results.parts) > 1 else ""
     yield (
         f"We evaluated with nullrow {receipt['versions']['nullrow']} on {sentences.task_name(results)} "
@@ -51,12 +42,11 @@ def _data(results: Results) -> Iterator[str]:
         yield f"Only the items with {' and '.join(conditions)} were evaluated."
     if task["citation"]:
         yield f"The data are from {task['citation'].rstrip('.')}."
-    if receipt["command"] != "audit" and not task["official"]:
+    if not sentences.is_audit(results.report) and not task["official"]:
         yield "The source files were not all checked against a pinned hash."
     if results.views[1:] and results.view != WHOLE:
         yield f"These figures are for the view {results.view}."
     yield from task["notes"]
-    yield from sentences.genome_similarity(results)
     yield from sentences.suite(results)[:1]
     if len(closeness := results.data["closeness"]) == 1:
         yield f"There were {sentences.closeness(closeness[0], named=False)}"
@@ -70,6 +60,8 @@ def _model(record: Record, description: str) -> str:
         else ""
     )
     settings = [f"revision {record['revision'][:19]}"]
+    if record["model"] != record["scorer"] and is_from_hub(record):
+        settings.insert(0, record["model"])
     if "dtype" in record:
         settings += [record["dtype"], f"windows of at most {record['window']:,} tokens"]
     return f"{record['scorer']} ({', '.join(settings)}) was scored {'with ' if probes else ''}{description}{chosen}."
@@ -77,12 +69,15 @@ def _model(record: Record, description: str) -> str:
 
 def _scorers(results: Results) -> Iterator[str]:
     run = {record["scorer"]: record for record in results.data["receipt"]["models"]}
+    by_description = defaultdict(list)
     for name in results.models:
         description = results.scorers[name]["description"]
         if name in run:
             yield _model(run[name], description)
-        elif description != "given scores":
-            yield f"The scores of {name} are {description}."
+        else:
+            by_description[description].append(name)
+    for description, names in by_description.items():
+        yield f"The scores of {listing(names)} are {description}."
     controls = [
         f"{name} ({each['description']})" for name, each in results.scorers.items() if each["role"] == "control"
     ]
@@ -98,12 +93,7 @@ def _statistics(results: Results) -> Iterator[str]:
     counted = _POPULATIONS[results.population(metric.name)] if partial else "all labelled items"
     how = "tabulated and ranked" if sentences.has_own_items(results) else "computed"
     yield f"The primary metric was {tables.metric_title(results, metric.name)}, {how} on {counted}."
-    if sections.rungs_of(results):
-        yield from (sections.METHOD, sections.NULLS[results.view], *sections.summary(results))
-    else:
-        yield sentences.ties(results) if metric.outcome else _TIES
-    if "auroc_within" in results.metrics:
-        yield f"Following PairCtrl, {sentences.POSITION} Out-of-fold scores are compared only within their folds."
+    yield from results.kind.methods(results)
     if not sentences.has_intervals(results):
         yield "No intervals were computed."
         yield from _shortcuts(results)
@@ -140,7 +130,7 @@ def _intervals(results: Results) -> Iterator[str]:
                 f"{variants} lie at {listing(part['sites'])} only, so "
                 "their substitutions were resampled, and the results are about these sites."
             )
-    yield from sentences.misses(results, tables.main_metrics(results, N_METRICS))
+    yield from sentences.misses(results, tables.main_metrics(results, METRICS_IN_PAPER))
 
 
 def _placebos(results: Results) -> Iterator[str]:
@@ -153,8 +143,7 @@ def _placebos(results: Results) -> Iterator[str]:
 
 def _shortcuts(results: Results) -> Iterator[str]:
     records = [each for each in results.data["shortcuts"] if each["value"] is not None]
-    # Where pairs are described, position is too.
-    columns = {each["column"] for each in records} - ({POSITION} if "auroc_within" in results.metrics else set())
+    columns = {each["column"] for each in records} - set(results.kind.shortcuts_in_table)
     if not columns:
         return
     how = {
@@ -174,16 +163,16 @@ def _rule(results: Results) -> str:
     metric = METRICS[METRICS[results.primary].decided_by or results.primary]
     everything = all_items_population(metric, results.populations)
     idle = [
-        name
+        each["control_type"] or name
         for name, each in results.scorers.items()
-        if each["is_draw"] or (each.get("is_missingness") and everything == "filled")
+        if each["is_draw"] or (each["is_missingness"] and everything == "filled")
     ]
-    idle = list(dict.fromkeys(name.partition("(")[0] for name in idle))
-    rivals = "the position model" if metric.is_over_position else "each control"
+    idle = list(dict.fromkeys(idle))
+    controls = "the position model" if metric.is_over_position else "each control"
     if idle and not metric.is_over_position:
-        rivals += f" but {' and '.join(idle)}"
+        controls += f" but {' and '.join(idle)}"
     on = "" if metric.name == results.primary else f" on {tables.metric_title(results, metric.name)}"
-    conditions = [f"its interval{on} against {rivals} excluded zero in its favour"]
+    conditions = [f"its interval{on} against {controls} excluded zero in its favour"]
     if len(results.populations) > 1:
         scored = "it and its controls" if results.is_current else "all scorers"
         conditions[0] += f", both on the items that {scored} scored and on {_POPULATIONS[everything]}"
@@ -213,23 +202,23 @@ def _several_models(results: Results) -> Iterator[str]:
 def _outcome(results: Results) -> Iterator[str]:
     words = {"above_controls": "Above", "not_separated": "Not separated from", "below_controls": "Below"}
     verdicts = results.data["verdicts"]
-    for verdict, word in words.items():
-        if names := [each["scorer"] for each in verdicts if each["verdict"] == verdict and each["tested"]]:
+    for outcome, word in words.items():
+        if names := [each["scorer"] for each in verdicts if each["verdict"] == outcome and each["tested"]]:
             yield f"{word} the controls: {', '.join(names)}."
     if untested := [each["scorer"] for each in verdicts if not each["tested"]]:
         yield f"No complete test against the controls was possible for {', '.join(untested)}."
     if lost := [each["scorer"] for each in verdicts if each.get("adjusted", each["verdict"]) != each["verdict"]]:
         yield f"Not separated once the number of models is allowed for: {', '.join(lost)}."
-    yield from (
-        f"{each['scorer']}:{sections.grade_words(each)}" for each in results.data["verdicts"] if "grade" in each
-    )
+    for verdict in verdicts:
+        if remark := results.kind.verdict_remark(verdict):
+            yield f"{verdict['scorer']}: {remark}"
     if len(verdicts) <= _MOST_ANSWERS and results.is_current:
         yield from (each["summary"] for each in verdicts if each["tested"])
         if len(results.headline_units) == 1:
             yield from sentences.separations(results, results.headline_units[0])
     elif any(each.get("scope") for each in verdicts):
         yield "These verdicts are about the mean over the parts that were run."
-    for code in _GRAVE:
+    for code in ("explained_by_shortcut", "reversed_direction", *results.kind.finding_codes, "few_groups"):
         messages = [each["message"] for each in results.data["findings"] if each["code"] == code]
         yield from messages[:1]
         if messages[1:]:

@@ -1,16 +1,12 @@
-"""A table in Markdown or LaTeX, to paste into a paper."""
+"""Renders the tables and paragraphs that belong in a paper, as Markdown or LaTeX."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from nullrow.analysis.lookup import Results
-from nullrow.core.study import WHOLE
 from nullrow.errors import printable
-from nullrow.report import sentences, tables
-from nullrow.report.tables import TextTable
+from nullrow.report.blocks import Paragraph, Section, TextTable
 
-N_METRICS = 3
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -26,45 +22,9 @@ _LATEX = {
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
-def _tables(results: Results) -> Iterator[tuple[TextTable, str]]:
-    metrics = tables.main_metrics(results, N_METRICS)
-    for unit in results.headline_units:
-        sheet = tables.scores(results, unit, metrics, with_intervals=len(metrics))
-        scored = {record["scorer"]: record for record in results.units[unit]["coverage"]}
-        leaks = [
-            each["message"]
-            for each in results.data["findings"]
-            if each["code"] == "leakage" and each["unit"] in (unit, "all")
-        ]
-        sheet.headers.append("Scored")
-        for index, row in enumerate(sheet.rows):
-            row.append(f"{scored[row[0]]['scored']:,} of {scored[row[0]]['eligible']:,}" if row[0] in scored else "")
-            row[0] += " (control)" if index in sheet.controls else ""
-        name = sentences.task_name(results) + (f":{unit}" if len(results.headline_units) > 1 else "")
-        name += f", view {results.view}" if results.view != WHOLE else ""
-        name += "".join(f", only {condition}" for condition in sentences.conditions(results.data["task"]))
-        caption = [
-            f"Results on {name}.",
-            *sentences.suite(results)[:1],
-            sentences.basis(results, unit, metrics),
-            *sentences.misses(results, metrics),
-            *leaks,
-        ]
-        yield sheet, " ".join(caption)
-
-
 def _in_markdown(text: str) -> str:
     text = re.sub(r"([\\`*|\[\]$~]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9]))", r"\\\1", printable(text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def markdown(results: Results) -> str:
-    blocks = []
-    for sheet, caption in _tables(results):
-        rows = [list(map(_in_markdown, sheet.headers)), ["---", *["--:"] * (len(sheet.headers) - 1)]]
-        rows += [[_in_markdown(name), *cells] for name, *cells in sheet.rows]
-        blocks += ["\n".join(f"| {' | '.join(row)} |" for row in rows), _in_markdown(caption)]
-    return "\n\n".join(blocks)
 
 
 def _in_latex(text: str) -> str:
@@ -79,27 +39,59 @@ def _beyond_latin(letter: str) -> str:
     return letter if ord(letter) < 256 or letter in "–—" else "$-$" if letter == "−" else f"U+{ord(letter):04X}"
 
 
-def latex(results: Results) -> str:
-    blocks = []
-    for sheet, caption in _tables(results):
-        body = []
-        for index, (name, *cells) in enumerate(sheet.rows):
-            body += [r"\midrule"] if index in (0, min(sheet.controls)) else []
-            numbers = (re.sub(r"(?<!e)-", "$-$", cell) for cell in cells)
-            body.append(" & ".join([_in_latex(name), *numbers]) + r" \\")
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}[htbp]",
-            r"\centering",
-            rf"\caption{{{_in_latex(caption)}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * (len(sheet.headers) - 1)}}}",
-            r"\toprule",
-            " & ".join(map(_in_latex, sheet.headers)) + r" \\",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table}",
+def _blocks_for_paper(sections: Sequence[Section]) -> list[TextTable | Paragraph]:
+    blocks = [block for section in sections if section.is_in_paper for block in section.blocks]
+    return [block for block in blocks if isinstance(block, TextTable | Paragraph)]
+
+
+def markdown(sections: Sequence[Section]) -> str:
+    """Return each table with its caption under it."""
+    pieces = []
+    for block in _blocks_for_paper(sections):
+        if isinstance(block, Paragraph):
+            pieces.append(_in_markdown(block.text))
+            continue
+        texts = block.text_columns
+        rows = [
+            list(map(_in_markdown, block.headers)),
+            ["---" if at in texts else "--:" for at in range(len(block.headers))],
         ]
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
+        rows += [[_in_markdown(cell) if at in texts else cell for at, cell in enumerate(row)] for row in block.rows]
+        pieces += ["\n".join(f"| {' | '.join(row)} |" for row in rows), _in_markdown(block.note)]
+    return "\n\n".join(filter(None, pieces))
+
+
+def latex(sections: Sequence[Section]) -> str:
+    """Return each table as a `table` environment with its caption."""
+    blocks = _blocks_for_paper(sections)
+    return "\n\n".join(
+        _in_latex(block.text) if isinstance(block, Paragraph) else _latex_table(block) for block in blocks
+    )
+
+
+def _latex_table(table: TextTable) -> str:
+    body = []
+    for index, row in enumerate(table.rows):
+        if index in (0, min(table.controls, default=0)):
+            body.append(r"\midrule")
+        cells = [
+            _in_latex(cell) if at in table.text_columns else re.sub(r"(?<!e)-", "$-$", cell.replace("%", r"\%"))
+            for at, cell in enumerate(row)
+        ]
+        body.append(" & ".join(cells) + r" \\")
+    alignment = "".join("l" if at in table.text_columns else "r" for at in range(len(table.headers)))
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}[htbp]",
+        r"\centering",
+        rf"\caption{{{_in_latex(table.note)}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        " & ".join(map(_in_latex, table.headers)) + r" \\",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines)

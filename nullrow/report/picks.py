@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import json
 import os
 import re
 from contextlib import suppress
@@ -12,12 +11,14 @@ from typing import Any
 import pandas as pd
 
 from nullrow.core.study import Record
-from nullrow.errors import InputError, listing, printable
+from nullrow.errors import InputError, counted, listing, printable
 from nullrow.io.reading import file_sha256
 from nullrow.io.writing import atomic_files, check_replaceable
 from nullrow.paths import cache_folder, user_path
-from nullrow.report import screen
-from nullrow.report.tables import TextTable, hits
+from nullrow.report.blocks import Medium, Remarks, Section, TextTable
+from nullrow.report.display import Displayable
+from nullrow.report.folder import as_json
+from nullrow.report.tables import hits
 
 FORMAT = 1
 _START_OF_RECORD = re.compile(r'\{\s*"format": \d+,\s*"scorer": ')
@@ -31,8 +32,23 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
-class Picks:
-    """Exactly K items, with the ties at the cut and the candidates that could not be ranked."""
+class Picks(Displayable):
+    """Exactly K items to test, with the ties at the cut and the candidates that could not be ranked.
+
+    `pick` returns this; it is not made directly. It prints as a table, and reads like its JSON: `picks["cut"]`.
+
+    Parameters
+    ----------
+    data : dict
+        The content of `picks.json`.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> picks = nullrow.pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2)
+    >>> picks.ids, picks["unrankable"]
+    (['c', 'a'], {'the score is missing': ['b']})
+    """
 
     def __init__(self, data: Record) -> None:
         self._data = {"format": FORMAT, **data}
@@ -42,16 +58,59 @@ class Picks:
 
     @property
     def ids(self) -> list[str]:
+        """The ids of the picked items, the best first."""
         return [pick["item_id"] for pick in self["picks"]]
 
     def to_frame(self) -> pd.DataFrame:
+        """Return the picks as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pick, with its rank, id and score.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> picks = nullrow.pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2)
+        >>> picks.to_frame()["score"].tolist()
+        [0.9, 0.2]
+        """
         return pd.DataFrame(self["picks"])
 
     def to_json(self) -> str:
-        return json.dumps(self._data, indent=1, allow_nan=False)
+        """Return the picks and all that was noted about them, as JSON.
+
+        Returns
+        -------
+        str
+            What `--json` prints.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> picks = nullrow.pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2)
+        >>> '"candidates": 3' in picks.to_json()
+        True
+        """
+        return as_json(self._data)
 
     def save(self, place: str | os.PathLike[str]) -> None:
-        """To a `.csv` or `.tsv` file; or to a folder, as `picks.csv` and `picks.json`."""
+        """Write the picks, as `--out` does. Only files that an earlier `save` wrote are replaced.
+
+        Parameters
+        ----------
+        place : str or path
+            A `.csv` or `.tsv` file; or a folder, which gets `picks.csv` and `picks.json`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> picks = nullrow.pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2)
+        >>> picks.save("picks.csv")
+        >>> pd.read_csv("picks.csv")["item_id"].tolist()
+        ['c', 'a']
+        """
         table, record = output_files(user_path(place))
         frame = self.to_frame()
         frame["item_id"] = list(map(spreadsheet_safe, self.ids))
@@ -63,10 +122,7 @@ class Picks:
             for path in filter(None, (table, record)):
                 _stored_hash(path).write_text(file_sha256(path))
 
-    def __repr__(self) -> str:
-        return screen.as_text(self.__rich__())
-
-    def __rich__(self) -> Any:
+    def _sections(self, medium: Medium) -> list[Section]:
         labelled = self["against_chance"] is not None
         rows = [
             [
@@ -79,9 +135,9 @@ class Picks:
             for pick in self["picks"]
         ]
         headers = ["Rank", "Item", "Score", *(["Hit"] if labelled else []), ""]
-        sheet = TextTable("", headers, rows, (1, *range(3, len(headers))))
+        table = TextTable(headers, rows, (1, *range(3, len(headers))))
         # The summary comes last, where a long list leaves it on the screen.
-        return screen.spaced([[screen.TableView(sheet)], [screen.Tagged(self._summary(), "bold")]])
+        return [Section("", [table]), Section("", [Remarks(self._summary())])]
 
     def _summary(self) -> list[tuple[str, str]]:
         cut, lost = self["cut"], self["unrankable"]
@@ -101,7 +157,10 @@ class Picks:
                     f"places; seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
                 )
             )
-        lines += [("unrankable", f"{len(ids):,}, {why}: {listing(ids, 5)}.") for why, ids in lost.items()]
+        lines += [
+            ("unrankable", f"{counted(len(ids), 'candidate')} could not be ranked ({why}): {listing(ids, 5)}.")
+            for why, ids in lost.items()
+        ]
         if chance := self["against_chance"]:
             lines.append(
                 (
@@ -142,6 +201,7 @@ def _is_of_picks(path: Path) -> bool:
 
 
 def output_files(place: Path) -> tuple[Path, Path | None]:
+    """Return the table's path for a place that the user named, and the JSON's if that is a folder."""
     if place.suffix.lower() in (".xlsx", ".xls", ".json", ".txt", ".parquet", ".gz"):
         raise InputError(f"Picks cannot be written as {place.suffix}. Name a .csv or .tsv file, or a folder.")
     return (place, None) if place.suffix.lower() in (".csv", ".tsv") else (place / "picks.csv", place / "picks.json")

@@ -1,56 +1,33 @@
 """The page's plots, as SVG."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from nullrow.analysis.lookup import Results
-from nullrow.core.study import Record, Scores, Study
-from nullrow.kinds.rna_structure import plots
-from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, Plot, finish, label
+from nullrow.core.scores import Scores
+from nullrow.core.study import Record, Study
+from nullrow.report.blocks import Plot
+from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, finish, label, new_figure
 from nullrow.report.sentences import has_own_items
 from nullrow.report.tables import metric_title, strongest_control
 from nullrow.stats.metrics import METRICS
 
-_STYLE: Any = {
-    "font.size": 9.5,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "nullrow",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
 _MOST_UNITS = 60
 
 
-def draw(results: Results, study: Study) -> dict[str, list[Plot]]:
-    """By the section of the page that shows them."""
-    unit = results.headline_units[0] if len(results.headline_units) == 1 else None
-    subgroups = results.subgroups(unit) if unit else []
-    with matplotlib.rc_context(_STYLE):
-        return {
-            "scores": [_scores(results, unit), *_items(results, study)] if unit else [],
-            "parts": [_units(results, results.parts)] if len(results.parts) > 1 else [],
-            "subgroups": [_units(results, subgroups)] if subgroups else [],
-            "rungs": list(plots.draw(results)),
-        }
-
-
 def _point(axes: Any, record: Record | None, height: float, colour: str) -> None:
+    """Draw a value with its interval."""
     if record and record["value"] is not None:
         if record["low"] is not None:
             axes.plot([record["low"], record["high"]], [height, height], color=colour, linewidth=1.8)
         axes.plot(record["value"], height, "o", color=colour, markersize=5)
 
 
-def _rows_axes(figure: Figure, names: Sequence[str], n_panels: int = 1) -> list[Any]:
+def _rows_axes(figure: Any, names: Sequence[str], n_panels: int = 1) -> list[Any]:
+    """Return axes side by side that share one row for each name."""
     panels = list(figure.subplots(1, n_panels, sharey=True, squeeze=False)[0])
     panels[0].set_yticks(range(len(names)), map(label, names))
     panels[0].set_ylim(len(names) - 0.4, -0.6)
@@ -61,10 +38,11 @@ def _rows_axes(figure: Figure, names: Sequence[str], n_panels: int = 1) -> list[
     return panels
 
 
-def _scores(results: Results, unit: str) -> Plot:
+def score_plot(results: Results, unit: str) -> Plot:
+    """Plot each scorer's primary metric, and the first model's difference from each."""
     metric, models, title = results.primary, results.models, metric_title(results, results.primary)
     names = [name for name in dict.fromkeys([*models, *results.scorers]) if results.row(name, metric, unit)]
-    figure = Figure((9, 0.9 + 0.27 * len(names)), layout="constrained")
+    figure = new_figure(9, 0.9 + 0.27 * len(names))
     placebos = {name: found for name in models if (found := results.placebos(name, unit)) and found["metric"] == metric}
     if has_own_items(results):  # The placebos are then on other items than the dots.
         placebos = {}
@@ -91,9 +69,10 @@ def _scores(results: Results, unit: str) -> Plot:
     return finish(figure, caption)
 
 
-def _units(results: Results, units: Sequence[str]) -> Plot:
+def unit_plot(results: Results, units: Sequence[str]) -> Plot:
+    """Plot the models and the strongest control in each of these parts or subgroups."""
     shown, models = units[:_MOST_UNITS], results.models[: len(MODEL_COLOURS)]
-    figure = Figure((9, 1.2 + (0.16 + 0.11 * (len(models) + 1)) * len(shown)), layout="constrained")
+    figure = new_figure(9, 1.2 + (0.16 + 0.11 * (len(models) + 1)) * len(shown))
     [axes] = _rows_axes(figure, shown)
     offsets = np.linspace(-0.4, 0.4, len(models) + 3)[1:-1]
     for height, unit in enumerate(shown):
@@ -107,27 +86,26 @@ def _units(results: Results, units: Sequence[str]) -> Plot:
     return finish(figure, f"The first {len(shown)} of {len(units)}." if len(units) > len(shown) else "")
 
 
-def _items(results: Results, study: Study) -> Iterator[Plot]:
-    if len(study.parts) > 1 or not results.models or METRICS[results.primary].outcome:
-        return
-    part = study.parts[0]
-    scorers, eligible = {scorer.name: scorer for scorer in part.scorers}, part.items.eligible
+def item_plot(results: Results, study: Study) -> Plot:
+    """Plot the single items of a study of one part: precision for classes, and otherwise the labels by rank."""
+    [part] = study.parts
+    scorers, items = {scorer.name: scorer for scorer in part.scorers}, part.items
     models = [scorers[name] for name in results.models[: len(MODEL_COLOURS)]]
-    if METRICS[results.primary].labels == "binary" and part.items.binary_label is not None:
+    if METRICS[results.primary].labels == "binary" and items.binary_label is not None:
         control = scorers[strongest_control(results, results.headline_units[0])[0]]
-        yield _precision(models, control, part.items.binary_label, eligible, study.settings.capacity)
-    else:
-        yield _labels_by_rank(models[:3], part.items.label, eligible)
+        return _precision(models, control, items.binary_label, items.eligible, study.settings.capacity)
+    return _labels_by_rank(models[:3], items.label, items.eligible)
 
 
 def _goodness(scorer: Scores, rows: np.ndarray) -> np.ndarray:
+    """Return the scores of these rows, turned so that higher is better."""
     return scorer.scores[rows] * (-1 if scorer.lower_is_better else 1)
 
 
 def _precision(
     models: list[Scores], control: Scores, positive: np.ndarray, eligible: np.ndarray, capacity: int
 ) -> Plot:
-    figure = Figure((9, 3.2), layout="constrained")
+    figure = new_figure(9, 3.2)
     axes = figure.subplots()
     handles, lines = [], [*zip(models, MODEL_COLOURS, strict=False), (control, CONTROL_COLOUR)]
     for scorer, colour in lines:
@@ -147,7 +125,7 @@ def _precision(
 
 
 def _labels_by_rank(models: list[Scores], labels: np.ndarray, eligible: np.ndarray) -> Plot:
-    figure = Figure((9, 3), layout="constrained")
+    figure = new_figure(9, 3)
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):
         rows = eligible & scorer.scored
@@ -158,7 +136,7 @@ def _labels_by_rank(models: list[Scores], labels: np.ndarray, eligible: np.ndarr
         middles = [(place[chosen].mean(), np.median(value[chosen])) for chosen in tenths]
         axes.plot(*zip(*middles, strict=True), "o-", color="black", markersize=3, linewidth=1.2)
         axes.set(xlabel=f"Percentile by {label(scorer.name)}", xlim=(0, 1))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter("{x:.0%}")
     panels[0].set_ylabel("Label")
     return finish(
         figure,

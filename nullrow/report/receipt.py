@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.core.study import Record, text_array
+from nullrow.core.items import text_array
+from nullrow.core.study import Record
+from nullrow.io.hub import is_repo_id
 from nullrow.io.reading import file_sha256
 from nullrow.stats.hashing import GOLDEN_GAMMA, scrambled, text_keys
 from nullrow.version import __version__
@@ -77,3 +79,8 @@ def column_hashes(pieces: Iterable[pa.Table]) -> dict[str, str]:
         for name in sorted(set(items.column_names) - {CHECKSUM}):
             digests[name].update(_cell_hashes(items[name]).astype("<u8", copy=False).data)
     return {name: digest.hexdigest() for name, digest in digests.items()}
+
+
+def is_from_hub(model: Record) -> bool:
+    """Return whether a model of the receipt was downloaded from the Hub. Its revision is then a commit's hash."""
+    return is_repo_id(model["model"]) and len(model["revision"]) == 40

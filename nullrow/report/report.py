@@ -1,39 +1,65 @@
-"""What `run`, `score` and `audit` return, and the folder that stores it."""
+"""What `run`, `score`, `audit` and `compare` return."""
 
 import copy
-import json
 import os
 from collections.abc import Iterator, Mapping
-from itertools import chain
-from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nullrow.analysis.lookup import Results
 from nullrow.core.storage import from_table, to_tables
 from nullrow.core.study import Record, Study
-from nullrow.errors import InputError, first_line, suggest
-from nullrow.io.nesting import check_json_depth
-from nullrow.io.reading import file_sha256, read_text
-from nullrow.io.writing import atomic_files, check_replaceable, settle
-from nullrow.kinds.motifs import sections
+from nullrow.errors import InputError, suggest
 from nullrow.paths import user_path
-from nullrow.report import html, methods, paper, receipt, screen, terminal
+from nullrow.report import html, paper, sentences
+from nullrow.report.blocks import Medium, Section
+from nullrow.report.display import Displayable
+from nullrow.report.extension import ReportView
+from nullrow.report.folder import (
+    LATEX_FILE,
+    MARKDOWN_FILE,
+    METHODS_FILE,
+    PAGE_FILE,
+    as_json,
+    checked_items,
+    checked_report,
+    report_folder,
+    write_report,
+)
+from nullrow.report.methods import methods
+from nullrow.report.sections import report_sections
+from nullrow.report.typed_records import Finding, MetricValue, ModelVerdict, Query, flat_metrics, look_up, model_verdict
 
-FORMAT = 1
-REPORT_FILE, PAGE_FILE, ITEMS_FILE = "report.json", "report.html", "items.parquet"
-_USUAL_FILES = (REPORT_FILE, ITEMS_FILE, PAGE_FILE, "table.md", "table.tex", "methods.txt")
-"""The JSON comes first: if it was edited, it no longer vouches for the others."""
 
+class Report(Displayable, Mapping[str, Any]):
+    """The scores of models beside their controls, with intervals, verdicts and findings.
 
-class Report(Mapping[str, Any]):
-    """Reads like the JSON (`report["verdicts"]`), prints as the terminal view, and shows itself in a notebook."""
+    `run`, `score`, `audit`, `compare` and `Report.load` each return one; it is not made directly. It prints as it does
+    on the command line, and shows itself as a page in a notebook. It also reads like its JSON, so `report["rows"]` is
+    a list of dicts. docs/formats.md describes every key.
+
+    Parameters
+    ----------
+    data : dict
+        The content of `report.json`.
+    studies : list
+        The items and scores that it was computed from.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> report = nullrow.audit({"y": range(30), "s": range(30)}, label="y", score="s")
+    >>> report.verdicts[0].verdict, round(report.value("s").value, 3)
+    ('above_controls', 1.0)
+    >>> report["headline"]["metric"]
+    'spearman'
+    """
 
     def __init__(self, data: Record, studies: list[Study]) -> None:
-        self._data, self._studies = data, studies
+        self._data = data
+        self._studies = studies
 
     def __getitem__(self, key: str) -> Any:
         return self._data[key]
@@ -44,23 +70,172 @@ class Report(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._data)
 
-    def __repr__(self) -> str:
-        return screen.as_text(terminal.report_view(Results(self._data)))
+    def _sections(self, medium: Medium) -> list[Section]:
+        return report_sections(ReportView(Results(self._data), self._studies[0], medium))
 
-    def __rich__(self) -> Any:
-        return terminal.report_view(Results(self._data))
+    @property
+    def verdicts(self) -> list[ModelVerdict]:
+        """Each model's verdict, as a list of `ModelVerdict`."""
+        return [model_verdict(record) for record in self._data["verdicts"]]
 
-    def _repr_html_(self) -> str:
-        return html.fragment(Results(self._data), self._studies[0])
+    @property
+    def findings(self) -> list[Finding]:
+        """What a reader must know before quoting a number, as a list of `Finding`."""
+        return [Finding(record["code"], record["message"], record["unit"]) for record in self._data["findings"]]
+
+    def value(
+        self,
+        scorer: str,
+        metric: str | None = None,
+        *,
+        unit: str | None = None,
+        population: str | None = None,
+        view: str | None = None,
+    ) -> MetricValue:
+        """Look up one model's or control's value on one metric.
+
+        Parameters
+        ----------
+        scorer : str
+            The name of a model or a control.
+        metric : str, optional
+            By default the primary one.
+        unit : str, optional
+            A part, such as an assay, or a subgroup, such as "mutations=1". By default the headline's.
+        population : {"own", "common", "filled", "full"}, optional
+            Which items to count, where some are unscored. By default the headline's.
+        view : str, optional
+            For a task with several views. By default the first.
+
+        Returns
+        -------
+        MetricValue
+            The value with its 95% interval.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.value("s", "auroc").value
+        0.875
+        """
+        return look_up(self._data, [scorer], Query(metric, unit, population, view))
+
+    def difference(
+        self,
+        scorer: str,
+        other: str,
+        metric: str | None = None,
+        *,
+        unit: str | None = None,
+        population: str | None = None,
+        view: str | None = None,
+    ) -> MetricValue:
+        """Look up one scorer's value minus another's. Both are measured on the same items and resamples.
+
+        Parameters
+        ----------
+        scorer : str
+            The name of a model or a control.
+        other : str
+            The one to compare it with.
+        metric : str, optional
+            By default the primary one.
+        unit : str, optional
+            A part, such as an assay, or a subgroup, such as "mutations=1". By default the headline's.
+        population : {"own", "common", "filled", "full"}, optional
+            Which items to count, where some are unscored. By default the headline's.
+        view : str, optional
+            For a task with several views. By default the first.
+
+        Returns
+        -------
+        MetricValue
+            The difference with its 95% interval, which is not adjusted for the number of models.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.difference("s", "constant").value
+        0.375
+        """
+        return look_up(self._data, [scorer, other], Query(metric, unit, population, view))
+
+    def metrics(self) -> dict[str, float]:
+        """Return the headline's numbers as a flat dict, to log with Weights & Biases, MLflow or TensorBoard.
+
+        Returns
+        -------
+        dict of str to float
+            `SCORER/METRIC` for every model and control, and `SCORER/METRIC_low` and `_high` for the primary metric.
+            Each model also has `above_controls` (1 or 0), `coverage`, `placebo_p`, and the `difference` that its
+            verdict quotes, with `difference_low` and `difference_high`. Where several parts are not averaged, the
+            part's name follows the scorer's. A number that is undefined is left out.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.metrics()["s/auroc"], report.metrics()["constant/auroc"]
+        (0.875, 0.5)
+        """
+        return flat_metrics(Results(self._data))
 
     def to_dict(self) -> Record:
+        """Return a copy of the whole report as plain dicts and lists.
+
+        Returns
+        -------
+        dict
+            The content of `report.json`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.to_dict()["format"]
+        1
+        """
         return copy.deepcopy(self._data)
 
     def to_json(self) -> str:
-        return json.dumps(self._data, indent=1, allow_nan=False)
+        """Return the whole report as JSON.
+
+        Returns
+        -------
+        str
+            What `--json` prints.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> json.loads(report.to_json())["headline"]["metric"]
+        'auroc'
+        """
+        return as_json(self._data)
 
     def to_frame(self, key: str = "rows") -> pd.DataFrame:
-        """One of the report's lists, such as `rows` or `differences`; or `items`, with every scorer's scores."""
+        """Return one of the report's lists as a data frame.
+
+        Parameters
+        ----------
+        key : str, default "rows"
+            The list, such as "rows", "differences" or "verdicts". "items" gives each item with every scorer's score.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each record.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.to_frame("items")["score:s"].tolist()
+        [0.1, 0.4, 0.4, 0.8]
+        """
         if key == "items":
             return pa.concat_tables(to_tables(self._studies)).to_pandas()
         lists = [name for name, value in self._data.items() if isinstance(value, list)]
@@ -69,122 +244,125 @@ class Report(Mapping[str, Any]):
         return pd.DataFrame(self._data[key])
 
     def to_html(self) -> str:
-        return html.page(Results(self._data), self._studies[0])
+        """Return the report as one page, with its plots. The page loads nothing from elsewhere.
+
+        Returns
+        -------
+        str
+            The content of `report.html`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.to_html().startswith("<!doctype html>")
+        True
+        """
+        return html.render(self._sections("page"), page_title=sentences.task_name(Results(self._data)))
 
     def to_markdown(self) -> str:
-        return paper.markdown(Results(self._data))
+        """Return the table of scores in Markdown, with its caption.
+
+        Returns
+        -------
+        str
+            The content of `table.md`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.to_markdown().startswith("| Model or control | AUROC |")
+        True
+        """
+        return paper.markdown(self._sections("paper"))
 
     def to_latex(self) -> str:
-        """Needs the package `booktabs`."""
-        return paper.latex(Results(self._data))
+        """Return the table of scores in LaTeX, with its caption. It needs the packages booktabs and graphicx.
+
+        Returns
+        -------
+        str
+            The content of `table.tex`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> "toprule" in report.to_latex()
+        True
+        """
+        return paper.latex(self._sections("paper"))
 
     def methods(self) -> str:
-        """A paragraph for a paper."""
-        return methods.methods(Results(self._data))
+        """Return a methods paragraph for a paper. It describes what this run did, and nothing else.
+
+        Returns
+        -------
+        str
+            The content of `methods.txt`.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> "The primary metric was AUROC" in report.methods()
+        True
+        """
+        return methods(Results(self._data))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the report's files, in place of an earlier report's. No other file is replaced."""
-        folder = user_path(folder)
+        """Write the report's files to a folder, as `--out` does. The receipt gains their hashes.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if it is absent. An earlier report in it is replaced, and no other file.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.save("my_report")
+        >>> bool(nullrow.verify("my_report"))
+        True
+        """
         texts = {
             PAGE_FILE: self.to_html(),
-            "table.md": self.to_markdown(),
-            "table.tex": self.to_latex(),
-            "methods.txt": self.methods(),
+            MARKDOWN_FILE: self.to_markdown(),
+            LATEX_FILE: self.to_latex(),
+            METHODS_FILE: self.methods(),
+            **Results(self._data).kind.further_files(self._data),
         }
-        if self._data.get("designs"):
-            texts[sections.FILE] = sections.fasta(self._data["designs"])
-        names = [ITEMS_FILE, *texts, REPORT_FILE]
-        stored = copy.deepcopy(self._data["receipt"])
-        for record in stored["inputs"]:
-            if (path := Path(record["path"]).resolve()).is_file():
-                if path.parent == folder.resolve() and path.name in names:
-                    raise InputError(f"Writing to {folder} would replace the input {path.name}. Name another folder.")
-                record["from_report"] = os.path.relpath(path, folder.resolve())
-        outdated = sections.FILE not in texts and _is_of_report(folder / sections.FILE)
-        with atomic_files(folder, _is_of_report) as scratch:
-            _write_items(self._studies, scratch / ITEMS_FILE)
-            for name, text in texts.items():
-                (scratch / name).write_text(text + "\n", "utf-8")
-            stored["outputs"]["files"] = {name: file_sha256(scratch / name) for name in names[:-1]}
-            stored[receipt.SEAL] = receipt.seal(self._data | {"receipt": stored})
-            self._data["receipt"] = stored
-            (scratch / REPORT_FILE).write_text(self.to_json() + "\n", "utf-8")
-        if outdated:
-            (folder / sections.FILE).unlink(missing_ok=True)
+        self._data = write_report(user_path(folder), self._data, self._studies, texts)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        """Open what `save` or `--out` wrote."""
+        """Open a stored report. One that was edited is refused.
+
+        Parameters
+        ----------
+        folder : str or path
+            A folder that `save` or `--out` wrote, with this release or an earlier one.
+
+        Returns
+        -------
+        Report
+            The report as it was stored. Nothing is computed again.
+
+        Examples
+        --------
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> report.save("my_report")
+        >>> Report.load("my_report").value("s").value
+        0.875
+        """
         folder = report_folder(folder)
         data = checked_report(folder)
         return cls(data, from_table(checked_items(folder, data), data))
 
 
-def checked_report(folder: Path) -> Record:
-    data = read_report(folder)
-    if data["receipt"].get(receipt.SEAL) != receipt.seal(data):
-        raise InputError(f"{folder / REPORT_FILE} was edited. Run `nullrow verify {folder}`.")
-    return data
-
-
-def checked_items(folder: Path, report: Record) -> pa.Table:
-    items = read_items(folder)
-    if receipt.column_hashes([items]) != report["receipt"]["outputs"]["columns"]:
-        raise InputError(f"{folder / ITEMS_FILE} does not belong to its report. Run `nullrow verify {folder}`.")
-    return items
-
-
-def check_report_folder(folder: Path) -> None:
-    """Fail before a long run if its report could not be saved there."""
-    check_replaceable(folder, _USUAL_FILES, _is_of_report)
-
-
-def _is_of_report(path: Path) -> bool:
-    """Whether the file is as the report in its folder left it."""
-    try:
-        hashes = checked_report(path.parent)["receipt"]["outputs"].get("files", {})
-        return path.name == REPORT_FILE or (path.is_file() and hashes.get(path.name) == file_sha256(path))
-    except (InputError, KeyError, TypeError):
-        return False
-
-
-def _write_items(studies: list[Study], path: Path) -> None:
-    pieces = (piece.append_column(receipt.CHECKSUM, pa.array(receipt.checksums(piece))) for piece in to_tables(studies))
-    first = next(pieces)
-    texts = [name for name in first.column_names if name in ("view", "part") or name.startswith(("by:", "reason:"))]
-    with pq.ParquetWriter(path, first.schema, compression="zstd", use_dictionary=texts) as writer:
-        for piece in chain([first], pieces):
-            writer.write_table(piece)
-
-
-def report_folder(given: str | os.PathLike[str]) -> Path:
-    path = user_path(given)
-    folder = path.parent if path.name == REPORT_FILE else path
-    settle(folder)
-    if not (folder / REPORT_FILE).is_file():
-        raise InputError(f"{folder} has no {REPORT_FILE}. Name a folder that --out wrote.")
-    return folder
-
-
-def read_report(folder: Path) -> Record:
-    path = folder / REPORT_FILE
-    text = read_text(path)
-    check_json_depth(text.encode(), str(path))
-    try:
-        data = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Get a fresh copy.") from error
-    except ValueError as error:
-        raise InputError(f"{path} holds a number with too many digits. Get a fresh copy.") from error
-    if not (isinstance(data, dict) and isinstance(data.get("format"), int) and isinstance(data.get("receipt"), dict)):
-        raise InputError(f"{path} is not a nullrow report. Name a folder that --out wrote.")
-    if data["format"] > FORMAT:
-        raise InputError(f"{path} has format {data['format']}, from a later nullrow. Upgrade nullrow to read it.")
-    return data
-
-
-def read_items(folder: Path) -> pa.Table:
-    try:
-        return pq.ParquetFile(folder / ITEMS_FILE).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{folder / ITEMS_FILE} cannot be read ({first_line(error)}). Get a fresh copy.") from error
+def studies_of(report: Report) -> list[Study]:
+    """Return the studies that a report was computed from, one for each view."""
+    return report._studies

@@ -6,13 +6,13 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, Group, JustifyMethod, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
 from nullrow.errors import printable
-from nullrow.report.tables import TextTable
+from nullrow.report.blocks import TextTable
 
 PLAIN_WIDTH = 110
 _COLOURS = {"above_controls": "green", "not_separated": "yellow", "below_controls": "red"}
@@ -20,10 +20,12 @@ _GAP, _NARROWEST_TEXT = 2, 40
 
 
 def console() -> Console:
+    """Return a console for standard output. In a pipe it has a fixed width."""
     return Console(width=None if sys.stdout.isatty() else PLAIN_WIDTH, highlight=False)
 
 
 def as_text(view: RenderableType) -> str:
+    """Return what a terminal would show, without colours."""
     text = io.StringIO()
     Console(file=text, width=PLAIN_WIDTH, force_terminal=False, force_jupyter=False).print(view, crop=False)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
@@ -45,7 +47,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def _written(console: Console, pieces: Sequence[tuple[str, str]]) -> Iterator[Segment]:
-    """One line of the screen, from texts and their styles."""
+    """Yield one line of the screen, from texts and their styles."""
     for text, style in pieces:
         yield Segment(text, console.get_style(style) if style else None)
     yield Segment.line()
@@ -54,18 +56,18 @@ def _written(console: Console, pieces: Sequence[tuple[str, str]]) -> Iterator[Se
 class TableView:
     """A table in which no word or number is ever cut.
 
-    On a narrow screen the last `optional` columns give way first, and then texts break between words. If that is not
+    On a narrow screen the optional columns give way first, and then texts break between words. If that is not
     enough, each row is written as a list.
     """
 
-    def __init__(self, sheet: TextTable, *, optional: int = 0, align: JustifyMethod = "right") -> None:
-        self.sheet, self.optional, self.align = sheet, optional, align
+    def __init__(self, source: TextTable) -> None:
+        self.source = source
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        sheet = self.sheet
-        columns = [list(map(printable, column)) for column in zip(sheet.headers, *sheet.rows, strict=True)]
+        source = self.source
+        columns = [list(map(printable, column)) for column in zip(source.headers, *source.rows, strict=True)]
         widths = [max(map(cell_len, column)) for column in columns]
-        while len(widths) > len(columns) - self.optional and _total(widths) > options.max_width:
+        while len(widths) > len(columns) - source.optional_columns and _total(widths) > options.max_width:
             widths.pop()
         least = [self._least_width(at, column) for at, column in enumerate(columns[: len(widths)])]
         if _total(least) > options.max_width:
@@ -74,26 +76,26 @@ class TableView:
         while _total(widths) > options.max_width:
             # Texts give way before the headers of numbers do, the widest first.
             loose = [at for at, width in enumerate(widths) if width > least[at]]
-            widths[max(loose, key=lambda at: (at in sheet.text_columns, widths[at]))] -= 1
+            widths[max(loose, key=lambda at: (at in source.text_columns, widths[at]))] -= 1
         table = Table(box=None, pad_edge=False, header_style="bold")
         for at, width in enumerate(widths):
             table.add_column(
-                Text(columns[at][0]), justify="left" if at in sheet.text_columns else self.align, width=width
+                Text(columns[at][0]), justify="left" if at in source.text_columns else "right", width=width
             )
         for index, row in enumerate(list(zip(*columns[: len(widths)], strict=True))[1:]):
-            table.add_row(*map(Text, row), style="cyan" if index in sheet.controls else "")
+            table.add_row(*map(Text, row), style="cyan" if index in source.controls else "")
         yield table
 
     def _least_width(self, at: int, column: list[str]) -> int:
-        """A number stays on one line with its interval."""
+        """Return the narrowest that a column can be. A number stays on one line with its interval."""
         header, *cells = column
-        pieces = " ".join(cells).split() if at in self.sheet.text_columns else cells
+        pieces = " ".join(cells).split() if at in self.source.text_columns else cells
         return max(map(cell_len, [*header.split(), *pieces]), default=0)
 
     def _as_lists(self, n_columns: int, width: int, console: Console) -> RenderResult:
-        headers = self.sheet.headers
-        for index, row in enumerate(self.sheet.rows):
-            style = "cyan" if index in self.sheet.controls else ""
+        headers = self.source.headers
+        for index, row in enumerate(self.source.rows):
+            style = "cyan" if index in self.source.controls else ""
             yield Line(f"{headers[0]}: {row[0]}" if headers[0] else row[0], f"bold {style}".strip())
             for header, cell in zip(headers[1:n_columns], row[1:n_columns], strict=True):
                 for piece in _wrapped(printable(f"{header}: {cell}" if header else cell), width - 2) if cell else ():
@@ -122,10 +124,3 @@ class Tagged:
                 indent, margins = _GAP, []
             for piece in _wrapped(text, options.max_width - indent):
                 yield from _written(console, [(margins.pop(), style) if margins else (" " * indent, ""), (piece, "")])
-
-
-def spaced(sections: Sequence[Sequence[RenderableType]]) -> Group:
-    parts: list[RenderableType] = []
-    for section in filter(None, sections):
-        parts += ["", *section]
-    return Group(*parts[1:])

@@ -4,35 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from nullrow.analysis.findings import CODES
+from nullrow.analysis.findings import MINOR_CODES, finding_codes
 from nullrow.analysis.formatting import written
 from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import counted, listing
-from nullrow.kinds.rna_structure import sections
 from nullrow.report.tables import cell, metric_title, placebo_rows
+from nullrow.report.typed_records import model_verdict
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.filters import parse_conditions
 
-TIES = "Ties are averaged, or share the places at a cut."
-POSITION = (
-    "Within is the AUROC inside strata of position, Gain what a score adds to the position model's AUROC, and the "
-    "shares estimate how much of the AUROC above 0.5 is position."
-)
-_JUDGING = {
-    "structures": sections.DEFINITION,
-    "designs": "An item is one generated sequence.",
-    "residues": "An item is one masked position, and residues that tie as the best guess share it.",
-}
 _DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
-_MINOR = CODES[CODES.index("control_near_ceiling") :]
+_POPULATIONS = {
+    "common": "the {} that every model and control scored (the population common)",
+    "filled": "all {}, with unscored ones as random guesses (the population filled)",
+    "full": "all {}, with unscored ones ranked last (the population full)",
+}
 _INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
-
-
-def ties(results: Results) -> str:
-    """The tie policy, or what takes its place where nothing is ranked."""
-    return _JUDGING.get(METRICS[results.primary].labels, TIES)
 
 
 def task_name(results: Results) -> str:
@@ -57,35 +46,48 @@ def positives(results: Results) -> str:
     return f", {round(sum(unit['n'] * unit['prevalence'] for unit in units)):,} positive"
 
 
+def is_audit(report: Record) -> bool:
+    """Return whether a report is about a user's table, and so belongs to no task."""
+    receipt = report["receipt"]
+    return "audit" in (receipt["command"], *receipt.get("compared_commands", ()))
+
+
 def heading(results: Results) -> str:
-    task, parts = results.data["task"], len(results.parts)
-    facts = [
-        *([f"view {results.view}"] if results.view != WHOLE else []),
-        *([f"only {' and '.join(where)}"] if (where := conditions(task)) else []),
-        f"{n_items(results):,} {'families' if sections.rungs_of(results) else 'items'}{positives(results)}",
-    ]
-    if parts > 1 or task["missing"]:
-        facts.append(f"{parts} of {parts + len(task['missing'])} parts" if task["missing"] else f"{parts} parts")
-    if results.data["receipt"]["command"] != "audit":
-        facts += [f"version {task['version']}", "official data" if task["official"] else "unofficial data"]
+    """Return the line that says what was evaluated."""
+    task, n_parts = results.data["task"], len(results.parts)
+    facts = []
+    if results.view != WHOLE:
+        facts.append(f"view {results.view}")
+    if where := conditions(task):
+        facts.append(f"only {' and '.join(where)}")
+    facts.append(counted(n_items(results), *results.kind.item_nouns) + positives(results))
+    if task["missing"]:
+        facts.append(f"{n_parts} of {counted(n_parts + len(task['missing']), results.kind.part_noun)}")
+    elif n_parts > 1:
+        facts.append(counted(n_parts, results.kind.part_noun))
+    if not is_audit(results.report):
+        facts += [f"version {task['version']}", data_status(task["official"])]
     return f"{task_name(results)}: {', '.join(facts)}"
+
+
+def data_status(is_official: bool) -> str:
+    """Return whether a task's source files all matched the hashes of their official release, in a few words."""
+    return "official data" if is_official else "data not checked against an official release"
 
 
 def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
     """Pairs of a verdict and its sentences. Beyond `most` models: the first model's, then one line for each verdict."""
     records = [record for name in results.models if (record := results.verdict(name))]
-    lines = [(each["verdict"], _answer(each) + sections.grade_words(each)) for each in records]
+    lines = [
+        (each["verdict"], f"{model_verdict(each).summary} {results.kind.verdict_remark(each)}".strip())
+        for each in records
+    ]
     if len(records) <= most:
         return lines
     groups = defaultdict(list)
     for record in records:
         groups[record["verdict"]].append(record)
     return lines[:1] + [(verdict, _tally(group, len(records))) for verdict, group in groups.items()]
-
-
-def _answer(verdict: Record) -> str:
-    """A report of an earlier release has only the reason."""
-    return verdict.get("summary") or f"{verdict['scorer']}: {verdict['reason']}."
 
 
 def _tally(group: list[Record], n_models: int) -> str:
@@ -97,22 +99,32 @@ def _tally(group: list[Record], n_models: int) -> str:
 
 
 def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
-    """Who was counted, and where the intervals come from."""
-    sizes: dict[str, list[str]] = defaultdict(list)
-    for metric in metrics:
-        sizes[results.population(metric)].append(metric_title(results, metric))
-    populations = []
-    for population, titles in sizes.items():
-        row = next(filter(None, (results.row(name, results.primary, unit, population) for name in results.scorers)))
-        which = f" for {', '.join(titles)}" if len(sizes) > 1 else ""
-        populations.append(f"{population} ({row['n']:,} items){which}")
-    lower = " Lower MSE is better." if any(METRICS[metric].is_error for metric in metrics) else ""
-    lower += "".join(f" {_DEFINITIONS[metric]}" for metric in metrics if metric in _DEFINITIONS)
-    if "auroc_within" in metrics:
-        lower = f" {POSITION}"
+    """Return the note under a table of scores: which items were counted, and where the intervals come from."""
+    sentences = [_counted_items(results, unit, metrics), resampling(results, unit), results.kind.tie_policy]
+    if any(METRICS[metric].is_error for metric in metrics):
+        sentences.append("Lower MSE is better.")
+    sentences += [_DEFINITIONS[metric] for metric in metrics if metric in _DEFINITIONS]
+    sentences.append(results.kind.table_note)
     if has_own_items(results):
-        lower += " Each verdict and its placebos use that model's own items, so their numbers can differ from these."
-    return f"Population: {'; '.join(populations)}. {resampling(results, unit)} {ties(results)}{lower}{placebos(results, unit)}"
+        sentences.append(
+            "Each verdict and its placebos use that model's own items, so their numbers can differ from these."
+        )
+    sentences.append(placebos(results, unit))
+    return " ".join(filter(None, sentences))
+
+
+def _counted_items(results: Results, unit: str, metrics: Sequence[str]) -> str:
+    titles: dict[str, list[str]] = defaultdict(list)
+    for metric in metrics:
+        titles[results.population(metric)].append(metric_title(results, metric))
+    clauses = []
+    for population in titles:
+        row = next(filter(None, (results.row(name, results.primary, unit, population) for name in results.scorers)))
+        clause = _POPULATIONS[population].format(counted(row["n"], *results.kind.item_nouns))
+        if len(results.populations) == 1:
+            clause = f"all {counted(row['n'], *results.kind.item_nouns)}"
+        clauses.append(f"{clause}, for {', '.join(titles[population])}" if len(titles) > 1 else clause)
+    return f"Computed on {'; and on '.join(clauses)}."
 
 
 def has_own_items(results: Results) -> bool:
@@ -121,13 +133,13 @@ def has_own_items(results: Results) -> bool:
 
 
 def placebos(results: Results, unit: str) -> str:
-    """What their row means, after a space; nothing where there are none."""
+    """Return what the row of placebos means, or nothing where there are none."""
     records = list(placebo_rows(results, unit).values())
     if not records:
         return ""
     percentile = "2.5th" if METRICS[records[0]["metric"]].is_error else "97.5th"
     return (
-        f" Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. It must beat their "
+        f"Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. It must beat their "
         f"{percentile} percentile, and p is how often they do as well as it does."
     )
 
@@ -146,7 +158,7 @@ def resampling(results: Results, unit: str | None = None) -> str:
     count = " (no groups were given)" if what == "item" else ""
     if what != "item" and "resampling_units" in about:
         count = f" ({about['resampling_units']:,} of them)"
-    how = ", through a jackknife" * bool(about.get("jackknife"))
+    how = ", through a jackknife" if about.get("jackknife") else ""
     return f"95% intervals from {settings['n_resamples']:,} paired resamples by {what}{count}{how}."
 
 
@@ -233,25 +245,17 @@ def closeness(record: Record, *, named: bool) -> str:
     )
 
 
-def genome_similarity(results: Results) -> list[str]:
-    records = {(each["genome"], each["nearest"]): each for each in results.data["genome_similarity"]}
-    return [
-        f"The probe for {genome} was trained on other pairs of the same genome."
-        if genome == nearest
-        else f"The training genome nearest to {genome} is {nearest}: "
-        f"MinHash Jaccard {each['jaccard']:.4f} of {each['letters']} {each['k']}-mers."
-        for (genome, nearest), each in records.items()
-    ]
-
-
 def increments(results: Results, unit: str) -> list[str]:
-    return [
-        f"Does {record['minuend'].removesuffix('+composition')} add to {record['subtrahend']}? "
-        f"{_INCREMENTS[record['outcome']].capitalize()}: {cell(record, signed=True)} in "
-        f"{metric_title(results, record['metric'])}."
-        for record in results.data["increments"]
-        if record["unit"] == unit
-    ]
+    """Return a question and its answer for each scorer that has another's inputs and more."""
+    sentences = []
+    for record in results.data["increments"]:
+        if record["unit"] == unit:
+            name = results.scorers[record["minuend"]]["made_from"] or record["minuend"]
+            sentences.append(
+                f"Does {name} add to {record['subtrahend']}? {_INCREMENTS[record['outcome']].capitalize()}: "
+                f"{cell(record, signed=True)} in {metric_title(results, record['metric'])}."
+            )
+    return sentences
 
 
 def selection_changes(results: Results, unit: str) -> list[str]:
@@ -320,8 +324,9 @@ def findings(results: Results, *, most_alike: int, most_minor: int) -> list[tupl
     found = results.data["findings"]
     counts = Counter(finding["code"] for finding in found)
     lines = []
-    for code in sorted(counts, key=lambda code: CODES.index(code) if code in CODES else -1):
-        most = most_minor if code in _MINOR else most_alike
+    known = finding_codes()
+    for code in sorted(counts, key=lambda code: known.index(code) if code in known else -1):
+        most = most_minor if code in MINOR_CODES else most_alike
         messages = [finding["message"] for finding in found if finding["code"] == code][:most]
         if counts[code] > most:
             messages[-1] += f" ({counts[code] - most:,} more of this kind.)"

@@ -1,30 +1,19 @@
 """A report's tables as plain text cells, which the terminal, the page and the paper forms all show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from nullrow.analysis import formatting
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import all_items_population
 from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Record
+from nullrow.report.blocks import TextTable
 from nullrow.stats.metrics import METRICS
 
+METRICS_IN_PAPER = 3
+POPULATION_TITLES = {"own": "its own items", "common": "shared items", "filled": "all items", "full": "all items"}
 _BESIDE_CONTINUOUS = ("spearman", "mse", "ndcg", "top_recall", "auroc")
-_BESIDE_PAIRS = ("auroc", "auroc_within", "gain", "position_share_low", "position_share_high")
-_BESIDE_RUNGS = ("rung3_families", "rung2_families", "rung1_families", "partner_specificity", "partner_precision")
 _BESIDE_BINARY = ("auroc", "average_precision", "precision_at_capacity", "recall_at_capacity")
-
-
-@dataclass
-class TextTable:
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
-    text_columns: Sequence[int] = (0,)
-    """The others hold numbers."""
-    controls: set[int] = field(default_factory=set)
-    """The rows that are controls."""
-    note: str = ""
 
 
 def cell(record: Record | None, *, interval: bool = True, signed: bool = False) -> str:
@@ -42,18 +31,18 @@ def metric_title(results: Results, metric: str) -> str:
 
 
 def main_metrics(results: Results, most: int) -> list[str]:
+    """Return the primary metric and those that stand beside it. A kind's own are all shown, however many."""
     usual: Sequence[str] = _BESIDE_BINARY if METRICS[results.primary].labels == "binary" else _BESIDE_CONTINUOUS
     if "ndcg_top_proteingym" in results.metrics:
         usual = ["ndcg_top" if name == "ndcg" else name for name in usual]
-    if "auroc_within" in results.metrics:
-        usual, most = _BESIDE_PAIRS, len(_BESIDE_PAIRS)
-    if METRICS[results.primary].labels == "structures":
-        usual, most = _BESIDE_RUNGS, len(_BESIDE_RUNGS)
+    if results.kind.table_metrics:
+        usual = results.kind.table_metrics
+        most = len(usual)
     deciding = METRICS[results.primary].decided_by or results.primary
     return [name for name in dict.fromkeys((results.primary, deciding, *usual)) if name in results.metrics][:most]
 
 
-def scores(
+def score_table(
     results: Results, unit: str, metrics: Sequence[str], *, with_intervals: int, shared_only: bool = False
 ) -> TextTable:
     """The first `with_intervals` metrics get their intervals. `shared_only` drops each model's own control rows."""
@@ -71,8 +60,8 @@ def scores(
             controls.add(len(rows))
             text = f"{threshold} (p = {record['p']:.2g})"
             rows.append([name, *(text if metric == record["metric"] else "" for metric in metrics)])
-    headers = ["Scorer", *(metric_title(results, metric) for metric in metrics)]
-    return TextTable(unit, headers, rows, controls=controls)
+    headers = ["Model or control", *(metric_title(results, metric) for metric in metrics)]
+    return TextTable(headers, rows, controls=controls)
 
 
 def placebo_rows(results: Results, unit: str) -> dict[str, Record]:
@@ -83,12 +72,12 @@ def placebo_rows(results: Results, unit: str) -> dict[str, Record]:
     return {f"placebos({record['scorer']})": record for record in records}
 
 
-def add_leads(sheet: TextTable, results: Results, unit: str, *, with_verdicts: bool = False) -> None:
+def add_leads(table: TextTable, results: Results, unit: str, *, with_verdicts: bool = False) -> None:
     """Beside the primary metric: one model's paired difference from each row; for several, their ranks."""
-    names = [row[0] for row in sheet.rows]
+    names = [row[0] for row in table.rows]
     if len(results.models) == 1:
         records = [results.difference(results.models[0], name, results.primary, unit) for name in names]
-        columns = {"Model minus row": [cell(record, signed=True) for record in records]}
+        columns = {"Model minus this": [cell(record, signed=True) for record in records]}
     elif results.models:
         ranks = {record["scorer"]: record for record in results.data["ranking"] if record["unit"] == unit}
         following = {True: "yes", False: "no", None: ""}
@@ -103,8 +92,8 @@ def add_leads(sheet: TextTable, results: Results, unit: str, *, with_verdicts: b
             columns["Verdict"] = [_short_verdict(results.verdict(name, unit)) for name in names]
     else:
         return
-    sheet.headers[2:2] = columns
-    for row, *cells in zip(sheet.rows, *columns.values(), strict=True):
+    table.headers[2:2] = columns
+    for row, *cells in zip(table.rows, *columns.values(), strict=True):
         row[2:2] = cells
 
 
@@ -121,7 +110,7 @@ def _rank(record: Record) -> str:
     return f"{record['rank']}" + (f" [{record['rank_low']}, {record['rank_high']}]" if record["rank_low"] else "")
 
 
-def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: int, intervals: bool) -> TextTable:
+def unit_table(results: Results, title: str, units: Sequence[str], *, most_models: int, intervals: bool) -> TextTable:
     """The primary metric of the models in each unit, beside the control that is strongest there."""
     metric, models = results.primary, results.models[:most_models]
     binary = results.units[units[0]]["prevalence"] is not None and METRICS[metric].labels == "binary"
@@ -144,23 +133,23 @@ def by_unit(results: Results, title: str, units: Sequence[str], *, most_models: 
     shown = [metric_title(results, metric)] if len(results.models) == 1 else models
     headers = [title, "Items", *(["Positive"] if binary else []), *shown, "Strongest control"]
     headers += ["Verdict"] if with_verdict else []
-    return TextTable(title, headers, rows, (0, *range(2 + binary + len(models), len(headers))))
+    return TextTable(headers, rows, (0, *range(2 + binary + len(models), len(headers))))
 
 
 def _verdict(record: Record | None) -> str:
     return "" if record is None else record["verdict"] + ("" if record["tested"] else " (no test)")
 
 
-def by_view(results: Results, *, most_models: int, intervals: bool) -> TextTable:
+def view_table(results: Results, *, most_models: int, intervals: bool) -> TextTable:
     """The headline of each view."""
     found = []
     for view in (Results(results.report, name) for name in results.views):
         view.models = results.models
-        sheet = by_unit(view, "View", view.headline_units, most_models=most_models, intervals=intervals)
+        table = unit_table(view, "View", view.headline_units, most_models=most_models, intervals=intervals)
         found += [
-            [view.view if len(sheet.rows) == 1 else f"{view.view}, {unit}", *cells] for unit, *cells in sheet.rows
+            [view.view if len(table.rows) == 1 else f"{view.view}, {unit}", *cells] for unit, *cells in table.rows
         ]
-    return replace(sheet, rows=found)
+    return replace(table, rows=found)
 
 
 def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
@@ -180,15 +169,15 @@ def strongest_control(results: Results, unit: str) -> tuple[str, Record]:
     return max(defined.items(), key=lambda pair: metric.sign * round(pair[1]["value"] or 0, 12))
 
 
-def differences(results: Results, unit: str, pairs: Sequence[tuple[str, str]]) -> TextTable:
+def difference_table(results: Results, unit: str, pairs: Sequence[tuple[str, str]]) -> TextTable:
     """On the headline's population and on all items. The further intervals are for the headline's."""
     metric, headline = results.primary, results.population(results.primary)
     everything = all_items_population(METRICS[metric], results.populations)
     populations = [name for name in results.populations if name in ("common", everything)]
     found = {pair: record for pair in pairs if (record := results.difference(*pair, metric, unit, headline))}
-    further = {"adjusted": "Adjusted"} if results.is_adjusted else {}
+    further = {"adjusted": "Adjusted interval"} if results.is_adjusted else {}
     if any(record.get("between_parts_low") is not None for record in found.values()):
-        further["between_parts"] = "Between parts"
+        further["between_parts"] = f"Between {results.kind.part_noun}s"
     rows = [
         [
             *pair,
@@ -197,8 +186,10 @@ def differences(results: Results, unit: str, pairs: Sequence[tuple[str, str]]) -
         ]
         for pair, record in found.items()
     ]
-    title = f"Paired differences in {metric_title(results, metric)}"
-    return TextTable(title, ["Model", "Compared with", *populations, *further.values()], rows, (0, 1))
+    headers = [f"On {POPULATION_TITLES[name]}" for name in populations]
+    if len(populations) == 1:
+        headers = [f"Difference in {metric_title(results, metric)}"]
+    return TextTable(["Model", "Compared with", *headers, *further.values()], rows, (0, 1))
 
 
 def interval_cell(record: Record, name: str) -> str:
@@ -209,7 +200,7 @@ def interval_cell(record: Record, name: str) -> str:
     return f"[{', '.join(formatting.written(METRICS[record['metric']], ends, signed=True))}]"
 
 
-def shortcuts(results: Results, units: Sequence[str]) -> TextTable:
+def shortcut_table(results: Results, units: Sequence[str]) -> TextTable:
     """Each model with each shortcut held fixed."""
     records = [each for each in results.data["shortcuts"] if each["unit"] in units]
     rows = []
@@ -234,10 +225,10 @@ def shortcuts(results: Results, units: Sequence[str]) -> TextTable:
         "Within levels, only items that share the column's value are compared. Column alone gives each item its "
         "level's mean label, which flatters a column of many small levels."
     )
-    return TextTable("Shortcuts", headers, rows, (*range(len(names)), len(headers) - 1), note=note)
+    return TextTable(headers, rows, (*range(len(names)), len(headers) - 1), note=note)
 
 
-def coverage(results: Results, unit: str | None) -> TextTable:
+def coverage_table(results: Results, unit: str | None) -> TextTable:
     """With a unit, also the primary metric on each population."""
     populations = results.populations if unit and len(results.populations) > 1 else []
     records = [record for record in results.data["coverage"] if results.scorers[record["scorer"]]["decides"]]
@@ -253,28 +244,32 @@ def coverage(results: Results, unit: str | None) -> TextTable:
         ]
         for record in records
     ]
-    headers = ["Coverage", "Scored", *(["Positives"] if binary else []), *(["Parts"] if several else []), *populations]
+    headers = [
+        "Coverage",
+        "Scored",
+        *(["Positives"] if binary else []),
+        *([f"{results.kind.part_noun.capitalize()}s"] if several else []),
+        *populations,
+    ]
     note = f"The last columns give {metric_title(results, results.primary)} on each population." if populations else ""
     if "filled" in populations:
-        note += " In filled an unscored item counts as a random guess; in full it ranks last."
-    owned = [
-        name for name in results.scorers if name.startswith("missingness") and results.scorers[name]["control_for"]
-    ]
+        note += " An unscored item is left out of own and common, is a random guess in filled, and ranks last in full."
+    owned = [name for name, scorer in results.scorers.items() if scorer["is_missingness"]]
     metric = "auroc" if "auroc" in results.metrics and METRICS[results.primary].labels == "binary" else results.primary
     for name in owned[:1] if populations and unit else ():
         if (row := results.row(name, metric, unit or "", "full")) and row["value"] is not None:
             note += f" On full, {name} alone has {metric_title(results, metric)} {cell(row, interval=False)}."
-    return TextTable("Coverage", headers, rows, note=note)
+    return TextTable(headers, rows, note=note)
 
 
-def cuts(results: Results, unit: str) -> TextTable:
+def cut_table(results: Results, unit: str) -> TextTable:
     rows = []
     for model in results.models:
         if "hits" in (cut := (results.row(model, "precision_at_capacity", unit) or {}).get("details", {})):
             ends = [f"{cut[key]:.6g}" if cut[key] is not None else "none" for key in ("cutoff_score", "next_score")]
             rows.append([model, hits(cut), f"{cut['tied_at_cutoff']:,}", *ends])
     title = f"Top {results.settings['capacity']:,}"
-    return TextTable(title, [title, "Hits", "Tied at cut", "Last in", "First out"], rows)
+    return TextTable([title, "Hits", "Tied at cut", "Last score in", "First score out"], rows)
 
 
 def hits(cut: Record) -> str:
@@ -283,6 +278,6 @@ def hits(cut: Record) -> str:
     return f"{cut['hits']:,.1f} ({cut['hits_min']:,} to {cut['hits_max']:,})"
 
 
-def checks(results: Results) -> TextTable:
+def plan_table(results: Results) -> TextTable:
     rows = [[check["outcome"].replace("_", " "), check["name"], check["reason"]] for check in results.data["checks"]]
-    return TextTable("Plan", ["Plan", "Check", "Why"], rows, (0, 1, 2))
+    return TextTable(["Plan", "Check", "Why"], rows, (0, 1, 2))

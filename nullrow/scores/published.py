@@ -18,9 +18,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nullrow.core.scores import Provenance
 from nullrow.errors import InputError, first_line, listing, suggest
 from nullrow.io.grids import Grid
 from nullrow.io.tables import Table
+from nullrow.limits import check_limits
+from nullrow.scores.columns import ScoreColumn
+from nullrow.scores.formats import ReadOptions
+from nullrow.scores.source import ScoreSource
+from nullrow.scores.tables import columns_of, joined
 from nullrow.tasks.sources import files_under, hub_files
 from nullrow.tasks.spec import PublishedSpec, Task
 
@@ -51,10 +57,35 @@ class Published(NamedTuple):
         return Table(str(self.path), Grid(data.rename_columns(["item_id", "score"]), lambda row: f"row {row + 1}"))
 
 
-def published_scores(
+def published_sources(
+    task: Task, wanted: Sequence[str], places: Sequence[Path], *, non_commercial: bool
+) -> list[ScoreColumn]:
+    """Return the published scorers that `wanted` names. It holds names, patterns, or the word `all`."""
+    found = _find(task, wanted, places, non_commercial=non_commercial)
+    check_limits(n_scorers=len(found))
+    return [_read(name, by_config, task) for name, by_config in found.items()]
+
+
+def _read(name: str, by_config: list[Published], task: Task) -> ScoreColumn:
+    """Read one model's scores on all the configs that it has."""
+    about, is_suite = task.spec.published_scores, len(task.spec.configs) > 1
+    assert about is not None
+    files = [columns_of(each.table(), ReadOptions(), each.config if is_suite else None) for each in by_config]
+    [column] = files[0] if len(files) == 1 else joined(by_config[0].path, files)
+    # If the configs differ in their terms, the non-commercial ones hold for the whole.
+    licences = [each.licence for each in by_config]
+    licence = about.restricted_licence if about.restricted_licence in licences else licences[0]
+    column.name = name
+    column.description = f"as published with the task ({licence})"
+    column.provenance = Provenance("published", about.repo, licence, task.spec.citation)
+    column.files = [each.path for each in by_config]
+    return column
+
+
+def _find(
     task: Task, wanted: Sequence[str], places: Sequence[Path], *, non_commercial: bool
 ) -> dict[str, list[Published]]:
-    """By model, with an entry for each config that it has. `wanted` holds names or patterns, or `all`."""
+    """Return where each wanted model's scores are, with an entry for each config that it has."""
     if not wanted:
         if non_commercial:
             raise InputError("--non-commercial widens --published. Add --published all.")
@@ -133,3 +164,12 @@ def _models_in(path: Path, config: str, licence: str, task: Task) -> list[Publis
         raise InputError(f"{path} has no column of scores among {listing(schema.names, 20)}. Check the download.")
     prefix = "" if path.stem in (*_OF_ALL_MODELS, config.rpartition("/")[2]) else f"{path.stem}:"
     return [Published(prefix + column, config, path, column, licence) for column in columns]
+
+
+def name_apart(published: Sequence[ScoreSource], own: Sequence[ScoreSource]) -> None:
+    """Mark each published scorer that has the name of one of the user's."""
+    check_limits(n_scorers=len(published) + len(own))
+    taken = {source.name for source in own}
+    for source in published:
+        if source.name in taken:
+            source.name += " (published)"

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from nullrow.stats import outcomes, sweeps
+from nullrow.stats import sweeps
 from nullrow.stats.samples import FilledRanking, Ranking, Resamples, Sample, Selection
 
 Details = dict[str, Any]
@@ -247,15 +247,12 @@ def _median_divides(ranking: Ranking) -> str | None:
     return "every score is at or above the median" if called == len(ranking.sample) else None
 
 
-def _any_specific(ranking: Ranking) -> str | None:
-    return None if outcomes.is_specific(ranking).any() else "in no family do partners move more than their neighbours"
-
-
 @dataclass(frozen=True)
 class Metric:
     function: Callable[..., np.ndarray]
     title: str
-    labels: Literal["binary", "continuous", "structures", "residues", "designs"]
+    labels: str
+    """The labels that it needs: "binary" or "continuous", or a kind's own word, such as "structures"."""
     checks: tuple[Check, ...] = ()
     details: Callable[[Resamples, Ranking], Details] | None = None
     bounds: tuple[float, float] = (0, 1)
@@ -317,74 +314,48 @@ class Metric:
         return np.nan if self.why_undefined(ranking) else float(self(Resamples.observed(sample), ranking)[0])
 
 
-def _rung(function: Callable[..., np.ndarray], rung: int) -> Metric:
-    def details(_: Resamples, ranking: Ranking) -> Details:
-        return {"tested": int(np.isfinite(ranking.outcomes.get(f"rung{rung}_null", [])).sum())}
-
-    outcome = f"rung{rung}_passed"
-    return Metric(function, f"Rung {rung}", "structures", (), details, (0, np.inf), outcome=outcome, is_count=True)
-
-
-def _of_partners(function: Callable[..., np.ndarray], title: str, most: float = 1) -> Metric:
-    return Metric(function, title, "structures", (_any_specific,), bounds=(0, most), outcome="rung3_pairs")
-
-
 _SHARE_INPUTS = ("auroc", "auroc_within", "auroc_percentile")
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric(spearman, "Spearman", "continuous", (_labels_vary, _scores_vary), bounds=(-1, 1)),
-        Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
-        Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
-        Metric(auroc, "AUROC", "binary", (_both_classes, _comparable)),
-        Metric(average_precision, "AP", "binary", (_both_classes, _comparable)),
-        Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
-        Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
-        Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),
-        Metric(ndcg_top, "NDCG@10%", "continuous", (_labels_vary, _ten_items), _ndcg_top_details),
-        Metric(
-            top_recall, "Top recall", "continuous", (_labels_vary,), _top_recall_details, decided_by="top_recall_exact"
-        ),
-        Metric(top_recall_exact, "Exact top recall", "continuous", (_labels_vary,), _top_recall_exact_details),
-        Metric(mcc, "MCC", "binary", (_both_classes, _scores_vary, _median_divides), bounds=(-1, 1)),
-        Metric(
-            ndcg_top_proteingym,
-            "NDCG@10% (ProteinGym's ties)",
-            "continuous",
-            (_labels_vary, _ten_items),
-            depends_on_row_order=True,
-        ),
-        Metric(auroc_within, "Within", "binary", (_both_classes, _comparable_in_strata), needs_position=True),
-        # A random order has no AUROC above chance, of which position could have a share.
-        Metric(
-            auroc_percentile,
-            "AUROC of percentiles",
-            "binary",
-            (_both_classes, _comparable),
-            needs_position=True,
-            is_for_draws=False,
-        ),
-        Metric(
-            gain,
-            "Gain",
-            "binary",
-            (_both_classes, _comparable_in_folds),
-            bounds=(-1, 1),
-            needs_position=True,
-            is_over_position=True,
-        ),
-        Metric(position_share_low, "Share, low", "binary", needs_position=True, inputs=_SHARE_INPUTS),
-        Metric(position_share_high, "Share, high", "binary", needs_position=True, inputs=_SHARE_INPUTS),
-        _rung(outcomes.rung1_families, 1),
-        _rung(outcomes.rung2_families, 2),
-        _rung(outcomes.rung3_families, 3),
-        _of_partners(outcomes.partner_specificity, "Specificity", most=2),
-        _of_partners(outcomes.partner_precision, "Precision"),
-        _of_partners(outcomes.chance_precision, "Chance precision"),
-        _of_partners(outcomes.partner_preference, "Partner preference"),
-        Metric(outcomes.motif_recovery, "Motif recovery", "residues", outcome="recovered"),
-        Metric(outcomes.novelty, "Novelty", "designs", outcome="novel"),
-        Metric(outcomes.motif_retention, "Motif retention", "designs", outcome="retained"),
-        Metric(outcomes.nearest_identity, "Nearest identity", "designs", outcome="identity"),
-    )
-}
+SHARED_METRICS = (
+    Metric(spearman, "Spearman", "continuous", (_labels_vary, _scores_vary), bounds=(-1, 1)),
+    Metric(pearson, "Pearson", "continuous", (_labels_vary, _all_scored, _scores_vary), bounds=(-1, 1)),
+    Metric(mse, "MSE", "continuous", bounds=(0, np.inf), is_error=True),
+    Metric(auroc, "AUROC", "binary", (_both_classes, _comparable)),
+    Metric(average_precision, "AP", "binary", (_both_classes, _comparable)),
+    Metric(precision_at_capacity, "Precision@K", "binary", (), _capacity_details, has_capacity=True),
+    Metric(recall_at_capacity, "Recall@K", "binary", (_any_positive,), _capacity_details, has_capacity=True),
+    Metric(ndcg, "NDCG", "continuous", (_labels_vary,), _ndcg_details),
+    Metric(ndcg_top, "NDCG@10%", "continuous", (_labels_vary, _ten_items), _ndcg_top_details),
+    Metric(top_recall, "Top recall", "continuous", (_labels_vary,), _top_recall_details, decided_by="top_recall_exact"),
+    Metric(top_recall_exact, "Exact top recall", "continuous", (_labels_vary,), _top_recall_exact_details),
+    Metric(mcc, "MCC", "binary", (_both_classes, _scores_vary, _median_divides), bounds=(-1, 1)),
+    Metric(
+        ndcg_top_proteingym,
+        "NDCG@10% (ProteinGym's ties)",
+        "continuous",
+        (_labels_vary, _ten_items),
+        depends_on_row_order=True,
+    ),
+    Metric(auroc_within, "Within", "binary", (_both_classes, _comparable_in_strata), needs_position=True),
+    # A random order has no AUROC above chance, of which position could have a share.
+    Metric(
+        auroc_percentile,
+        "AUROC of percentiles",
+        "binary",
+        (_both_classes, _comparable),
+        needs_position=True,
+        is_for_draws=False,
+    ),
+    Metric(
+        gain,
+        "Gain",
+        "binary",
+        (_both_classes, _comparable_in_folds),
+        bounds=(-1, 1),
+        needs_position=True,
+        is_over_position=True,
+    ),
+    Metric(position_share_low, "Share, low", "binary", needs_position=True, inputs=_SHARE_INPUTS),
+    Metric(position_share_high, "Share, high", "binary", needs_position=True, inputs=_SHARE_INPUTS),
+)
+METRICS = {metric.name: metric for metric in SHARED_METRICS}
+"""Every metric by its name. A kind of task adds its own when it is registered."""

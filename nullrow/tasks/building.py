@@ -26,16 +26,7 @@ from nullrow.plugins import load_script
 from nullrow.progress import tracked
 from nullrow.tasks.folders import SPEC_FILE, cached_task, read_spec, write_task
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder, files_ending
-from nullrow.tasks.spec import (
-    ConfigSpec,
-    PairSpec,
-    SourceRecord,
-    StatedFinding,
-    SuiteSpec,
-    Task,
-    TaskSpec,
-    choose_configs,
-)
+from nullrow.tasks.spec import SourceRecord, StatedFinding, SuiteSpec, Task, TaskSpec, choose_configs
 from nullrow.version import __version__
 
 _UNSTATED = {
@@ -65,7 +56,8 @@ class BuiltConfig:
     resampling_unit: str
     notes: list[str] = field(default_factory=list)
     is_subset: bool = False
-    pairs: PairSpec | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The further keys that a config has in this kind of task, such as `pairs`."""
     primary_metric: str | None = None
     genes: pa.Table | None = None
     redistributable: bool | None = None
@@ -157,9 +149,8 @@ def _record(file: SourceFile) -> SourceRecord:
 
 
 def _as_task(spec: TaskSpec, name: str, built: BuiltConfig, files: list[SourceFile]) -> Task:
-    config = ConfigSpec(
+    config = spec.columns.config(
         primary_metric=built.primary_metric,
-        pairs=built.pairs,
         resampling_unit=built.resampling_unit,
         official=all(file.official for file in files),
         is_subset=built.is_subset,
@@ -167,6 +158,7 @@ def _as_task(spec: TaskSpec, name: str, built: BuiltConfig, files: list[SourceFi
         findings=built.findings,
         redistributable=built.redistributable,
         sources=list(map(_record, files)),
+        **built.settings,
     )
     return Task(
         spec.model_copy(update={"configs": {name: config}}), lambda _: built.table(), genes=lambda _: built.genes

@@ -13,25 +13,18 @@ import pyarrow.parquet as pq
 import yaml
 
 from nullrow.bio.splits import SPLITS, TEST
-from nullrow.core.study import Record, text_array
+from nullrow.core.items import text_array
+from nullrow.core.study import Record
 from nullrow.errors import InputError, first_line
 from nullrow.io.documents import parse_document
 from nullrow.io.reading import file_sha256, read_text
 from nullrow.io.tables import are_distinct, read_table
 from nullrow.io.writing import atomic_folder
-from nullrow.tasks.spec import FORMAT, JUDGED, ConfigSpec, Task, TaskSpec, choose_configs, label_columns
+from nullrow.tasks.spec import FORMAT, ConfigSpec, Task, TaskSpec, choose_configs
 
 SPEC_FILE = "task.yaml"
 GENES: Final = "genes"
 USAGE, _CONTENTS = "## Use", "## In this folder"
-_NEEDED = {
-    "table": (),
-    "sequences": ("sequence",),
-    "variants": ("mutant", "reference", "sequence"),
-    "pairs": ("fold",),
-    "structures": ("sequence", "structure"),
-    "families": ("family", "aligned", "conserved"),
-}
 _PARQUET: Final = {"compression": "snappy", "use_dictionary": False, "write_statistics": False}
 
 
@@ -187,10 +180,9 @@ def _read_config(folder: Path, name: str) -> pa.Table:
 
 def check_rows(table: pa.Table, spec: TaskSpec, config: str, name: str) -> None:
     """What every later step relies on."""
-    needed = [*_NEEDED[spec.kind]]
-    if layout := spec.configs[config].pairs:
-        needed += [column for column in (layout.data_set, layout.genome, layout.classes, *layout.blocks) if column]
-    for column in ("item_id", *([] if spec.kind in JUDGED else ["label"]), *needed):
+    columns = spec.columns
+    needed = [*columns.required, *spec.configs[config].required_columns()]
+    for column in ("item_id", columns.answer or "label", *needed):
         if column not in table.column_names:
             raise InputError(f"{name} lacks the column {column!r}, which a task of kind {spec.kind} needs. Add it.")
     for column in ("item_id", *needed, "group", "units"):
@@ -202,14 +194,14 @@ def check_rows(table: pa.Table, spec: TaskSpec, config: str, name: str) -> None:
         counts = pc.value_counts(table["item_id"])
         repeated = counts.field(0)[int(counts.field(1).to_numpy().argmax())].as_py()
         raise InputError(f"{name} holds the id {repeated!r} more than once. Keep one row for each id.")
-    for column in () if spec.kind in JUDGED else label_columns(table, spec):
+    for column in () if columns.answer else columns.labels(table):
         try:
             labels = table[column].cast(pa.float64()).to_numpy()
         except pa.ArrowException as error:
             raise InputError(f"{name}, column {column!r}: {first_line(error)}. Labels must be numbers.") from error
         wrong = (
             np.isinf(labels)
-            if column == "label" and spec.kind != "pairs"
+            if column == "label" and not columns.has_classes_by_view
             else ~(np.isin(labels, (0, 1)) | np.isnan(labels))
         )
         if wrong.any():

@@ -11,15 +11,22 @@ from nullrow.analysis.findings import finding
 from nullrow.core.study import Record
 from nullrow.errors import listing
 from nullrow.tasks.groups import key_codes, loose_spelling
-from nullrow.tasks.task_input import TaskInput
+from nullrow.tasks.task_input import LoadedConfig, TaskInput
 
 _MOST_EXAMPLES = 100
 
 
-def inspect_rows(task_input: TaskInput, further_columns: Sequence[str]) -> list[Record]:
-    """`further_columns` are those of subgroups and shortcuts."""
-    stated = [finding(each.code, each.message) for each in task_input.spec.configs[task_input.name].findings]
-    return [*stated, *_similar_names(task_input, further_columns), *_conflicting_pairs(task_input)]
+def inspect_rows(loaded: LoadedConfig, further_columns: Sequence[str]) -> list[Record]:
+    """Return the findings about one config. `further_columns` are those of its subgroups and shortcuts."""
+    task_input, labels = loaded
+    found = [finding(each.code, each.message) for each in task_input.spec.configs[task_input.name].findings]
+    found += _similar_names(task_input, further_columns)
+    for columns in task_input.spec.alike_columns:
+        if len(columns) == 2 and "binary_label" in labels.column_names:
+            [(first, second)] = key_codes({column: task_input.columns.names(column) for column in columns}, [columns])
+            partners = pd.DataFrame({"place": 0, "first": first, "second": second})
+            found += conflicting_pairs(task_input, partners, labels["binary_label"])
+    return found
 
 
 def _similar_names(task_input: TaskInput, further_columns: Sequence[str]) -> Iterator[Record]:
@@ -51,40 +58,32 @@ def _similar_names(task_input: TaskInput, further_columns: Sequence[str]) -> Ite
         )
 
 
-def _conflicting_pairs(task_input: TaskInput) -> Iterator[Record]:
-    """Items that are the same two partners in the other order, with the other label."""
-    label_column = "label" if task_input.spec.kind == "pairs" else "binary_label"
-    if label_column not in task_input.withheld.column_names:
+def conflicting_pairs(task_input: TaskInput, partners: pd.DataFrame, classes: pa.ChunkedArray) -> Iterator[Record]:
+    """Yield a finding if some items are the same two partners in the other order, with the other label.
+
+    `partners` has a row for each item: a code for its data set in `place`, and for its partners in `first` and
+    `second`. A negative code is a missing partner.
+    """
+    first, second = partners["first"], partners["second"]
+    if not ((first > second).any() and (first < second).any()):
         return
-    for place, first, second in _partners(task_input):
-        if not ((first > second).any() and (first < second).any()):
-            continue
-        labels = task_input.withheld[label_column].cast(pa.float64()).to_numpy()
-        rows = np.flatnonzero((first != second) & (first >= 0) & (second >= 0) & ~np.isnan(labels))
-        pairs = pd.DataFrame({"row": rows, "place": place[rows], "first": first[rows], "second": second[rows]})
-        reversed_negatives = pairs[labels[rows] == 0].rename(columns={"first": "second", "second": "first"})
-        keys = ["place", "first", "second"]
-        found = pairs[labels[rows] == 1].merge(reversed_negatives.drop_duplicates(keys), on=keys)
-        if len(found):
-            ids = task_input.text("item_id")
-            named = sorted(
-                zip(*(ids.take(found[side].to_numpy()).to_pylist() for side in ("row_x", "row_y")), strict=True)
-            )
-            yield finding(
-                "conflicting_labels",
-                f"{len(named):,} pairs are positive, and negative with their two partners in the other order: "
-                f"{listing((' and '.join(each) for each in named), 3)}. Both items of each were kept, and a score that "
-                "ignores the order cannot get both right.",
-                ids=[list(each) for each in named[:_MOST_EXAMPLES]],
-            )
-
-
-def _partners(task_input: TaskInput) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Where items are pairs: a code for each item's data set, and one for each of its two partners."""
-    for columns in (each for each in task_input.spec.alike_columns if len(each) == 2):
-        [(first, second)] = key_codes({column: task_input.columns.names(column) for column in columns}, [columns])
-        yield np.zeros(len(task_input), int), first, second
-    has_genes = task_input.spec.kind == "pairs" and all(map(task_input.has, ("accession", "gene_a", "gene_b")))
-    if has_genes and (task_input.columns.numbers("gene_a") > task_input.columns.numbers("gene_b")).any():
-        place = (task_input.codes(task_input.pairs.data_set).astype(np.int64) << 32) + task_input.codes("accession")
-        yield place, task_input.whole_numbers("gene_a"), task_input.whole_numbers("gene_b")
+    labels = classes.cast(pa.float64()).to_numpy()
+    is_pair = (first != second) & (first >= 0) & (second >= 0)
+    positives = partners[is_pair & (labels == 1)].reset_index(names="positive")
+    negatives = partners[is_pair & (labels == 0)].reset_index(names="negative")
+    turned = negatives.rename(columns={"first": "second", "second": "first"})
+    keys = ["place", "first", "second"]
+    found = positives.merge(turned.drop_duplicates(keys), on=keys)
+    if found.empty:
+        return
+    ids = task_input.text("item_id")
+    named = sorted(
+        zip(*(ids.take(found[side].to_numpy()).to_pylist() for side in ("positive", "negative")), strict=True)
+    )
+    yield finding(
+        "conflicting_labels",
+        f"{len(named):,} pairs are positive, and negative with their two partners in the other order: "
+        f"{listing((' and '.join(each) for each in named), 3)}. Both items of each were kept, and a score that "
+        "ignores the order cannot get both right.",
+        ids=[list(each) for each in named[:_MOST_EXAMPLES]],
+    )

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.core.study import metric_named
+from nullrow.core.settings import metric_named
 from nullrow.errors import InputError, listing, suggest
 from nullrow.io.cells import flags, in_one_form, is_missing
 from nullrow.io.tables import Table

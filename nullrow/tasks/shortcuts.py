@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 
 from nullrow.bio import letters
 from nullrow.bio.variants import is_unit_of_mutations
-from nullrow.core.study import Shortcut
-from nullrow.errors import InputError
+from nullrow.core.items import Shortcut
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.task_input import TaskInput
 
@@ -26,8 +25,6 @@ def shortcuts_for(task_input: TaskInput, hold: Sequence[str]) -> dict[str, Short
     found = {}
     for name, asked in required.items():
         column = task_input.columns.find(name) or name
-        if spec.kind == "pairs" and column == "position":
-            raise InputError("Gene pairs always hold position fixed. To let that decide, pass --primary auroc_within.")
         if column in groups and not asked.edges:
             found[column] = _of_groups(task_input, column, is_required=True)
         else:

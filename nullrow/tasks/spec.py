@@ -3,20 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    StringConstraints,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from nullrow.bio.letters import Molecule
 from nullrow.bio.splits import Split
-from nullrow.core.study import DEFAULT_CAPACITY, metric_named
+from nullrow.core.registry import KINDS
+from nullrow.core.settings import DEFAULT_CAPACITY, metric_named
 from nullrow.errors import InputError, suggest
 from nullrow.io.documents import StrictDocument
 
 FORMAT = 1
-JUDGED = {"structures": "structure", "families": "aligned"}
-"""The kinds of task that judge a model's output against a text, and the column that holds it."""
 ConfigName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$")]
 
 
@@ -28,32 +35,6 @@ class SourceRecord(StrictDocument):
     """The file that it was read from, whose hash this then is."""
 
 
-class ViewSpec(StrictDocument):
-    label: str = Field(default="label", pattern=r"^label(_\w+)?$")
-    where: dict[str, bool | str] = Field(default_factory=dict)
-
-
-class PairSpec(StrictDocument):
-    """Which columns of a config of pairs are which."""
-
-    design: Literal["adjacent", "pair", "distance"]
-    data_set: str
-    genome: str | None = None
-    blocks: list[str] = Field(min_length=2, max_length=2)
-    views: dict[str, ViewSpec] = Field(min_length=1)
-    """The first is primary."""
-    least_positives: int = 1
-    classes: str | None = None
-    classes_left_out: list[str] = Field(default_factory=list)
-    subsets: dict[str, dict[str, bool | str]] = Field(default_factory=dict)
-    train_share: float = Field(default=1, gt=0, le=1)
-    probe_fold: str | None = None
-    join: str = ""
-    """How to get labels that are absent."""
-    sequences_from: str = ""
-    """How to get sequences that are absent."""
-
-
 class StatedFinding(StrictDocument):
     """What a builder noticed in its source files, and every report of the task must say."""
 
@@ -62,9 +43,10 @@ class StatedFinding(StrictDocument):
 
 
 class ConfigSpec(StrictDocument):
+    """One config of a task, such as one assay or one split. A kind of task may add keys in a subclass."""
+
     primary_metric: str | None = None
     """In place of the task's."""
-    pairs: PairSpec | None = None
     resampling_unit: str = "item"
     official: bool = False
     is_subset: bool = False
@@ -78,11 +60,40 @@ class ConfigSpec(StrictDocument):
     sources: list[SourceRecord] = Field(default_factory=list)
     rows: dict[Split, int] = Field(default_factory=dict)
     sha256: dict[Split | Literal["genes"], str] = Field(default_factory=dict)
-    """Of the parquet files as they were built."""
+    """The hashes of the parquet files as they were built."""
+
+    def required_columns(self) -> list[str]:
+        """Return the columns that this config needs, besides those of its kind."""
+        return []
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a kind of task needs of its rows. Every row also has `item_id` and `split`."""
+
+    required: tuple[str, ...] = ()
+    answer: str | None = None
+    """A column of text, such as a structure, that takes the place of the number in `label`. No scorer sees it."""
+    has_classes_by_view: bool = False
+    """Whether every label is 0 or 1, with a further column `label_VIEW` for each view that has its own."""
+    needs_molecule: bool = True
+    """Whether the spec must say if the sequences are protein, DNA or RNA."""
+    config: type[ConfigSpec] = ConfigSpec
+    """The keys that each config has in `task.yaml`."""
+
+    def labels(self, table: pa.Table) -> list[str]:
+        """Return the columns of a table that hold labels, which are kept from the scorers."""
+        if self.answer:
+            return [self.answer]
+        return [
+            name
+            for name in table.column_names
+            if name in ("label", "binary_label") or (self.has_classes_by_view and name.startswith("label_"))
+        ]
 
 
 class SuiteSpec(StrictDocument):
-    """The fields of `nullrow.core.study.Suite`."""
+    """The fields of `nullrow.core.suite.Suite`."""
 
     rule: str
     decimals: int | None = None
@@ -113,7 +124,8 @@ class TaskSpec(StrictDocument):
     name: str
     version: str
     title: str = ""
-    kind: Literal["table", "sequences", "variants", "pairs", "structures", "families"]
+    kind: str
+    """The name of a registered `TaskKind`."""
     molecule: Molecule | None = None
     label: str = ""
     higher_label_is_damage: bool = False
@@ -138,18 +150,34 @@ class TaskSpec(StrictDocument):
     credits: list[Credit] = Field(default_factory=list)
     default_config: str | None = None
     """None runs every config."""
-    configs: dict[ConfigName, ConfigSpec] = Field(default_factory=dict)
+    configs: dict[ConfigName, SerializeAsAny[ConfigSpec]] = Field(default_factory=dict)
     suite: SuiteSpec | None = None
     published_scores: PublishedSpec | None = None
+
+    @property
+    def columns(self) -> Columns:
+        """Return what the task's kind needs of its rows."""
+        return KINDS.named(self.kind).columns
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, name: str) -> str:
+        return KINDS.named(name).name
+
+    @field_validator("configs", mode="before")
+    @classmethod
+    def _configs_of_the_kind(cls, configs: Any, info: ValidationInfo) -> Any:
+        if "kind" not in info.data:
+            return {}  # The fault in `kind` is reported, and without a kind the configs cannot be checked.
+        schema = KINDS.named(info.data["kind"]).columns.config
+        return TypeAdapter(dict[ConfigName, schema]).validate_python(configs)  # type: ignore[valid-type]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in (self.primary_metric, *self.compatibility_metrics):
             metric_named(name)
-        if self.kind not in ("table", "pairs") and self.molecule is None:
+        if self.columns.needs_molecule and self.molecule is None:
             raise ValueError(f"a task of {self.kind} needs a molecule: protein, dna or rna")
-        if any((config.pairs is None) == (self.kind == "pairs") for config in self.configs.values()):
-            raise ValueError("a config has `pairs` exactly where the task is of that kind")
         if not all(columns and set(columns) <= set(self.group_columns) for columns in self.alike_columns):
             raise ValueError("alike_columns may name only columns of group_columns")
         if self.suite and (strays := set(self.configs) - set(self.suite.strata)):
@@ -172,19 +200,14 @@ class Task:
     """Configs that the user may have meant, and why."""
 
     @property
+    def notes(self) -> list[str]:
+        """Return what the builder noted about the configs, each sentence once."""
+        return list(dict.fromkeys(note for config in self.spec.configs.values() for note in config.notes))
+
+    @property
     def official(self) -> bool:
+        """Return whether every source file matched the hash of its official release."""
         return all(config.official for config in self.spec.configs.values())
-
-
-def label_columns(table: pa.Table, spec: TaskSpec) -> list[str]:
-    """Pairs have a column for each view's labels."""
-    if spec.kind in JUDGED:
-        return [JUDGED[spec.kind]]
-    return [
-        name
-        for name in table.column_names
-        if name in ("label", "binary_label") or (spec.kind == "pairs" and name.startswith("label_"))
-    ]
 
 
 def choose_configs(task: str, wanted: str | None, known: list[str], default: str | None) -> list[str]:

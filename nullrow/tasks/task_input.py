@@ -1,25 +1,26 @@
 """What a scorer may see of one config. The test labels are not in it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.bio import letters, splits
+from nullrow.bio.letters import Molecule
 from nullrow.bio.similarity import Collection, Neighbours
 from nullrow.bio.variants import Substitutions, consensus, is_unit_of_mutations
-from nullrow.core.study import metric_named, text_array
+from nullrow.core.items import text_array
+from nullrow.core.settings import metric_named
 from nullrow.errors import InputError
 from nullrow.io.cells import flags, in_one_form
 from nullrow.io.grids import Grid
 from nullrow.io.tables import Table
-from nullrow.stats.hashing import text_keys, uniform
+from nullrow.stats.hashing import text_keys
 from nullrow.tasks.groups import possible_relatives
-from nullrow.tasks.spec import JUDGED, PairSpec, TaskSpec, label_columns
+from nullrow.tasks.spec import Task, TaskSpec
 
 _TUNING_SHARE = 0.2
 FEATURES = ("mutations", "gc", "length")
@@ -50,41 +51,8 @@ class TaskInput:
     is_binary: bool
     keys: np.ndarray
     seed: int
-    withheld: pa.Table
-    """The label columns. They are for the study's items and for `out_of_fold`; no scorer reads them."""
-    genes: pa.Table | None = None
 
-    @classmethod
-    def of(cls, name: str, spec: TaskSpec, table: pa.Table, *, seed: int, genes: pa.Table | None = None) -> "TaskInput":
-        labels = np.ones(len(table)) if spec.kind in JUDGED else table["label"].cast(pa.float64()).to_numpy()
-        target = np.where(flags(pc.equal(table["split"].combine_chunks(), splits.TEST)), np.nan, labels)
-        is_binary = "binary_label" in table.column_names and table["binary_label"].cast(pa.float64()).equals(
-            table["label"].cast(pa.float64())
-        )
-        keys = table["key"].to_numpy() if "key" in table.column_names else text_keys(text_array(table["item_id"]))
-        hidden = label_columns(table, spec)
-        is_binary |= spec.kind == "pairs"
-        if "binary_label" not in hidden and spec.kind not in ("pairs", *JUDGED) and _are_two_classes(labels):
-            table, hidden = table.append_column("binary_label", table["label"]), [*hidden, "binary_label"]
-            is_binary = metric_named(spec.primary_metric).labels == "binary"
-        return cls(name, spec, table.drop_columns(hidden), target, is_binary, keys, seed, table.select(hidden), genes)
-
-    def out_of_fold(self, column: str, *, most_training_rows: int) -> Iterator[tuple[str, "TaskInput"]]:
-        """One problem for each fold, which has labels only outside it. A column that names a `test` split gives one."""
-        folds, labels = self.columns.text(column, required=True), self.withheld["label"].cast(pa.float64()).to_numpy()
-        names = sorted(pc.unique(folds).to_pylist())
-        by_draw = np.argsort(uniform(self.keys, seed=0, purpose="training rows"))
-        for name in [splits.TEST] if splits.TEST in names else names:
-            held_out = flags(pc.equal(folds, name))
-            target = np.where(held_out, np.nan, labels)
-            target[by_draw[~np.isnan(target[by_draw])][most_training_rows:]] = np.nan
-            split = pc.if_else(held_out, splits.TEST, splits.TRAIN)
-            yield (
-                name,
-                replace(self, table=self.table.drop_columns("split").append_column("split", split), target=target),
-            )
-
-    def only(self, kept: np.ndarray) -> "TaskInput":
+    def only(self, kept: np.ndarray) -> Self:
         """The same problem with only some of its test rows, given a flag for each. The others are in no split."""
         is_left_out = np.zeros(len(self), bool)
         is_left_out[self.test[~kept]] = True
@@ -128,41 +96,6 @@ class TaskInput:
         """For each test row, whether one of these rows is in its group."""
         return np.isin(self.relatives[self.test], self.relatives[rows])
 
-    @property
-    def pairs(self) -> PairSpec:
-        layout = self.spec.configs[self.name].pairs
-        assert layout is not None
-        return layout
-
-    @cached_property
-    def gene_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's two rows in `genes`."""
-        assert self.genes is not None
-        accessions = pc.unique(text_array(self.genes["accession"]))
-
-        def keys(accession: pa.Array, index: np.ndarray) -> pa.Array:
-            return pa.array(
-                (pc.index_in(accession, accessions).fill_null(-1).to_numpy().astype(np.int64) << 32) + index
-            )
-
-        known = keys(text_array(self.genes["accession"]), self.genes["gene_index"].to_numpy())
-        found = []
-        for column in ("gene_a", "gene_b"):
-            rows = pc.index_in(keys(self.columns.text("accession"), self.whole_numbers(column)), known)
-            if rows.null_count:
-                self.columns.refuse(
-                    column,
-                    int(flags(rows.is_null()).argmax()),
-                    "is not among the genes. Supply the genes of this version",
-                )
-            found.append(rows.to_numpy())
-        return found[0], found[1]
-
-    @cached_property
-    def genome_of_gene(self) -> np.ndarray:
-        assert self.genes is not None
-        return splits.codes(text_array(self.genes["genome" if "genome" in self.genes.column_names else "accession"]))
-
     def where(self, row: int) -> str:
         return f"{self.spec.name}, item {self.table['item_id'][row].as_py()!r}"
 
@@ -204,9 +137,16 @@ class TaskInput:
         return Tuning(self.train[~held], self.train[held])
 
     @cached_property
-    def judged(self) -> np.ndarray:
+    def rows_to_score(self) -> np.ndarray:
         """The rows whose scores are read."""
         return np.r_[self.tuning.held_out, self.test]
+
+    @property
+    def molecule(self) -> Molecule:
+        """Return whether the sequences are protein, DNA or RNA."""
+        if self.spec.molecule is None:
+            raise InputError(f"{self.spec.name} does not say what its sequences are. Add `molecule` to its task.yaml.")
+        return self.spec.molecule
 
     def _sequence_column(self, column: str) -> pa.Array:
         if not self.has(column):
@@ -216,6 +156,11 @@ class TaskInput:
     @cached_property
     def sequences(self) -> pa.Array:
         return self._sequence_column("sequence")
+
+    @property
+    def has_wild_type(self) -> bool:
+        """Return whether every item is a variant, with its wild type in `reference` and its name in `mutant`."""
+        return {"reference", "mutant"} <= set(self.spec.columns.required)
 
     @cached_property
     def substitutions(self) -> Substitutions:
@@ -231,7 +176,7 @@ class TaskInput:
 
         A task of whole sequences that resamples by mutation counts them from its consensus, as FLIP2's do.
         """
-        if self.has("mutant") and (self.spec.kind == "variants" or "mutation_count" in self.spec.controls):
+        if self.has("mutant") and (self.has_wild_type or "mutation_count" in self.spec.controls):
             return self.substitutions
         if self.has("sequence") and is_unit_of_mutations(self.spec.configs[self.name].resampling_unit):
             return Substitutions.between(self.sequences, consensus(self.sequences), self.where)
@@ -263,3 +208,38 @@ class TaskInput:
             variants = self.substitutions if self.variants is None else self.variants
             return variants.counts.astype(float)
         return letters.gc_share(self.sequences) if name == "gc" else letters.lengths(self.sequences).astype(float)
+
+
+class LoadedConfig(NamedTuple):
+    """One config's rows, parted into what scorers may see and the labels, which they may not."""
+
+    task_input: TaskInput
+    labels: pa.Table
+
+
+def load_config(task: Task, name: str, *, seed: int) -> LoadedConfig:
+    """Read one config, and take its label columns out."""
+    spec, table = task.spec, task.load(name)
+    label_columns = spec.columns.labels(table)
+    labels = np.ones(len(table)) if spec.columns.answer else table["label"].cast(pa.float64()).to_numpy()
+    if spec.columns.has_classes_by_view:
+        is_binary = True
+    elif "binary_label" in table.column_names:
+        is_binary = table["binary_label"].cast(pa.float64()).equals(table["label"].cast(pa.float64()))
+    elif not spec.columns.answer and _are_two_classes(labels):
+        table = table.append_column("binary_label", table["label"])
+        label_columns.append("binary_label")
+        is_binary = metric_named(spec.primary_metric).labels == "binary"
+    else:
+        is_binary = False
+    is_test = flags(pc.equal(table["split"].combine_chunks(), splits.TEST))
+    task_input = TaskInput(
+        name,
+        spec,
+        table.drop_columns(label_columns),
+        target=np.where(is_test, np.nan, labels),
+        is_binary=is_binary,
+        keys=table["key"].to_numpy() if "key" in table.column_names else text_keys(text_array(table["item_id"])),
+        seed=seed,
+    )
+    return LoadedConfig(task_input, table.select(label_columns))

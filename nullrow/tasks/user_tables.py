@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from nullrow.bio import letters, splits
 from nullrow.bio.letters import Molecule
 from nullrow.bio.variants import Substitutions
-from nullrow.core.study import DEFAULT_CAPACITY, metric_named, text_array
+from nullrow.core.items import text_array
+from nullrow.core.settings import DEFAULT_CAPACITY, metric_named
 from nullrow.errors import InputError, listing
 from nullrow.io.cells import flags
 from nullrow.io.documents import validated
@@ -34,7 +35,7 @@ _SPLIT_WORDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ColumnRoles:
     """Which column is which."""
 

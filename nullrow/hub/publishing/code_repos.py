@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import nullrow
-from nullrow.hub.publishing.repos import RESULTS_NAME, SPACE_NAME, Repo, repo_id
+from nullrow.hub.publishing.repos import RESULTS_NAME, SPACE_NAME, Repo
+from nullrow.io.repo_names import repo_id
 from nullrow.plugins import metric_path, plugin_root
 from nullrow.report import html
 

@@ -1,6 +1,5 @@
 """A staged repo, and the one commit that makes the Hub's equal to it."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,16 +13,6 @@ from nullrow.tasks.sources import files_under
 SUMS = "SHA256SUMS"
 SPACE_NAME, RESULTS_NAME = "nullrow", "nullrow_results"
 _MADE_BY_THE_HUB = {".gitattributes", "README.md", "index.html", "style.css"}
-
-
-def repo_id(namespace: str, name: str) -> str:
-    """For a task or a metric. `evaluate` needs a script named as its repo, so the name has underscores."""
-    return f"{namespace}/nullrow_{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')}"
-
-
-def check_namespace(namespace: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,40}[A-Za-z0-9])?", namespace, re.ASCII):
-        raise InputError(f"{namespace!r} is no namespace. Give your user or organisation name on the Hub.")
 
 
 @dataclass

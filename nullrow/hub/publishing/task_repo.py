@@ -11,7 +11,8 @@ from nullrow.api.run import run
 from nullrow.core.study import Record
 from nullrow.errors import InputError, listing
 from nullrow.hub.publishing import texts
-from nullrow.hub.publishing.repos import Repo, repo_id
+from nullrow.hub.publishing.repos import Repo
+from nullrow.io.repo_names import repo_id
 from nullrow.tasks.folders import write_description, write_task
 from nullrow.tasks.opening import built_in_specs, open_task
 from nullrow.tasks.sharing import why_config_is_withheld

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 from nullrow.errors import InputError
-from nullrow.paths import user_path
 from nullrow.tasks.opening import built_in_specs
 
 USUAL_TASKS = (
@@ -39,12 +38,6 @@ class Limits:
                     raise InputError(f"{name} is {text!r}. Set it to a number.")
                 given[each.name] = float(text)
         return cls(**given)
-
-
-def usual_store() -> Path:
-    """Not in the cache, which may be deleted."""
-    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
-    return user_path(os.environ.get("NULLROW_RESULTS") or f"{data}/nullrow/results")
 
 
 @dataclass(frozen=True)

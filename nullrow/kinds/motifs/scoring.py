@@ -1,13 +1,16 @@
 """A masked model's logits for the amino acids, at every mask of a sequence in one pass."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from nullrow.bio.letters import AMINO_ACIDS
 from nullrow.errors import InputError, Unscorable
+from nullrow.kinds.motifs.designs import Fill
 from nullrow.kinds.motifs.profiles import MASK
 from nullrow.models.backend import Backend
+from nullrow.models.language_model import LanguageModel
 from nullrow.models.likelihood import mask_token
 from nullrow.models.runner import ForwardPass, Runner
 from nullrow.models.tokens import Reader
@@ -15,7 +18,7 @@ from nullrow.progress import share_bar
 
 
 def fill_masks(runner: Runner, reader: Reader, sequences: Sequence[str]) -> list[np.ndarray | str]:
-    """By mask and amino acid; or why there are none."""
+    """Return each sequence's logits, by mask and amino acid; or the reason why it has none."""
     mask, residues = mask_token(runner.backend, reader), reader.read(AMINO_ACIDS).ids
     if len(residues) != len(AMINO_ACIDS):
         raise InputError(
@@ -54,3 +57,9 @@ def _job(reader: Reader, text: str, mask: int, window: int) -> ForwardPass:
     places = [len(reader.prefix) + at for at, letter in enumerate(text) if letter == MASK]
     tokens[places] = mask
     return ForwardPass(tokens, 0, 0, tuple(places))
+
+
+def mask_filler(model: LanguageModel) -> Fill:
+    """Return `fill_masks` for this model."""
+    reader = model.backend.reader("protein")
+    return partial(fill_masks, model.runner("masked"), reader)

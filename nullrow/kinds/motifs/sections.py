@@ -4,7 +4,8 @@ from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import printable
 from nullrow.kinds.motifs.designs import WARNING
-from nullrow.report.tables import TextTable, scores
+from nullrow.report.blocks import Paragraph, Section
+from nullrow.report.tables import score_table
 
 FILE = "designs.fasta"
 CAUTION = (
@@ -13,17 +14,16 @@ CAUTION = (
 )
 
 
-def sheet(results: Results) -> TextTable | None:
-    if "designs" not in results.views:
-        return None
-    found = scores(
-        Results(results.report, "designs"), WHOLE, ("novelty", "motif_retention", "nearest_identity"), with_intervals=3
-    )
-    found.headers[0], found.note = "Designs by", CAUTION
-    return found
+def design_section(results: Results) -> Section:
+    """Return the table of what each scorer's designs are worth."""
+    metrics = ("novelty", "motif_retention", "nearest_identity")
+    table = score_table(Results(results.report, "designs"), WHOLE, metrics, with_intervals=len(metrics))
+    table.headers[0] = "Designs by"
+    return Section("Designs", [table, Paragraph(CAUTION, "warning")])
 
 
 def fasta(designs: list[Record]) -> str:
+    """Return the designs in FASTA format. Each header says that it is a toy sequence."""
     return "\n".join(
         f">{_word(each['scorer'])}|{_word(each['id'])} {WARNING}; novel={'yes' if each['novel'] else 'no'} "
         f"motif_retention={each['retained']:.2f} nearest_identity={each['identity']:.2f}\n{each['sequence']}"

@@ -1,4 +1,4 @@
-"""Masked motif recovery as a study, and the designs as a second view."""
+"""Masked motif recovery as a study. Generated sequences, the designs, are its second view."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,14 +11,17 @@ import pyarrow.compute as pc
 
 from nullrow.bio.letters import AMINO_ACIDS
 from nullrow.bio.similarity import Collection
-from nullrow.core.study import WHOLE, Items, Part, Record, Scores, Study, Training, text_array
+from nullrow.core.items import Items, text_array
+from nullrow.core.options import StudyOptions
+from nullrow.core.scores import Provenance, Role, Scores
+from nullrow.core.study import WHOLE, Part, Record, Study, Training
 from nullrow.errors import InputError
-from nullrow.kinds.itemwise import Judge
+from nullrow.kinds.base import TaskStudies
+from nullrow.kinds.itemwise import ItemwiseConfig
 from nullrow.kinds.motifs import controls, designs
 from nullrow.kinds.motifs.profiles import GAP, MASK, Profile, credit
-from nullrow.kinds.ranking import StudyOptions
-from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.sources import Entrant
+from nullrow.kinds.motifs.scoring import mask_filler
+from nullrow.models.sources import ModelSource
 from nullrow.stats.hashing import text_keys
 from nullrow.tasks.spec import Task
 
@@ -27,6 +30,7 @@ _DESIGN_METRICS = ("motif_retention", "novelty", "nearest_identity")
 
 
 def guessing(name: str, preferences: np.ndarray, truth: np.ndarray, **declared: Any) -> Scores:
+    """Return a scorer that guesses, at each masked position, the letter that it prefers most."""
     recovered = credit(preferences, truth)
     return Scores(name, recovered, outcomes={"recovered": recovered}, **declared)
 
@@ -34,6 +38,7 @@ def guessing(name: str, preferences: np.ndarray, truth: np.ndarray, **declared: 
 def guessing_controls(
     keys: np.ndarray, truth: np.ndarray, n_letters: int, seed: int, **others: np.ndarray
 ) -> list[Scores]:
+    """Return the controls that guess letters: a constant, a random one, and those whose preferences are given."""
     guesses = {
         "constant": controls.constant(len(keys), n_letters),
         "random": controls.random(keys, n_letters, seed=seed),
@@ -46,119 +51,139 @@ def guessing_controls(
     ]
 
 
-class Motifs(Judge):
+class MotifStudies:
     """An item is a conserved position of a test sequence. All of a sequence's are masked at once."""
 
-    def __init__(
-        self, task: Task, options: StudyOptions, model_options: ModelOptions, *, profile_competes: bool
-    ) -> None:
-        super().__init__(task, options, model_options, (WHOLE, DESIGNS))
-        if WHOLE not in self.views:
+    def __init__(self, task: Task, models: Sequence[ModelSource], options: StudyOptions) -> None:
+        self._config = config = ItemwiseConfig(task, options, (WHOLE, DESIGNS))
+        if WHOLE not in config.views:
             raise InputError(f"The designs alone decide nothing. Pass --views {WHOLE},{DESIGNS}, or drop it.")
-        task_input, self._profile_competes = self.task_input, profile_competes
-        self._settings = self.settings(["motif_recovery"])
-        aligned, family = task_input.withheld["aligned"].to_pylist(), task_input.text("family").to_pylist()
+        self._task_input = task_input = config.task_input
+        self._settings = config.settings(["motif_recovery"])
+        self._seed = options.seed
+        # Beside a language model, the profile is a control.
+        self._is_profile_the_model = PROFILE in options.built_in_models and not models
+        self._aligned = config.answers.to_pylist()
+        self._family = task_input.text("family").to_pylist()
         conserved = task_input.table["conserved"].to_pylist()
-        training = pd.Series(task_input.train).groupby([family[row] for row in task_input.train])
-        self._profiles = {name: Profile(name, [aligned[row] for row in rows]) for name, rows in training}
-        self._conserved = {family[row]: conserved[row] for row in task_input.train}
-        self._masked, places = [], []
-        for number, row in enumerate(task_input.test):
-            profile = self._profiles.get(family[row])
-            if profile is None or {len(each) for each in profile.rows} != {len(aligned[row])}:
+        training = pd.Series(task_input.train).groupby([self._family[row] for row in task_input.train])
+        self._profiles = {name: Profile(name, [self._aligned[row] for row in rows]) for name, rows in training}
+        self._conserved = {self._family[row]: conserved[row] for row in task_input.train}
+        self._masked, self._places = self._mask_test_sequences()
+        self._fillers = [(source, mask_filler(source.model)) for source in models]
+
+    def build(self) -> TaskStudies:
+        """Return the study of each view that was asked for."""
+        studies = [self._recovery_study()]
+        sequences: list[Record] = []
+        if DESIGNS in self._config.views:
+            study, sequences = self._design_study()
+            studies.append(study)
+        return TaskStudies(studies, extras={DESIGNS: sequences})
+
+    def _mask_test_sequences(self) -> tuple[list[str], pd.DataFrame]:
+        """Return the test sequences with their conserved residues masked, and a row for each masked residue."""
+        masked, places = [], []
+        for number, row in enumerate(self._task_input.test):
+            family, aligned = self._family[row], self._aligned[row]
+            profile = self._profiles.get(family)
+            if profile is None or {len(each) for each in profile.rows} != {len(aligned)}:
                 raise InputError(
-                    f"{task_input.where(row)} has no training rows of its family and width. Build it again."
+                    f"{self._task_input.where(row)} has no training rows of its family and width. Build it again."
                 )
-            if columns := [at for at in self._conserved[family[row]] if aligned[row][at] in AMINO_ACIDS]:
-                letters = (MASK if at in columns else letter for at, letter in enumerate(aligned[row]))
-                self._masked.append("".join(letters).replace(GAP, ""))
-                places += [(number, family[row], at, AMINO_ACIDS.index(aligned[row][at])) for at in columns]
+            columns = [at for at in self._conserved[family] if aligned[at] in AMINO_ACIDS]
+            if columns:
+                letters = (MASK if at in columns else letter for at, letter in enumerate(aligned))
+                masked.append("".join(letters).replace(GAP, ""))
+                places += [(number, family, at, AMINO_ACIDS.index(aligned[at])) for at in columns]
         if not places:
             raise InputError(
-                f"No test sequence of {task.spec.name} has a residue in a conserved column. Add sequences."
+                f"No test sequence of {self._task_input.spec.name} has a residue in a conserved column. Add sequences."
             )
-        self._places = pd.DataFrame(places, columns=["row", "family", "column", "truth"])
-        self._sequences = text_array([each.replace(GAP, "") for each in aligned])
-        self.extras: Record = {DESIGNS: []}
+        return masked, pd.DataFrame(places, columns=["row", "family", "column", "truth"])
 
-    def studies(self, entrants: list[Entrant]) -> list[Study]:
-        fills = [each.model.mask_filler() for each in entrants]
-        making = {WHOLE: self._recovery, DESIGNS: self._designs}
-        return [making[view](entrants, fills) for view in self.views]
-
-    def _ordered(self, scorers: list[Scores]) -> list[Scores]:
+    def _in_order(self, scorers: list[Scores]) -> list[Scores]:
+        """Return the models, then the shared controls, then the models' own."""
+        provenance = Provenance("built_in", setting="supervised")
+        role: Role = "model" if self._is_profile_the_model else "control"
         scorers = [
-            replace(each, role="model") if each.name == PROFILE and self._profile_competes else each for each in scorers
+            replace(each, role=role, provenance=provenance) if each.name == PROFILE else each for each in scorers
         ]
         return sorted(scorers, key=lambda each: (each.role != "model", each.control_for is not None))
 
-    def _recovery(self, entrants: list[Entrant], fills: list[designs.Fill]) -> Study:
+    def _recovery_study(self) -> Study:
         places, truth = self._places, self._places.truth.to_numpy()
-        by_sequence = replace(self.items(), train_identity=self._train_identity()).take(places.row.to_numpy())
+        by_sequence = replace(self._config.items, train_identity=self._train_identity()).take(places.row.to_numpy())
         columns = text_array(places.column.to_numpy() + 1)
         ids = pc.binary_join_element_wise(by_sequence.ids, columns, text_array([":"])[0])
         items = replace(by_sequence, ids=ids, keys=text_keys(ids))
-        of_background, of_profile = np.empty((2, len(places), len(AMINO_ACIDS)))
-        for name, own in places.groupby("family"):
-            of_background[own.index] = controls.background(self._profiles[name].counts, len(own))
-            of_profile[own.index] = self._profiles[name].probabilities[own.column]
+
+        background, profile = np.empty((2, len(places), len(AMINO_ACIDS)))
+        for family, own in places.groupby("family"):
+            background[own.index] = controls.background(self._profiles[family].counts, len(own))
+            profile[own.index] = self._profiles[family].probabilities[own.column]
         scorers = guessing_controls(
-            items.keys, truth, len(AMINO_ACIDS), self.options.seed, background=of_background, profile=of_profile
+            items.keys, truth, len(AMINO_ACIDS), self._seed, background=background, profile=profile
         )
-        for entrant, fill in zip(entrants, fills, strict=True):
-            answers, sizes = fill(self._masked), [text.count(MASK) for text in self._masked]
-            reasons = np.repeat(np.array([each if isinstance(each, str) else None for each in answers], object), sizes)
-            logits = np.full((len(places), len(AMINO_ACIDS)), np.nan)
-            logits[~reasons.astype(bool)] = np.vstack([logits[:0], *(x for x in answers if not isinstance(x, str))])
-            words = "zero-shot, by its likeliest residue with all of a sequence's conserved positions masked"
-            scorer = guessing(entrant.name, logits, truth, reasons=pd.Categorical(reasons), description=words)
-            scorers.append(entrant.declared(scorer))
-        training = Training(len(self.task_input.train), 0)
-        return Study([Part(self.task_input.name, items, self._ordered(scorers), training)], self._settings)
+        scorers += [source.as_own(self._guesses(fill, truth)) for source, fill in self._fillers]
+        training = Training(n_train=len(self._task_input.train), n_validation=0)
+        part = Part(self._task_input.name, items, self._in_order(scorers), training)
+        return Study([part], self._settings, kind=self._task_input.spec.kind)
+
+    def _guesses(self, fill: designs.Fill, truth: np.ndarray) -> Scores:
+        """Return how well a model fills the masks. For a sequence that it cannot read, `fill` gives the reason."""
+        answers = fill(self._masked)
+        by_sequence = np.array([answer if isinstance(answer, str) else None for answer in answers], object)
+        reasons = np.repeat(by_sequence, [text.count(MASK) for text in self._masked])
+        logits = np.full((len(truth), len(AMINO_ACIDS)), np.nan)
+        if filled := [answer for answer in answers if not isinstance(answer, str)]:
+            logits[~reasons.astype(bool)] = np.vstack(filled)
+        description = "zero-shot, by its likeliest residue with all of a sequence's conserved positions masked"
+        return guessing("", logits, truth, reasons=pd.Categorical(reasons), description=description)
 
     def _train_identity(self) -> np.ndarray:
-        collection = Collection(self._sequences)
-        queries, query_of_row = np.unique(collection.index[self.task_input.test], return_inverse=True)
-        return collection.nearest(queries, np.unique(collection.index[self.task_input.train])).identity[query_of_row]
+        collection = Collection(text_array([each.replace(GAP, "") for each in self._aligned]))
+        queries, query_of_row = np.unique(collection.index[self._task_input.test], return_inverse=True)
+        return collection.nearest(queries, np.unique(collection.index[self._task_input.train])).identity[query_of_row]
 
-    def _designs(self, entrants: list[Entrant], fills: list[designs.Fill]) -> Study:
-        seed = self.options.seed
-        slots = [(name, at) for name in self._profiles for at in range(designs.N_DESIGNS)]
-        ids = text_array([f"{name}/design_{at + 1}" for name, at in slots])
+    def _design_study(self) -> tuple[Study, list[Record]]:
+        """Return the study of the designs, and the models' designs themselves."""
+        families = [name for name in self._profiles for _ in range(designs.N_DESIGNS)]
+        ids = [f"{name}/design_{at + 1}" for name in self._profiles for at in range(designs.N_DESIGNS)]
+        sequences: dict[str, list[Record]] = {}
 
-        def scorer(name: str, make: Callable[[Profile], Sequence[Any]], description: str, **declared: Any) -> Scores:
-            rows = [row for profile in self._profiles.values() for row in make(profile)]
+        def judged(name: str, make: Callable[..., Sequence[Any]], description: str, **declared: Any) -> Scores:
+            rows = [row for profile in self._profiles.values() for row in make(profile, seed=self._seed)]
             records = [
                 designs.worth(self._profiles[family], self._conserved[family], row) if isinstance(row, str) else {}
-                for (family, _), row in zip(slots, rows, strict=True)
+                for family, row in zip(families, rows, strict=True)
             ]
-            table = pd.DataFrame(records, columns=["novel", "retained", "identity"], dtype=float)
-            made[name] = [
-                {"scorer": name, "id": ids[at].as_py(), "sequence": rows[at].replace(GAP, ""), **record}
+            sequences[name] = [
+                {"scorer": name, "id": ids[at], "sequence": rows[at].replace(GAP, ""), **record}
                 for at, record in enumerate(records)
                 if record
             ]
-            reasons = pd.Categorical([None if isinstance(row, str) else str(row) for row in rows])
+            table = pd.DataFrame(records, columns=["novel", "retained", "identity"], dtype=float)
             outcomes = {column: table[column].to_numpy() for column in table}
+            reasons = pd.Categorical([None if isinstance(row, str) else str(row) for row in rows])
             return Scores(
                 name, outcomes["retained"], reasons=reasons, description=description, outcomes=outcomes, **declared
             )
 
-        made: dict[str, list[Record]] = {}
         scorers = [
-            scorer("noise", partial(designs.noise, seed=seed), "uniform letters", role="control", is_chance=True),
-            scorer("copy", partial(designs.copies, seed=seed), "training sequences", role="control", decides=False),
-            scorer(PROFILE, partial(designs.from_profile, seed=seed), "drawn from the profile", role="control"),
+            judged("noise", designs.noise, "uniform letters", role="control", is_chance=True),
+            judged("copy", designs.copies, "training sequences", role="control", decides=False),
+            judged(PROFILE, designs.from_profile, "drawn from the profile", role="control"),
         ]
-        for entrant, fill in zip(entrants, fills, strict=True):
-
-            def unmasked(profile: Profile, fill: designs.Fill = fill) -> Sequence[Any]:
-                return designs.by_unmasking(profile, self._conserved[profile.name], fill, seed=seed)
-
-            scorers.append(entrant.declared(scorer(entrant.name, unmasked, "by iterated unmasking")))
-        part = Part(self.task_input.name, Items(ids, text_keys(ids), np.ones(len(ids))), self._ordered(scorers))
-        self.extras[DESIGNS] = [record for model in part.models_and_combinations for record in made[model.name]]
+        for source, fill in self._fillers:
+            scorers.append(source.as_own(judged(source.name, partial(self._unmask, fill), "by iterated unmasking")))
+        items = Items(text_array(ids), text_keys(text_array(ids)), np.ones(len(ids)))
+        part = Part(self._task_input.name, items, self._in_order(scorers))
         settings = replace(
             self._settings, metrics=list(_DESIGN_METRICS), primary_metric=_DESIGN_METRICS[0], resampling_unit="design"
         )
-        return Study([part], settings, view=DESIGNS)
+        study = Study([part], settings, view=DESIGNS, kind=self._task_input.spec.kind)
+        return study, [record for model in part.models for record in sequences[model.name]]
+
+    def _unmask(self, fill: designs.Fill, profile: Profile, *, seed: int) -> Sequence[Any]:
+        return designs.by_unmasking(profile, self._conserved[profile.name], fill, seed=seed)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nullrow.core.study import Part, Scores
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part
 from nullrow.kinds.pairs import logistic
 from nullrow.kinds.pairs.designs import Design, Position
 from nullrow.kinds.pairs.splines import Basis, Features
@@ -13,7 +14,7 @@ from nullrow.stats.hashing import uniform
 from nullrow.stats.samples import lazy
 
 ROW_ZERO, RULE, DEGREE = NAMES = ("position", "distance_rule", "degree")
-METRICS = (
+PAIR_METRICS = (
     "auroc",
     "average_precision",
     "auroc_within",

@@ -4,41 +4,41 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nullrow.bio.cosines import cosines, standardised
-from nullrow.core.study import Scores
+from nullrow.core.scores import Scores
 from nullrow.errors import InputError, first_line, listing
-from nullrow.io.tables import is_path
+from nullrow.kinds.pairs.inputs import PairInput
+from nullrow.scores.formats import ReadOptions, ScoreFile, ScoreFormat
+from nullrow.scores.source import ScoreSource
 from nullrow.tasks.task_input import TaskInput
 
 
-def is_embeddings(source: Any) -> bool:
-    return is_path(source) and Path(source).suffix.lower() == ".npz"
-
-
 @dataclass
-class GeneVectors:
+class GeneVectors(ScoreSource):
+    """Scores a pair by the cosine of its two genes' rows."""
+
     path: Path
     standardise: bool
+    name: str = ""
 
-    def scorer(self, task_input: TaskInput, name: str) -> Scores:
-        if not all(map(task_input.has, ("accession", "gene_a", "gene_b"))):
+    def score(self, task_input: TaskInput) -> Scores:
+        if not (isinstance(task_input, PairInput) and task_input.names_genes):
             raise InputError(f"{self.path} holds embeddings, which score only pairs of genes. Give a table of scores.")
         try:
             with np.load(self.path) as arrays:
-                scores, reasons = self._scores(task_input, arrays)
+                scores, reasons = self._cosines(task_input, arrays)
         except InputError:
             raise
         except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path} cannot be read ({first_line(error)}). Write it with numpy.savez.") from error
         words = "the cosine of given embeddings" + (", standardised in each genome" if self.standardise else "")
-        return Scores(name, scores, reasons=pd.Categorical(reasons), description=words)
+        return Scores(self.name, scores, reasons=pd.Categorical(reasons), description=words)
 
-    def _scores(self, task_input: TaskInput, arrays: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def _cosines(self, task_input: PairInput, arrays: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         rows_of = pd.Series(np.zeros(len(task_input))).groupby(task_input.text("accession").to_pandas()).indices
         if not set(rows_of) & set(arrays):
             raise InputError(
@@ -73,3 +73,12 @@ class GeneVectors:
                 scores[rows] = cosines(stacked, start + first[rows], start + second[rows])
                 reasons[rows] = "a gene's embedding is zero or not finite"
         return scores, reasons
+
+
+class EmbeddingsFile(ScoreFormat):
+    """It is known by its suffix."""
+
+    name = "embeddings"
+
+    def read(self, file: ScoreFile, options: ReadOptions) -> list[GeneVectors]:
+        return [GeneVectors(file.path, options.standardise)] if file.path.suffix.lower() == ".npz" else []

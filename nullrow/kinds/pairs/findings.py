@@ -16,10 +16,11 @@ _MOST_AUROC_WITHIN = 0.55
 
 
 def of_scores(part: Part, study: Study) -> Iterator[Record]:
-    for model in (
-        model for model in part.models_and_combinations if model.with_position is not None and model.scored.any()
-    ):
-        scores = model.scores[model.scored]
+    """Yield a finding for each model whose gain is understated because a few of its scores lie far out."""
+    for model in part.models:
+        scores = model.scores[model.scored & part.items.eligible]
+        if model.with_position is None or not len(scores):
+            continue
         low, high = np.quantile(scores, [0.05, 0.95])
         if high > low and np.std(scores / (high - low)) > _MOST_SPREAD:
             yield finding(
@@ -33,7 +34,8 @@ def of_scores(part: Part, study: Study) -> Iterator[Record]:
 
 
 def of_controls(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    if "auroc_within" not in study.settings.metrics:
+    """Yield a finding if the strata are too coarse to hold position fixed, or if a control lies below chance."""
+    if "auroc_within" not in study.settings.metrics:  # A leaderboard computes only the metrics that it shows.
         return
     population = estimates.headline_population(METRICS["auroc"])
 

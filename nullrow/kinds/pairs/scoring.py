@@ -1,7 +1,7 @@
 """A model on pairs: the cosine of the two genes' embeddings, or an out-of-fold probe."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,15 @@ from nullrow.bio import letters
 from nullrow.bio.cosines import cosines, standardised
 from nullrow.bio.letters import Molecule
 from nullrow.bio.sketches import genome_sketch, jaccard
-from nullrow.core.study import Record, Scores, text_array
+from nullrow.core.items import text_array
+from nullrow.core.scores import Scores
+from nullrow.core.study import Record
 from nullrow.errors import InputError
+from nullrow.kinds.pairs.inputs import PairInput
 from nullrow.models.embedding import Embeddings, embed
-from nullrow.models.probe import Choice, Features, probe
+from nullrow.models.language_model import LanguageModel
+from nullrow.models.method import ScoringMethod
+from nullrow.models.probe import Features, probe
 from nullrow.models.runner import Runner
 from nullrow.models.tokens import Reader
 from nullrow.tasks.task_input import TaskInput
@@ -24,91 +29,107 @@ MOST_TRAINING_PAIRS = 20_000
 _SKETCH_K = {"dna": 21, "protein": 7}
 
 
-@dataclass
-class PairScoring:
-    runner: Runner
-    reader: Reader
-    molecule: Molecule
-    task_input: TaskInput
-    record_choice: Callable[[str, Choice, int], None]
-    """Takes a probe's fold, its choice and the number of kept layers."""
+def _embedding_tools(model: LanguageModel) -> tuple[Runner, Reader, Molecule]:
+    """A task of pairs has both a gene's protein and its DNA. The model's tokenizer or `--molecule` chooses."""
+    molecule = model.backend.options.molecule or model.backend.molecule()
+    model.details["molecule"] = molecule
+    return model.runner("probe"), model.reader_for_embeddings(molecule), molecule
 
-    def _genes(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-        """Every gene's sequence, and each item's two rows in them."""
-        task_input, column = self.task_input, "protein" if self.molecule == "protein" else "dna"
-        if task_input.genes is None or column not in task_input.genes.column_names:
-            raise InputError(
-                f"{task_input.spec.name}:{task_input.name} has no {column} sequences for a model to read. "
-                f"{task_input.pairs.sequences_from}"
-            )
-        return letters.canonical(
-            text_array(task_input.genes[column]).fill_null(""), self.molecule
-        ), *task_input.gene_rows
 
-    def by_cosine(self, name: str, *, standardise: bool) -> Scores:
-        if self.task_input.pairs.design == "distance":
+def _gene_sequences(task_input: PairInput, molecule: Molecule) -> pa.Array:
+    column = "protein" if molecule == "protein" else "dna"
+    if task_input.genes is None or column not in task_input.genes.column_names:
+        raise InputError(
+            f"{task_input.spec.name}:{task_input.name} has no {column} sequences for a model to read. "
+            f"{task_input.pairs.sequences_from}"
+        )
+    return letters.canonical(text_array(task_input.genes[column]).fill_null(""), molecule)
+
+
+class PairCosine(ScoringMethod):
+    """Scores a pair by the cosine of its two genes' embeddings."""
+
+    name = "cosine"
+
+    def score(self, model: LanguageModel, task_input: TaskInput) -> Scores:
+        assert isinstance(task_input, PairInput)
+        if task_input.pairs.design == "distance":
             raise InputError(
                 "An element and its promoter form one input, so they have no cosine. Use --strategy probe."
             )
-        sequences, first, second = self._genes()
-        genome = self.task_input.genome_of_gene
+        runner, reader, molecule = _embedding_tools(model)
+        sequences = _gene_sequences(task_input, molecule)
+        first, second = task_input.gene_rows
+        genome = task_input.genome_of_gene
+        description = "zero-shot, by the cosine of the last layer's mean-pooled embeddings"
+        standardise = model.backend.options.standardise
+        # Standardising takes every gene of a genome, and not only those in a pair.
         needed = (
             np.isin(genome, genome[first]) if standardise else np.isin(np.arange(len(genome)), np.r_[first, second])
         )
-        place = np.cumsum(needed) - 1
-        with embed(self.runner, self.reader, sequences.filter(needed)) as embeddings:
+        with embed(runner, reader, sequences.filter(needed)) as embeddings:
             vectors = _vectors(embeddings, -1)
-        vectors = standardised(vectors, genome[needed]) if standardise else vectors
-        scores = cosines(vectors, place[first], place[second])
-        words = "zero-shot, by the cosine of the last layer's mean-pooled embeddings" + (
-            ", standardised in each genome" if standardise else ""
-        )
-        return Scores(
-            name, scores, reasons=pd.Categorical(_reasons(embeddings, place[first], place[second])), description=words
-        )
+        if standardise:
+            vectors = standardised(vectors, genome[needed])
+            description += ", standardised in each genome"
+        row_of_gene = np.cumsum(needed) - 1
+        first, second = row_of_gene[first], row_of_gene[second]
+        reasons = pd.Categorical(_reasons(embeddings, first, second))
+        return Scores("", cosines(vectors, first, second), reasons=reasons, description=description)
 
-    def by_probe(self, name: str) -> Scores:
-        task_input = self.task_input
+
+class PairProbe(ScoringMethod):
+    """Scores each fold of pairs by a linear probe that was fitted on the other folds."""
+
+    name = "probe"
+    setting = "supervised"
+
+    def score(self, model: LanguageModel, task_input: TaskInput) -> Scores:
+        assert isinstance(task_input, PairInput)
         column = task_input.pairs.probe_fold
+        if model.backend.options.standardise:
+            raise InputError("--standardise acts on cosines, and not on a probe. Drop it, or use --strategy cosine.")
         if column is None:
             raise InputError(
                 f"{task_input.spec.name}:{task_input.name} has no folds for a probe. Use --strategy cosine."
             )
-        if task_input.pairs.design == "distance":
-            if not task_input.has("sequence") or self.molecule == "protein":
-                raise InputError(
-                    f"This needs a DNA model and the elements' sequences. {task_input.pairs.sequences_from}"
-                )
-            with embed(self.runner, self.reader, letters.canonical(task_input.text("sequence"), "dna")) as embeddings:
-                reasons = embeddings.reasons
-                scores = self._out_of_fold(column, embeddings.read, embeddings.shape[1], reasons)
-        else:
-            sequences, *ends = self._genes()
-            needed, (first, second) = np.unique(ends, return_inverse=True)
-            with embed(self.runner, self.reader, sequences.take(needed)) as embeddings:
-                layers = [_vectors(embeddings, layer) for layer in range(embeddings.shape[1])]
-
-            def features(rows: np.ndarray, layer: int) -> np.ndarray:
-                a, b = layers[layer][first[rows]], layers[layer][second[rows]]
-                return np.hstack([a * b, np.abs(a - b)])
-
-            reasons = _reasons(embeddings, first, second)
-            scores = self._out_of_fold(column, features, len(layers), reasons)
+        scores = np.full(len(task_input), np.nan)
+        with _pair_features(model, task_input) as (features, n_layers, reasons):
+            for name, fold in task_input.out_of_fold(column, most_training_rows=MOST_TRAINING_PAIRS):
+                found, choice = probe(fold, features, n_layers, ~reasons.astype(bool))
+                scores[fold.test] = found[fold.test]
+                model.record_probe(name, choice, n_layers)
         reasons = np.where(np.isnan(scores) & ~reasons.astype(bool), "is not a test row of the probe's split", reasons)
-        words = f"a linear probe on frozen, mean-pooled embeddings, out of fold by {column}"
-        return Scores(name, scores, reasons=pd.Categorical(reasons), description=words, fold=task_input.codes(column))
+        description = f"a linear probe on frozen, mean-pooled embeddings, out of fold by {column}"
+        return Scores(
+            "", scores, reasons=pd.Categorical(reasons), description=description, fold=task_input.codes(column)
+        )
 
-    def _out_of_fold(self, column: str, features: Features, n_layers: int, reasons: np.ndarray) -> np.ndarray:
-        scores = np.full(len(self.task_input), np.nan)
-        for fold, task_input in self.task_input.out_of_fold(column, most_training_rows=MOST_TRAINING_PAIRS):
-            found, choice = probe(task_input, features, n_layers, ~reasons.astype(bool))
-            scores[task_input.test] = found[task_input.test]
-            self.record_choice(fold, choice, n_layers)
-        return scores
+
+@contextmanager
+def _pair_features(model: LanguageModel, task_input: PairInput) -> Iterator[tuple[Features, int, np.ndarray]]:
+    """Give the pairs' features, the number of layers that they exist for, and why a pair has none."""
+    runner, reader, molecule = _embedding_tools(model)
+    if task_input.pairs.design == "distance":
+        if not task_input.has("sequence") or molecule == "protein":
+            raise InputError(f"This needs a DNA model and the elements' sequences. {task_input.pairs.sequences_from}")
+        with embed(runner, reader, letters.canonical(task_input.text("sequence"), "dna")) as embeddings:
+            yield embeddings.read, embeddings.shape[1], embeddings.reasons
+        return
+    sequences = _gene_sequences(task_input, molecule)
+    needed, (first, second) = np.unique(task_input.gene_rows, return_inverse=True)
+    with embed(runner, reader, sequences.take(needed)) as embeddings:
+        layers = [_vectors(embeddings, layer) for layer in range(embeddings.shape[1])]
+
+    def features(rows: np.ndarray, layer: int) -> np.ndarray:
+        one, other = layers[layer][first[rows]], layers[layer][second[rows]]
+        return np.hstack([one * other, np.abs(one - other)])
+
+    yield features, len(layers), _reasons(embeddings, first, second)
 
 
 def _vectors(embeddings: Embeddings, layer: int) -> np.ndarray:
-    """NaN for the sequences that could not be read."""
+    """Return one layer's vectors, with NaN for the sequences that could not be read."""
     vectors, read = np.full((len(embeddings.place), embeddings.shape[2]), np.nan, np.float32), embeddings.place >= 0
     if read.any():
         vectors[read] = embeddings.read(np.flatnonzero(read), layer)
@@ -120,8 +141,8 @@ def _reasons(embeddings: Embeddings, first: np.ndarray, second: np.ndarray) -> n
     return np.where(reasons.astype(bool)[first], reasons[first], reasons[second])
 
 
-def nearest_training_genomes(task_input: TaskInput) -> list[Record]:
-    """For each genome that a probe was tested on, the most similar one that it was trained on."""
+def nearest_training_genomes(task_input: PairInput) -> list[Record]:
+    """Return, for each genome that a probe was tested on, the most similar one that it was trained on."""
     layout, genes = task_input.pairs, task_input.genes
     if genes is None or layout.genome is None or layout.probe_fold is None:
         return []

@@ -1,7 +1,7 @@
-"""A task of pairs as one study a view, with a part for each data set and genome."""
+"""A task of pairs as one study for each view, with a part for each data set and genome."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,119 +9,140 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
-from nullrow.core.study import WHOLE, AnalysisSettings, Items, Part, Scores, SharedDraws, Study, Suite
+from nullrow.analysis.shortcuts import POSITION
+from nullrow.controls.universal import with_universal_controls
+from nullrow.core.options import StudyOptions
+from nullrow.core.scores import Scores
+from nullrow.core.settings import AnalysisSettings
+from nullrow.core.study import WHOLE, Part, Record, SharedDraws, Study
 from nullrow.errors import InputError, listing, suggest
 from nullrow.io.cells import flags
+from nullrow.kinds.base import TaskStudies
 from nullrow.kinds.pairs import controls
 from nullrow.kinds.pairs.designs import DESIGNS, Position, fault
-from nullrow.kinds.ranking import Assembly, Score, with_universal_controls
+from nullrow.kinds.pairs.inputs import GENE_COLUMNS, PairInput
+from nullrow.kinds.pairs.means import Place, means_over_places
+from nullrow.kinds.parts import PartBuilder
 from nullrow.progress import in_threads
+from nullrow.scores.source import ScoreSource
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.resampling import usable_cores
-from nullrow.tasks.spec import PairSpec
-from nullrow.tasks.task_input import TaskInput
-
-_GENE_COLUMNS = ("accession", "gene_a", "gene_b")
-
-
-@dataclass
-class _Place:
-    """The rows of one data set in one genome."""
-
-    name: str
-    data_set: str
-    rows: np.ndarray
-    draws: SharedDraws
-    kind: str | None
-    subsets: list[str]
+from nullrow.tasks.breakdowns import Breakdown
+from nullrow.tasks.filters import Filter, parse_conditions
+from nullrow.tasks.inspection import conflicting_pairs
+from nullrow.tasks.spec import Task
+from nullrow.tasks.task_input import LoadedConfig, load_config
 
 
-@dataclass
-class PairAssembly(Assembly):
-    task_input: TaskInput = field(init=False)
-    _views: dict[str, np.ndarray] = field(init=False)
-    _position: Position = field(init=False)
-    _blocks: list[pa.Array] = field(init=False)
-    _kept: np.ndarray | bool = True
-    _matches: dict[tuple[str, bool | str], np.ndarray] = field(default_factory=dict)
+class PairStudies:
+    """Scores all pairs once. Each view then takes its own pairs and labels, and fits its own controls."""
 
-    @property
-    def layout(self) -> PairSpec:
-        [config] = self.task.spec.configs.values()
-        assert config.pairs
-        return config.pairs
-
-    def studies(self, score: Score) -> list[Study]:
-        if len(self.task.spec.configs) > 1:
-            raise InputError(f"The configs of {self.task.spec.name} have different designs. Run one at a time.")
-        deciding = [name for name in controls.METRICS if not METRICS[name].inputs]
-        if self.primary not in deciding:
-            raise InputError(f"Pairs have no verdict on {self.primary}. Choose from: {listing(deciding)}.")
-        if self.options.capacity:
+    def __init__(self, task: Task, options: StudyOptions) -> None:
+        """Read and check all that can be before a model runs."""
+        self.task = task
+        self.options = options
+        self._builder = PartBuilder(task, options, controls=lambda _: [])
+        self._check_options()
+        [config] = task.spec.configs
+        loaded = load_config(task, config, seed=options.seed)
+        self.task_input = PairInput.of(loaded, task.genes(config))
+        self.layout = self.task_input.pairs
+        self._label_columns = loaded.labels
+        # `--where` narrows each view. The other pairs still serve to train a probe and to count degrees.
+        self._kept = np.ones(len(self.task_input), bool)
+        if options.where:
+            chosen = Filter(parse_conditions(options.where))
+            self._kept = chosen.keeps(self.task_input)
+            chosen.check()
+        self._matches: dict[tuple[str, bool | str], np.ndarray] = {}
+        self._blocks = [self.task_input.columns.raw(column) for column in self.layout.blocks]
+        self._views = self._find_views()
+        self._position = self._read_position()
+        self._fold = self.task_input.codes("fold")
+        if not self._fold.any():
             raise InputError(
-                "Out-of-fold scores cannot be pooled into one selection, so pairs have no --capacity. Drop it."
+                f"All items of {task.spec.name} lie in one fold, so position cannot be fitted. Give at least two."
             )
-        [whole], _ = self.parts(score)
-        places, at, fold = list(self._places()), self._position, self.task_input.codes("fold")
-        if not fold.any():
-            raise InputError(
-                f"All items of {self.task.spec.name} lie in one fold, so position cannot be fitted. Give at least two."
-            )
-        genes = self._genes()
-        others = [name for name in controls.METRICS if name != self.primary]
-        unit = next(iter(self.task.spec.configs.values())).resampling_unit
+
+    def _check_options(self) -> None:
+        spec, primary = self.task.spec, self._builder.primary.name
+        if len(spec.configs) > 1:
+            raise InputError(f"The configs of {spec.name} have different designs. Run one at a time.")
+        deciding = [name for name in controls.PAIR_METRICS if not METRICS[name].inputs]
+        if primary not in deciding:
+            raise InputError(f"Pairs have no verdict on {primary}. Choose from: {listing(deciding)}.")
+        if POSITION in (Breakdown.parse(text).column for text in (*spec.hold, *self.options.hold)):
+            raise InputError("Gene pairs always hold position fixed. To let that decide, pass --primary auroc_within.")
+
+    def build(self, sources: Sequence[ScoreSource]) -> TaskStudies:
+        """Return the study of each view that has labels."""
+        self._builder.add(LoadedConfig(self.task_input, self._label_columns), sources)
+        [whole] = self._builder.finish()
+        primary = self._builder.primary.name
         settings = AnalysisSettings(
-            [self.primary, *others],
-            self.primary,
+            metrics=[primary, *(name for name in controls.PAIR_METRICS if name != primary)],
+            primary_metric=primary,
             seed=self.options.seed,
             n_resamples=self.options.n_resamples,
-            resampling_unit=unit,
+            resampling_unit=self.task.spec.configs[self.task_input.name].resampling_unit,
         )
+        places, genes = list(self._places()), self._genes()
+        studies = [self._study(view, whole, places, genes, settings) for view in self._views]
+        findings = [*self._builder.findings, *self._conflicting_pairs()]
+        return TaskStudies([replace(studies[0], findings=findings), *studies[1:]], self._builder.not_run)
 
-        def view_part(member: tuple[_Place, np.ndarray, np.ndarray]) -> Part:
-            place, rows, labels = member
+    def _study(
+        self,
+        view: str,
+        whole: Part,
+        places: list[Place],
+        genes: tuple[np.ndarray, np.ndarray] | None,
+        settings: AnalysisSettings,
+    ) -> Study:
+        in_view, labels = self._views[view], self._labels(view)
+        incomplete = {model.name for model in whole.models if not model.scored[in_view].all()}
+        places = [place for place in places if in_view[place.rows].any()]
+
+        def with_controls(place: Place) -> Part:
+            rows = place.rows[in_view[place.rows]]
             part = self._view_part(whole, place, rows, labels, genes)
-            [part] = with_universal_controls([part], [np.zeros(0)], seed=self.options.seed, partial=partial)
-            own = {column: values[rows] for column, values in at.items()}
-            return controls.PositionModel(
-                part, DESIGNS[self.layout.design], own, fold[rows], self.layout.train_share, self.primary == "gain"
-            ).completed()
-
-        studies = []
-        for view, chosen in self._views.items():
-            labels, partial = (
-                self._labels(view),
-                {model.name for model in whole.models_and_combinations if not model.scored[chosen].all()},
+            [part] = with_universal_controls([part], [np.zeros(0)], seed=settings.seed, incomplete=incomplete)
+            position_model = controls.PositionModel(
+                part,
+                DESIGNS[self.layout.design],
+                {column: values[rows] for column, values in self._position.items()},
+                self._fold[rows],
+                train_share=self.layout.train_share,
+                gain_for_controls=settings.primary_metric == "gain",
             )
-            members = [(place, rows, labels) for place in places if len(rows := place.rows[chosen[place.rows]])]
-            with threadpool_limits(1):
-                parts = in_threads(view_part, members, f"Fitting position ({view})", usable_cores())
-            means = self._means([place for place, *_ in members], parts) if len(parts) > 1 else {}
-            studies.append(Study(parts, settings, means.pop(WHOLE, None), view, means))
-        return studies
+            return position_model.completed()
 
-    def _restricted(self, task_input: TaskInput, kept: np.ndarray) -> TaskInput:
-        """Every view is narrowed later. The other pairs still serve to train a probe and to count degrees."""
-        self._kept = kept
-        return task_input
+        with threadpool_limits(1):
+            parts = in_threads(with_controls, places, f"Fitting position ({view})", usable_cores())
+        means = means_over_places(self.layout, places, parts) if len(parts) > 1 else {}
+        suite = means.pop(WHOLE, None)
+        return Study(parts, settings, suite=suite, view=view, means=means, kind=self.task.spec.kind)
 
-    def _prepare(self, task_input: TaskInput, items: Items, earlier: list[Part]) -> None:
-        self.task_input, self._blocks = task_input, [task_input.columns.raw(column) for column in self.layout.blocks]
-        self._views, self._position = self._find_views(), self._read_position()
-
-    def _controls(self, task_input: TaskInput) -> list[Scores]:
-        """They are fitted later, for each view and data set."""
-        return []
+    def _conflicting_pairs(self) -> Iterable[Record]:
+        task_input, columns = self.task_input, self.task_input.columns
+        if not task_input.names_genes or not (columns.numbers("gene_a") > columns.numbers("gene_b")).any():
+            return []
+        place = (task_input.codes(self.layout.data_set).astype(np.int64) << 32) + task_input.codes("accession")
+        first, second = task_input.whole_numbers("gene_a"), task_input.whole_numbers("gene_b")
+        partners = pd.DataFrame({"place": place, "first": first, "second": second})
+        return conflicting_pairs(task_input, partners, self._label_columns["label"])
 
     def _labels(self, view: str) -> np.ndarray:
-        column, withheld = self.layout.views[view].label, self.task_input.withheld
+        """Return each pair's label in one view, or NaN."""
+        column, labels = self.layout.views[view].label, self._label_columns
         return (
-            withheld[column].cast(pa.float64()).to_numpy()
-            if column in withheld.column_names
-            else np.full(len(withheld), np.nan)
+            labels[column].cast(pa.float64()).to_numpy()
+            if column in labels.column_names
+            else np.full(len(labels), np.nan)
         )
 
     def _matching(self, conditions: dict[str, bool | str]) -> np.ndarray:
+        """Return which pairs have these values in these columns."""
         columns, rows = self.task_input.columns, np.ones(len(self.task_input), bool)
         for column, value in conditions.items():
             if (column, value) not in self._matches:
@@ -133,10 +154,11 @@ class PairAssembly(Assembly):
         return rows
 
     def _find_views(self) -> dict[str, np.ndarray]:
-        """Each view's rows, as a mask."""
+        """Return the pairs of each view that is run, as a flag for each row."""
         known, asked = self.layout.views, list(dict.fromkeys(self.options.views))
-        for view in (view for view in asked if view not in known):
-            raise InputError(f"{self.task_input.name} has no view {view!r}. {suggest(view, known)}")
+        for view in asked:
+            if view not in known:
+                raise InputError(f"{self.task_input.name} has no view {view!r}. {suggest(view, known)}")
         found = {}
         for view in [view for view in known if not asked or view in asked]:
             why = f"No item has the label {known[view].label!r} in it. {self.layout.join}".strip()
@@ -147,10 +169,11 @@ class PairAssembly(Assembly):
                     f"The view {view} of {self.task.spec.name}:{self.task_input.name} cannot be run. {why}"
                 )
             else:
-                self.not_run[f"view {view}"] = why
+                self._builder.not_run[f"view {view}"] = why
         return found
 
     def _read_position(self) -> Position:
+        """Return the columns that say where each pair lies."""
         columns = self.task_input.columns
         extra = ["genes_apart"] if self.layout.design == "adjacent" and columns.find("genes_apart") else []
         at = {column: columns.numbers(column) for column in (*DESIGNS[self.layout.design].columns, *extra)}
@@ -160,17 +183,18 @@ class PairAssembly(Assembly):
         return at
 
     def _genes(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """A number for each item's two genes, where `degree` applies."""
+        """Return a number for each pair's two genes, where the control `degree` applies."""
         if self.layout.design != "pair":
             return None
-        if lacking := [column for column in _GENE_COLUMNS if not self.task_input.has(column)]:
-            self.not_run[controls.DEGREE] = f"The items lack {listing(lacking)}."
+        if lacking := [column for column in GENE_COLUMNS if not self.task_input.has(column)]:
+            self._builder.not_run[controls.DEGREE] = f"The items lack {listing(lacking)}."
             return None
-        first, second = (self.task_input.whole_numbers(column) for column in _GENE_COLUMNS[1:])
+        first, second = (self.task_input.whole_numbers(column) for column in GENE_COLUMNS[1:])
         offset = self.task_input.codes("accession").astype(np.int64) * (int(max(first.max(), second.max())) + 1)
         return offset + first, offset + second
 
-    def _places(self) -> Iterator[_Place]:
+    def _places(self) -> Iterator[Place]:
+        """Yield the rows of each data set in each genome. Those of one genome are resampled together."""
         task_input, layout = self.task_input, self.layout
         data_set = task_input.codes(layout.data_set)
         genome = task_input.codes(layout.genome) if layout.genome else np.zeros(len(task_input), int)
@@ -190,7 +214,7 @@ class PairAssembly(Assembly):
                 draws[genome_code] = SharedDraws(cell(layout.genome), pc.unique(units).sort().to_pylist())
             name, alone = cell(layout.data_set), sum(code == set_code for code, _ in groups) == 1
             inside = [subset for subset, matches in subsets.items() if matches[rows].all()]
-            yield _Place(
+            yield Place(
                 name if alone else f"{name}/{cell(layout.genome)}",
                 name,
                 rows,
@@ -202,11 +226,12 @@ class PairAssembly(Assembly):
     def _view_part(
         self,
         whole: Part,
-        place: _Place,
+        place: Place,
         rows: np.ndarray,
         labels: np.ndarray,
         genes: tuple[np.ndarray, np.ndarray] | None,
     ) -> Part:
+        """Return one place's pairs in one view, with that view's labels and the control `degree`."""
         part, label = whole.take(rows), labels[rows]
         blocks = block_pairs(*(column.take(rows) for column in self._blocks))
         own_controls: list[Scores] = []
@@ -216,47 +241,9 @@ class PairAssembly(Assembly):
         items = replace(part.items, label=label, binary_label=label, groups=blocks)
         return Part(place.name, items, [*part.scorers, *own_controls], draws=place.draws)
 
-    def _means(self, places: list[_Place], parts: list[Part]) -> dict[str, Suite]:
-        """Genomes are averaged within their data set first. Who is in a mean depends on the labels alone."""
-        layout = self.layout
-        positives = {place.name: int(part.items.label.sum()) for place, part in zip(places, parts, strict=True)}
-        usable = [place for place, part in zip(places, parts, strict=True) if np.ptp(part.items.label)]
-        large = [
-            place
-            for place in usable
-            if sum(positives[other.name] for other in usable if other.data_set == place.data_set)
-            >= layout.least_positives
-        ]
-        overall = [place for place in large if place.kind not in layout.classes_left_out]
-        members = {WHOLE: overall} | {
-            name: [place for place in overall if name in place.subsets] for name in layout.subsets
-        }
-        members |= {
-            kind: [place for place in large if place.kind == kind]
-            for kind in sorted({place.kind or "" for place in large} - {""})
-        }
-        members |= {
-            place.data_set: [each for each in usable if each.data_set == place.data_set]
-            for place in usable
-            if place.name != place.data_set
-        }
-        rule = f"the mean over each {layout.data_set} with both classes"
-        rule += f" and at least {layout.least_positives} positives" if layout.least_positives > 1 else ""
-        rule += f", outside the class {listing(layout.classes_left_out)}" if layout.classes_left_out else ""
-        if left_out := [place.name for place in places if all(place is not each for each in overall)]:
-            rule += f". Not in the overall mean: {listing(left_out)}"
-        return {
-            # A class can share its name with its only data set.
-            f"class={name}" if name in positives else name: Suite(
-                rule, {place.name: [place.data_set] for place in group}
-            )
-            for name, group in members.items()
-            if group
-        }
-
 
 def block_pairs(first: pa.Array, second: pa.Array) -> pa.ListArray:
-    """`Items.groups` for pairs: two blocks, or one where both genes lie in it."""
+    """Return `Items.groups` for pairs: two blocks, or one where both genes lie in it."""
     second = second.cast(first.type)
     two = flags(pc.not_equal(first, second))
     order = np.column_stack([np.arange(len(two)), len(two) + np.arange(len(two))])[

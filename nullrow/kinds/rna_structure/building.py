@@ -5,7 +5,7 @@ from typing import Any
 
 from nullrow.bio.similarity import Collection
 from nullrow.bio.splits import named_components
-from nullrow.core.study import text_array
+from nullrow.core.items import text_array
 from nullrow.errors import InputError, Unscorable, listing
 from nullrow.kinds.rna_structure.formats import Annotated, read_structures
 from nullrow.kinds.rna_structure.structures import RnaFamily, impossible_pairs, partners_of

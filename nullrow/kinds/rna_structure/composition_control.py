@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nullrow.kinds.rna_structure.distances import cosine_distances
 from nullrow.kinds.rna_structure.structures import BASES
+from nullrow.models.letter_states import cosine_distances
 from nullrow.stats.hashing import seed_sequence
 
 DESCRIPTION = "an embedding of each base and of the base shares around it and in the whole sequence"

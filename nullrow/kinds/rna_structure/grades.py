@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from nullrow.analysis.estimates import FEWEST_UNITS, EstimateKey, SliceEstimates
-from nullrow.core.study import Part, Record, Scores, Study
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Record, Study
 from nullrow.kinds.rna_structure.rungs import LEVEL, RUNGS
 
 LEAST_SPECIFICITY, LEAST_PRECISION = 0.05, 0.5
@@ -52,9 +53,8 @@ def grades(slices: list[SliceEstimates], study: Study) -> list[Record]:
     return [grade(estimates, scorer) for estimates in slices for scorer in scorers]
 
 
-def families(part: Part, study: Study) -> Iterator[Record]:
-    if not {f"rung{rung}_families" for rung in RUNGS} & set(study.settings.metrics):
-        return
+def families(part: Part) -> Iterator[Record]:
+    """Yield each scorer's statistics, nulls and outcomes for each family."""
     names = part.items.ids.to_pylist()
     for scorer in (scorer for scorer in part.scorers if not scorer.is_chance):
         reasons = scorer.why_unscored

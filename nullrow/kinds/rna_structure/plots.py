@@ -1,30 +1,32 @@
 """Plots of the RNA rungs: each family against its null, and one family's mutation map."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import Record
 from nullrow.kinds.rna_structure.maps import map_of
-from nullrow.kinds.rna_structure.sections import rungs_of
 from nullrow.kinds.rna_structure.structures import partners_of
-from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, Plot, finish, label
+from nullrow.report.blocks import Figure, Plot
+from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, finish, label, new_figure
 
 _TITLES = {1: "Stems over loops, nucleotide null", 2: "The same, dinucleotide null", 3: "Partner specificity"}
 
 
-def draw(results: Results) -> Iterator[Plot]:
-    if rungs_of(results):
-        for model in results.models[: len(MODEL_COLOURS)] or [None]:  # type: ignore[list-item]
-            yield _against_nulls(results, model)
-            yield from (_map(record) for record in results.data.get("maps", []) if record["scorer"] == model)
+def rung_figures(results: Results, rungs: list[int]) -> list[Figure]:
+    """Return two figures for each of the first models. Without a model, the controls are shown alone."""
+    if not results.models:
+        return [Figure(partial(_against_nulls, results, rungs, None))]
+    figures = []
+    for model in results.models[: len(MODEL_COLOURS)]:
+        figures.append(Figure(partial(_against_nulls, results, rungs, model)))
+        figures += [Figure(partial(_map, each)) for each in results.data.get("maps", []) if each["scorer"] == model]
+    return figures
 
 
-def _against_nulls(results: Results, model: str | None) -> Plot:
-    rungs, scorers = rungs_of(results), results.scorers
+def _against_nulls(results: Results, rungs: list[int], model: str | None) -> Plot:
+    scorers = results.scorers
     controls = [
         name
         for name, each in scorers.items()
@@ -32,7 +34,7 @@ def _against_nulls(results: Results, model: str | None) -> Plot:
     ]
     styles = [(name, CONTROL_COLOUR, marker) for name, marker in zip(controls, "s^", strict=False)]
     styles += [(model, MODEL_COLOURS[0], "o")] if model else []
-    figure = Figure((9, 3.6), layout="constrained")
+    figure = new_figure(9, 3.6)
     for axes, rung in zip(figure.subplots(1, len(rungs), squeeze=False)[0], rungs, strict=True):
         for name, colour, marker in styles:
             records = [
@@ -56,8 +58,10 @@ def _against_nulls(results: Results, model: str | None) -> Plot:
 
 
 def _map(record: Record) -> Plot:
+    from matplotlib.colors import LogNorm
+
     distances, partners = map_of(record), partners_of(record["structure"])
-    figure = Figure((6.4, 5.4), layout="constrained")
+    figure = new_figure(6.4, 5.4)
     axes, side, paired = figure.subplots(), len(partners) + 0.5, np.flatnonzero(partners >= 0)
     scale = LogNorm(record["low"], record["high"])
     image = axes.imshow(distances, "Blues", scale, interpolation="none", extent=(0.5, side, side, 0.5))

@@ -1,37 +1,23 @@
 """One forward pass for each base of an RNA, swapped for its complement. Only the distances are kept."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from nullrow.errors import Unscorable
-from nullrow.kinds.rna_structure.distances import cosine_distances
 from nullrow.kinds.rna_structure.structures import mutants
-from nullrow.models.backend import Backend, as_numpy
+from nullrow.models.backend import Backend
+from nullrow.models.checks import refuse_unsound
+from nullrow.models.language_model import LanguageModel
+from nullrow.models.letter_states import distances_from, letter_rows, letter_states
 from nullrow.models.runner import ForwardPass, Runner
-from nullrow.models.tokens import Reader, Tokens
-
-
-def letter_rows(reader: Reader, tokens: Tokens) -> np.ndarray:
-    """The row of each letter's token, by this sequence's own spans."""
-    return len(reader.prefix) + np.repeat(np.arange(len(tokens.ids)), np.diff(tokens.ends, prepend=0))
-
-
-def letter_states(backend: Backend, reader: Reader, tokens: Tokens) -> list[np.ndarray]:
-    rows = letter_rows(reader, tokens)
-    return [as_numpy(state)[0, rows] for state in backend.hidden_states(reader.wrapped(tokens)[None])]
-
-
-def distances_from(wild: list[np.ndarray], states: Sequence[Any], rows: np.ndarray) -> np.ndarray:
-    """By sequence, letter and layer."""
-    pairs = zip(wild, states, strict=True)
-    return np.stack([cosine_distances(own, np.ascontiguousarray(as_numpy(state)), rows) for own, state in pairs], -1)
+from nullrow.models.tokens import Reader
 
 
 def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: Any, worth: float) -> np.ndarray:
-    """By swapped position, nucleotide and layer."""
+    """Return how far each swap moves the embeddings, by swapped position, nucleotide and layer."""
     wild, *swapped = (reader.read(text) for text in (sequence, *mutants(sequence)))
     jobs = [ForwardPass(reader.wrapped(tokens), at, at + 1) for at, tokens in enumerate(swapped)]
     if max(len(reader.wrapped(wild)), *(len(job.tokens) for job in jobs)) > runner.window:
@@ -44,3 +30,15 @@ def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: 
         return distances_from(wild_states(), states, rows).astype(np.float32)
 
     return runner.backend.require_finite(runner.run(jobs, forward, progress, worth, about=f"distances from {sequence}"))
+
+
+def distance_function(model: LanguageModel) -> Callable[[str, Any, float], np.ndarray]:
+    """Try the model for faults, and return `mutation_distances` for it.
+
+    That takes an RNA, a progress bar, and the share of the bar that this RNA is worth.
+    """
+    reader = model.backend.reader("rna")
+    runner = model.runner("probe")
+    model.details["strategy"] = "embeddings"
+    refuse_unsound(model.backend, reader, "rna", by_position=True)
+    return partial(mutation_distances, runner, reader)

@@ -8,8 +8,11 @@ from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import listing
 from nullrow.kinds.rna_structure.grades import LEAST_PRECISION, LEAST_SPECIFICITY
+from nullrow.kinds.rna_structure.plots import rung_figures
 from nullrow.kinds.rna_structure.rungs import CALIBRATED, N_NULLS, PUBLISHED, RUNGS
-from nullrow.report.tables import TextTable, cell
+from nullrow.report.blocks import Block, Folded, Paragraph, Section, TextTable
+from nullrow.report.extension import ReportView
+from nullrow.report.tables import cell
 
 DEFINITION = (
     "A rung counts the families that pass it, and a skipped family does not. Rung 1: stems move more than loops. "
@@ -36,11 +39,12 @@ def rungs_of(results: Results) -> list[int]:
     return [rung for rung in RUNGS if f"rung{rung}_families" in results.metrics]
 
 
-def grade_words(verdict: Record) -> str:
+def grade_in_words(verdict: Record) -> str:
+    """Return the sentence on a model's grade, or nothing for a view that gives no grades."""
     if "grade" not in verdict:
         return ""
     letter = verdict["grade"]
-    return f" Grade {letter}: {_GRADES[letter]}." if letter else f" No grade: {verdict['ungraded']}."
+    return f"Grade {letter}: {_GRADES[letter]}." if letter else f"No grade: {verdict['ungraded']}."
 
 
 def summary(results: Results) -> Iterator[str]:
@@ -64,7 +68,7 @@ def summary(results: Results) -> Iterator[str]:
             yield f"{model} has the grade {listing(parts)}."
 
 
-def by_view(results: Results) -> TextTable:
+def _passing_table(results: Results) -> TextTable:
     """Passing families over those tested, for each rung of each view."""
     views, rungs = [Results(results.report, view) for view in results.views], rungs_of(results)
     headers = ["Passing of tested", *(f"{view.view.capitalize()} {rung}" for view in views for rung in rungs)]
@@ -76,7 +80,7 @@ def by_view(results: Results) -> TextTable:
         tested = ["" if results.scorers[name]["is_chance"] else f" of {each['details']['tested']}" for each in records]
         rows.append([name, *(count + rest for count, rest in zip(counts, tested, strict=True))])
     controls = {at for at, name in enumerate(names) if results.scorers[name]["role"] == "control"}
-    return TextTable("Rungs", headers, rows, controls=controls, note="Rung 2 tests only the families that pass rung 1.")
+    return TextTable(headers, rows, controls=controls, note="Rung 2 tests only the families that pass rung 1.")
 
 
 def _against_null(record: Record, rung: int) -> list[str]:
@@ -89,7 +93,7 @@ def _against_null(record: Record, rung: int) -> list[str]:
     return [f"{number(statistic, like=like)} / {number(null, like=like)}", outcome]
 
 
-def families(results: Results, scorer: str) -> TextTable:
+def _family_table(results: Results, scorer: str) -> Folded:
     rungs, records = rungs_of(results), [each for each in results.data["families"] if each["scorer"] == scorer]
     headers = ["Family", *(title for rung in rungs for title in (f"Rung {rung} / null", "")), "Skipped"]
     rows = [
@@ -99,4 +103,16 @@ def families(results: Results, scorer: str) -> TextTable:
     passed = Counter(rung for each in records for rung in rungs if each.get(f"rung{rung}_passed"))
     title = f"{scorer}, by family ({listing(f'{passed[rung]} pass rung {rung}' for rung in rungs)})"
     note = "The null is its 95th percentile. At rungs 1 and 2, p is the larger of the permutations' and the rotations'."
-    return TextTable(title, headers, rows, (0, *range(2, len(headers), 2), len(headers) - 1), note=note)
+    return Folded(title, [TextTable(headers, rows, (0, *range(2, len(headers), 2), len(headers) - 1), note=note)])
+
+
+def rung_section(view: ReportView) -> Section:
+    """Return the section on the rungs. The page also has the nulls, the plots and every family's results."""
+    results = view.results
+    blocks: list[Block] = [_passing_table(results), *map(Paragraph, summary(results))]
+    if view.is_page:
+        blocks += [Paragraph(f"In the view {name}: {NULLS[name]}") for name in results.views]
+        blocks += rung_figures(results, rungs_of(results))
+        for scorer in dict.fromkeys(each["scorer"] for each in results.data["families"]):
+            blocks.append(_family_table(results, scorer))
+    return Section("Rungs and their nulls", blocks)

@@ -1,23 +1,25 @@
-"""RNA structure as a study for each view: every scorer's distances climb the same rungs."""
+"""RNA structure as a study for each view. A rung is one of three tests, and every scorer takes the same ones."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nullrow.core.study import Part, Record, Scores, Study
+from nullrow.core.options import StudyOptions
+from nullrow.core.scores import Scores
+from nullrow.core.study import Part, Study
 from nullrow.errors import InputError, Unscorable, listing
-from nullrow.kinds.itemwise import Judge
-from nullrow.kinds.ranking import StudyOptions
+from nullrow.kinds.base import TaskStudies
+from nullrow.kinds.itemwise import ItemwiseConfig
 from nullrow.kinds.rna_structure import composition_control
 from nullrow.kinds.rna_structure.maps import stored_map
 from nullrow.kinds.rna_structure.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, climb
+from nullrow.kinds.rna_structure.scoring import distance_function
 from nullrow.kinds.rna_structure.structures import RnaFamily
-from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.sources import Entrant
+from nullrow.models.sources import ModelSource
 from nullrow.progress import share_bar
 from nullrow.tasks.spec import Task
 
@@ -29,22 +31,29 @@ Families = Sequence[RnaFamily | str]
 
 
 def chosen_rungs(given: Any) -> list[int]:
-    """
+    """Return the rungs that a user asked for, with any that those need.
+
     >>> chosen_rungs(["3,2"]), chosen_rungs(())
     ([1, 2, 3], [1, 2, 3])
     """
-    words = re.findall(r"[^,\s]+", ",".join(map(str, [given] if isinstance(given, str | int) else given or RUNGS)))
-    for word in (word for word in words or [""] if word not in map(str, RUNGS)):
-        raise InputError(f"There is no rung {word!r}. Choose among 1, 2 and 3, as in --rungs 1,2.")
-    # Rung 2 tests the families that passed rung 1.
-    return sorted({*map(int, words), *([1] if "2" in words else [])})
+    values = [given] if isinstance(given, str | int) else given or RUNGS
+    words = re.findall(r"[^,\s]+", ",".join(map(str, values))) or [""]
+    for word in words:
+        if word not in map(str, RUNGS):
+            raise InputError(f"There is no rung {word!r}. Choose among 1, 2 and 3, as in --rungs 1,2.")
+    rungs = set(map(int, words))
+    if 2 in rungs:
+        rungs.add(1)  # Rung 2 tests the families that passed rung 1.
+    return sorted(rungs)
 
 
 def metrics_of(rungs: Sequence[int]) -> list[str]:
+    """Return the names of the metrics that these rungs give, the highest rung first."""
     return [*(f"rung{rung}_families" for rung in reversed(rungs)), *(_OF_PARTNERS if 3 in rungs else ())]
 
 
 def families_of(sequences: Sequence[str], structures: Sequence[str]) -> Families:
+    """Return each sequence with its structure as a family, or the reason why it cannot be tested."""
     families: list[RnaFamily | str] = []
     for sequence, structure in zip(sequences, structures, strict=True):
         try:
@@ -54,10 +63,10 @@ def families_of(sequences: Sequence[str], structures: Sequence[str]) -> Families
     return families
 
 
-def climbed(
+def scores_by_view(
     name: str, families: Families, distances: Callable[[int, RnaFamily], np.ndarray], rungs: Sequence[int], seed: int
 ) -> dict[str, Scores]:
-    """By view. One family's distances are in memory at a time."""
+    """Test each family on the rungs, and return the results in each view. One family is in memory at a time."""
     outcomes: list[dict[str, Outcome]] = []
     for number, family in enumerate(families):
         try:
@@ -70,7 +79,10 @@ def climbed(
     for view in VIEWS:
         table = pd.DataFrame([each[view].numbers for each in outcomes], index=range(len(families)), dtype=float)
         numbers = {column: table[column].to_numpy() for column in table}
-        for column in [f"rung{rung}_passed" for rung in rungs] + ["rung3_pairs"] * (3 in rungs):
+        counts = [f"rung{rung}_passed" for rung in rungs]
+        if 3 in rungs:
+            counts.append("rung3_pairs")
+        for column in counts:
             numbers[column] = np.nan_to_num(numbers.get(column, np.zeros(len(families))))
         reasons = pd.Categorical([each[view].skipped for each in outcomes])
         scores = np.where(reasons.isna(), numbers[f"rung{max(rungs)}_passed"], np.nan)
@@ -79,13 +91,13 @@ def climbed(
 
 
 def structure_controls(families: Families, rungs: Sequence[int], seed: int) -> dict[str, list[Scores]]:
-    """By view."""
+    """Return the controls of each view: chance, and a scorer that knows only the letters."""
 
     def distances(_: int, family: RnaFamily) -> np.ndarray:
         return composition_control.composition_distances(family.sequence, seed=seed)
 
     controls = {}
-    for view, scorer in climbed("composition", families, distances, rungs, seed).items():
+    for view, scorer in scores_by_view("composition", families, distances, rungs, seed).items():
         # Every family that rung 1 tests could pass rung 2 by luck.
         tested = {rung: scorer.outcomes.get(f"rung{3 if rung == 3 else 1}_null", scorer.scores) for rung in rungs}
         lucky = {f"rung{rung}_passed": LEVEL * np.isfinite(null) for rung, null in tested.items()}
@@ -103,6 +115,7 @@ def structure_controls(families: Families, rungs: Sequence[int], seed: int) -> d
 
 
 def require_testable(control: Scores, rungs: Sequence[int], how: str) -> None:
+    """Refuse a run in which no family can be tested. `how` says how the user asks for lower rungs."""
     if not control.scored.any():
         assert control.reasons is not None
         fix = (
@@ -114,44 +127,65 @@ def require_testable(control: Scores, rungs: Sequence[int], how: str) -> None:
         )
 
 
-class Rungs(Judge):
-    def __init__(self, task: Task, options: StudyOptions, model_options: ModelOptions, rungs: list[int]) -> None:
-        super().__init__(task, options, model_options, VIEWS)
-        task_input, self.rungs, self._items = self.task_input, rungs, self.items()
-        self._settings = self.settings(metrics_of(rungs))
-        self._structures = task_input.withheld["structure"].take(task_input.test).to_pylist()
-        self._families = families_of(task_input.sequences.take(task_input.test).to_pylist(), self._structures)
-        self._controls = structure_controls(self._families, rungs, options.seed)
-        require_testable(self._controls[self.views[0]][-1], rungs, "--rungs 1,2")
-        self.extras: Record = {"maps": []}
+def structure_studies(task: Task, models: Sequence[ModelSource], options: StudyOptions) -> TaskStudies:
+    """Test the models and the controls on a task's families."""
+    rungs = chosen_rungs(options.rungs)
+    config = ItemwiseConfig(task, options, VIEWS)
+    settings = config.settings(metrics_of(rungs))
+    task_input = config.task_input
+    structures = config.answers.take(task_input.test).to_pylist()
+    families = families_of(task_input.sequences.take(task_input.test).to_pylist(), structures)
+    controls = structure_controls(families, rungs, options.seed)
+    require_testable(controls[config.views[0]][-1], rungs, "--rungs 1,2")
 
-    def studies(self, entrants: list[Entrant]) -> list[Study]:
-        by_entrant = [(each, self._scorers(each)) for each in entrants]
-        studies = []
-        for view in self.views:
-            scorers = [each.declared(by_view[view]) for each, by_view in by_entrant]
-            models, untrained = ([each for each in scorers if each.role == role] for role in ("model", "control"))
-            part = Part(self.task_input.name, self._items, [*models, *self._controls[view], *untrained])
-            studies.append(Study([part], replace(self._settings, is_graded=view == CALIBRATED), view=view))
-        return studies
+    tested, maps = [], []
+    for source in models:
+        by_view, clearest = _test_model(source, families, rungs, options.seed)
+        tested.append({view: source.as_own(scores) for view, scores in by_view.items()})
+        if clearest and source.role == "model":
+            about = {
+                "scorer": source.name,
+                "family": config.items.ids[clearest.family].as_py(),
+                "layer": clearest.layer,
+            }
+            maps.append(about | {"structure": structures[clearest.family], **stored_map(clearest.distances)})
 
-    def _scorers(self, entrant: Entrant) -> dict[str, Scores]:
-        of_sequence = entrant.model.mutation_distances()
-        work = sum(len(family.sequence) ** 2 for family in self._families if isinstance(family, RnaFamily))
-        shown: list[tuple[tuple[bool, float], int, int, np.ndarray]] = []
+    studies = []
+    for view in config.views:
+        trained = [each[view] for each in tested if each[view].role == "model"]
+        untrained = [each[view] for each in tested if each[view].role == "control"]
+        part = Part(task_input.name, config.items, [*trained, *controls[view], *untrained])
+        studies.append(Study([part], replace(settings, is_graded=view == CALIBRATED), view=view, kind=task.spec.kind))
+    return TaskStudies(studies, extras={"maps": maps})
 
-        def distances(number: int, family: RnaFamily) -> np.ndarray:
-            found = of_sequence(family.sequence.replace("U", "T"), progress, len(family.sequence) ** 2 / work)
-            at_partners = found[family.paired, family.partners[family.paired]].mean(axis=0)
-            contrast = at_partners - found.mean(axis=(0, 1))
-            merit = len(found) <= _LONGEST_MAP, float(contrast.max())
-            if not shown or merit > shown[0][0]:
-                shown[:] = [(merit, number, int(contrast.argmax()), found[:, :, contrast.argmax()].copy())]
-            return found
 
-        with share_bar(f"Swapping bases for {entrant.name}") as progress:
-            scorers = climbed(entrant.name, self._families, distances, self.rungs, self.options.seed)
-        for _, number, layer, matrix in shown if entrant.control_for is None else ():
-            about = {"scorer": entrant.name, "family": self._items.ids[number].as_py(), "layer": layer}
-            self.extras["maps"].append(about | {"structure": self._structures[number], **stored_map(matrix)})
-        return scorers
+class _MutationMap(NamedTuple):
+    """One family's distances at one layer. The report shows the one in which the partners stand out most."""
+
+    clarity: tuple[bool, float]
+    family: int
+    layer: int
+    distances: np.ndarray
+
+
+def _test_model(
+    source: ModelSource, families: Families, rungs: Sequence[int], seed: int
+) -> tuple[dict[str, Scores], _MutationMap | None]:
+    distances_of = distance_function(source.model)
+    work = sum(len(family.sequence) ** 2 for family in families if isinstance(family, RnaFamily))
+    clearest: _MutationMap | None = None
+
+    def distances(number: int, family: RnaFamily) -> np.ndarray:
+        nonlocal clearest
+        found = distances_of(family.sequence.replace("U", "T"), progress, len(family.sequence) ** 2 / work)
+        at_partners = found[family.paired, family.partners[family.paired]].mean(axis=0)
+        contrast = at_partners - found.mean(axis=(0, 1))
+        clarity = len(found) <= _LONGEST_MAP, float(contrast.max())
+        if clearest is None or clarity > clearest.clarity:
+            layer = int(contrast.argmax())
+            clearest = _MutationMap(clarity, number, layer, found[:, :, layer].copy())
+        return found
+
+    with share_bar(f"Swapping bases for {source.name}") as progress:
+        by_view = scores_by_view(source.name, families, distances, rungs, seed)
+    return by_view, clearest

@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from nullrow.analysis.findings import CODES
-from nullrow.core.study import Record, metric_named
+from nullrow.analysis.findings import finding_codes
+from nullrow.core.settings import metric_named
+from nullrow.core.study import Record
 from nullrow.errors import suggest
 from nullrow.io.documents import StrictDocument, parse_document
 from nullrow.io.reading import decoded, read_bytes
@@ -60,8 +61,8 @@ class Rule(_Check):
             raise ValueError(f"a rule needs exactly one of {', '.join(allowed)}")
         if idle := self.model_fields_set - {"name", *given, *allowed[given[0]]}:
             raise ValueError(f"{min(idle)} has no meaning beside {given[0]}")
-        if self.no_finding is not None and self.no_finding not in CODES:
-            raise ValueError(f"there is no finding {self.no_finding!r}. {suggest(self.no_finding, CODES)}")
+        if self.no_finding is not None and self.no_finding not in finding_codes():
+            raise ValueError(f"there is no finding {self.no_finding!r}. {suggest(self.no_finding, finding_codes())}")
         return self
 
 

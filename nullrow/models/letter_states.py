@@ -1,0 +1,54 @@
+"""A model's embedding of each letter, and how far a substitution moves it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nullrow.models.backend import Backend, as_numpy
+from nullrow.models.tokens import Reader, Tokens
+from nullrow.stats.compiling import compiled
+
+_ROUNDING = 1e-15
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def cosine_distances(wild: np.ndarray, mutants: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the cosine distance between each mutant's and the wild type's vector for each nucleotide.
+
+    `wild` has a vector for each nucleotide, and `mutants[m, rows[m, k]]` is mutant m's for nucleotide k.
+    The sums are float64: in float32, one minus a cosine cannot be told from zero below 1e-7.
+    """
+    distances = np.zeros(rows.shape)
+    for mutant in range(rows.shape[0]):
+        for position in range(rows.shape[1]):
+            first, second = wild[position], mutants[mutant, rows[mutant, position]]
+            product = first_square = second_square = 0.0
+            for at in range(len(first)):
+                a, b = np.float64(first[at]), np.float64(second[at])
+                product += a * b
+                first_square += a * a
+                second_square += b * b
+            if first_square == 0 or second_square == 0:
+                distance = 0.0 if first_square == second_square else 1.0
+            else:
+                distance = 1 - product / np.sqrt(first_square * second_square)
+            distances[mutant, position] = 0.0 if distance < _ROUNDING else distance
+    return distances
+
+
+def letter_rows(reader: Reader, tokens: Tokens) -> np.ndarray:
+    """Return the row of the hidden states that holds each letter's token."""
+    return len(reader.prefix) + np.repeat(np.arange(len(tokens.ids)), np.diff(tokens.ends, prepend=0))
+
+
+def letter_states(backend: Backend, reader: Reader, tokens: Tokens) -> list[np.ndarray]:
+    """Return, for each layer, the embedding of each letter of one sequence."""
+    rows = letter_rows(reader, tokens)
+    return [as_numpy(state)[0, rows] for state in backend.hidden_states(reader.wrapped(tokens)[None])]
+
+
+def distances_from(wild: list[np.ndarray], states: Sequence[Any], rows: np.ndarray) -> np.ndarray:
+    """Return the cosine distances from the wild type's embeddings, by sequence, letter and layer."""
+    pairs = zip(wild, states, strict=True)
+    return np.stack([cosine_distances(own, np.ascontiguousarray(as_numpy(state)), rows) for own, state in pairs], -1)
