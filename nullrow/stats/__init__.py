@@ -1,1 +1,4 @@
-"""Arrays in, numbers out. Imports nothing else of nullrow, and trusts its callers to have validated."""
+"""Computes metrics, intervals and placebo tests from plain arrays.
+
+This package knows nothing of tasks or models, and trusts its callers to have validated their input.
+"""

@@ -1,4 +1,4 @@
-"""Seeded numbers that depend on an item's id alone, so that row order never changes a draw."""
+"""Draws seeded random numbers from an item's id alone, so that the order of rows never changes a draw."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,11 +6,12 @@ import pyarrow as pa
 from nullrow.stats.compiling import compiled
 
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+"""The step by which the SplitMix64 generator advances its state."""
 
 
 @compiled()
 def mix(state: np.uint64) -> np.uint64:
-    """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
+    """Scramble the bits of a number with the output function of SplitMix64 (Steele, Lea and Flood 2014)."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
@@ -18,6 +19,7 @@ def mix(state: np.uint64) -> np.uint64:
 
 @compiled()
 def scrambled(states: np.ndarray) -> np.ndarray:
+    """Apply `mix` to every number of an array."""
     mixed = np.empty_like(states)
     for item in range(len(states)):
         mixed[item] = mix(states[item])
@@ -26,6 +28,7 @@ def scrambled(states: np.ndarray) -> np.ndarray:
 
 @compiled()
 def _hash_slices(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Hash each slice `data[offsets[i]:offsets[i + 1]]` to one uint64."""
     keys = np.empty(len(offsets) - 1, np.uint64)
     for item in range(len(keys)):
         state = GOLDEN_GAMMA
@@ -44,7 +47,7 @@ def _uniform(keys: np.ndarray, salt: np.uint64) -> np.ndarray:
 
 
 def text_bytes(texts: object) -> tuple[np.ndarray, np.ndarray]:
-    """The UTF-8 bytes of a column of text, and the offsets at which each text starts and the last one ends."""
+    """Return the UTF-8 bytes of a column of text, and the offsets at which each text starts and the last one ends."""
     array = texts.cast(pa.large_string()) if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
@@ -53,15 +56,18 @@ def text_bytes(texts: object) -> tuple[np.ndarray, np.ndarray]:
 
 
 def text_keys(texts: object) -> np.ndarray:
-    """One uint64 for each text, the same on every machine and in every release."""
+    """Hash each text to a uint64 key, which is the same on every machine and in every release."""
     return _hash_slices(*text_bytes(texts))
 
 
 def seed_sequence(seed: int, purpose: str) -> np.random.SeedSequence:
-    """Independent streams from one seed: the resamples must not echo the `random` control."""
+    """Return an independent random stream for each purpose, all from one seed.
+
+    This keeps the resamples, for example, from repeating the draws of the `random` control.
+    """
     return np.random.SeedSequence([seed, int(text_keys([purpose])[0])])
 
 
 def uniform(keys: np.ndarray, *, seed: int, purpose: str) -> np.ndarray:
-    """One draw from [0, 1) for each key."""
+    """Return a random number from [0, 1) for each key, which depends only on that key, the seed and the purpose."""
     return _uniform(keys, seed_sequence(seed, purpose).generate_state(1, np.uint64)[0])

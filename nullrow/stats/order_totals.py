@@ -1,7 +1,8 @@
-"""A quick way to measure many orders of the same scores, as the placebos are.
+"""Measures many orders of the same scores quickly, as the placebo test needs.
 
-With the scores and their ties fixed, a metric is a straight line in one total. For all metrics but average precision
-that total is a sum over the places: what the place counts, times what the item that takes it is worth.
+With the scores and their ties fixed, a metric is a linear function of a single total. For all metrics but average
+precision, that total is a sum over the places in the ranking: the place's weight times the value of the item that takes
+it.
 """
 
 from collections.abc import Callable
@@ -11,24 +12,27 @@ import numpy as np
 
 from nullrow.stats.compiling import compiled
 from nullrow.stats.metrics import Metric
-from nullrow.stats.samples import Ranking, Resamples
+from nullrow.stats.rankings import Ranking
+from nullrow.stats.samples import Resamples
 
 
 def order_totals(metric: Metric, data: Resamples, ranking: Ranking) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from orders of the scored items, one a row and best first, to the total of each."""
+    """Return a function that gives the total of each order: a row of the scored items, best first."""
     is_scored = ~np.isnan(ranking.scores)
     if metric.name == "average_precision":
         assert ranking.sample.positive is not None
         return partial(_summed_precisions, ranking.scored_ends, ranking.sample.positive[is_scored].astype(np.uint8))
-    counts, worth = _places_and_items(metric, data, ranking)
-    # Flags take an eighth of the memory, so far more of them stay in the processor's cache.
-    worth = worth.astype(bool) if metric.labels == "binary" else worth
-    return partial(_summed_products, ranking.tie_averaged(counts.astype(float)), worth[is_scored])
+    place_weights, item_values = _place_weights_and_item_values(metric, data, ranking)
+    if metric.labels == "binary":
+        # Booleans take an eighth of the memory, so far more of them stay in the processor's cache.
+        item_values = item_values.astype(bool)
+    return partial(_summed_products, ranking.tie_averaged(place_weights.astype(float)), item_values[is_scored])
 
 
-def _places_and_items(metric: Metric, data: Resamples, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
-    """What each place counts before ties are averaged, and what each item is worth."""
-    sample, places = ranking.sample, np.arange(len(ranking.sample))
+def _place_weights_and_item_values(metric: Metric, data: Resamples, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weight of each place, before ties are averaged, and the value of each item."""
+    sample = ranking.sample
+    places = np.arange(len(sample))
     if metric.name == "spearman":
         return places.mean() - places, sample.ideal.midranks
     if metric.name in ("pearson", "mse"):
@@ -42,34 +46,35 @@ def _places_and_items(metric: Metric, data: Resamples, ranking: Ranking) -> tupl
     if metric.name == "auroc":
         return places.mean() - places, sample.positive
     if metric.name == "mcc":
-        called = data.select_positives(ranking, data.places_from_percentile(50), whole_ties=True).selected[0]
-        return places < called, sample.positive
+        n_called_positive = data.select_positives(ranking, data.places_from_percentile(50), whole_ties=True).selected[0]
+        return places < n_called_positive, sample.positive
     assert metric.has_capacity, f"{metric.name} has no placebos"
     return places < sample.capacity, sample.positive
 
 
 @compiled()
-def _summed_products(counts: np.ndarray, worth: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def _summed_products(place_weights: np.ndarray, item_values: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Return, for each order, the sum over its places of the place's weight times its item's value."""
     totals = np.empty(len(orders))
     for row, order in enumerate(orders):
         total = 0.0
         for place in range(len(order)):
-            total += counts[place] * worth[order[place]]
+            total += place_weights[place] * item_values[order[place]]
         totals[row] = total
     return totals
 
 
 @compiled()
 def _summed_precisions(ends: np.ndarray, positive: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """The sum over the positives of the precision at the end of their run of ties."""
+    """Return, for each order, the sum over the positives of the precision at the end of their run of ties."""
     totals = np.zeros(len(orders))
     for row, order in enumerate(orders):
         start = found = 0
         for end in ends:
-            before = found
+            found_before = found
             for place in range(start, end):
                 found += positive[order[place]]
-            if found > before:
-                totals[row] += (found - before) * found / end
+            if found > found_before:
+                totals[row] += (found - found_before) * found / end
             start = end
     return totals

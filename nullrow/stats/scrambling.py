@@ -1,6 +1,10 @@
-"""Takes a model's ranks apart into effects, and puts them together again at random. Each result is one placebo.
+"""Draws placebos, by taking a model's ranks apart into effects and putting the effects together again at random.
 
-Only additions, multiplications and our own hashes are used, so every processor and numpy draws the same placebos.
+The ranks are fitted as a sum of terms, such as the position and the mutant letter, plus a remainder. A term has an
+effect for each of its levels, such as each position. A placebo scrambles the effects within each term and shuffles the
+remainder. Only the effect of the number of mutations stays with its item.
+
+Only basic arithmetic and our own hashes are used, so every processor and numpy release draws the same placebos.
 """
 
 import math
@@ -18,14 +22,15 @@ _N_LETTERS = 128
 _PENALTY = 0.1
 """A light ridge penalty, which settles effects that the items cannot tell apart."""
 _MOST_STEPS = 200
+"""The most iterations that fitting the effects may take."""
 _MOST_BUCKETS = 2**13
-"""More would no longer fit in the processor's cache while a placebo is sorted."""
+"""The most buckets that a placebo is sorted into. More would not fit in the processor's cache."""
 _PERMUTED, _ROTATED, _RELABELLED = range(3)
-"""The ways to scramble the levels of a term."""
+"""The methods that scramble the levels of a term."""
 
 
 class Membership(NamedTuple):
-    """Item `item[k]` belongs to level `level[k]`. An item may belong to several levels, or to none."""
+    """Says that item `item[k]` belongs to level `level[k]`. An item may belong to several levels, or to none."""
 
     item: np.ndarray
     level: np.ndarray
@@ -33,52 +38,67 @@ class Membership(NamedTuple):
 
 @dataclass(frozen=True)
 class Mutations:
-    """Every mutation of every variant. The first four arrays have one entry for each."""
+    """Lists every mutation of every variant. The first four arrays have one entry for each mutation."""
 
     item: np.ndarray
     site: np.ndarray
-    """The mutated positions are numbered from 0 along the sequence, one reference after another."""
+    """The mutated position. These are numbered from 0 along the sequence, one reference after another."""
     old: np.ndarray
+    """The wild-type letter, as an ASCII code."""
     new: np.ndarray
+    """The mutant letter, as an ASCII code."""
     reference_of_site: np.ndarray
+    """For each mutated position, the number of its reference sequence."""
 
 
 class _Term(NamedTuple):
+    """Holds one term of the fit: which items belong to its levels, the levels' effects, and how to scramble them."""
+
     members: Membership
     effects: np.ndarray
-    way: int
+    method: int
     state: np.uint64
-    """Seeds the scrambling."""
+    """The random state that seeds the scrambling."""
 
 
 class _Packed(NamedTuple):
-    """All terms as flat arrays, for the compiled loop. Term t owns the levels from `starts[t]` to `starts[t + 1]`."""
+    """Holds all terms as flat arrays, for the compiled loop.
+
+    Term t owns the levels from `starts[t]` up to `starts[t + 1]`. `is_present` marks the levels that have an item.
+    """
 
     item: np.ndarray
     level: np.ndarray
     effects: np.ndarray
     is_present: np.ndarray
     starts: np.ndarray
-    ways: np.ndarray
+    methods: np.ndarray
     states: np.ndarray
 
     @classmethod
     def of(cls, terms: Sequence[_Term]) -> "_Packed":
+        """Pack the terms, numbering their levels one term after another."""
         starts = np.cumsum([0, *(len(term.effects) for term in terms)])
-        item, level = _joined([term.members for term in terms], starts)
+        item, level = _join_memberships([term.members for term in terms], starts)
         effects = np.concatenate([np.zeros(0), *(term.effects for term in terms)]).astype(np.float32)
         is_present = np.bincount(level, minlength=len(effects)) > 0
-        ways, states = np.array([term.way for term in terms], int), np.array([term.state for term in terms], np.uint64)
-        return cls(item.astype(np.uint32), level.astype(np.uint32), effects, is_present, starts, ways, states)
+        return cls(
+            item=item.astype(np.uint32),
+            level=level.astype(np.uint32),
+            effects=effects,
+            is_present=is_present,
+            starts=starts,
+            methods=np.array([term.method for term in terms], int),
+            states=np.array([term.state for term in terms], np.uint64),
+        )
 
 
-def _joined(memberships: Sequence[Membership], starts: np.ndarray) -> Membership:
-    """One membership, in which the levels of each of the given ones are numbered from its start."""
-    nothing = np.zeros(0, np.int64)
-    levels = (members.level + start for members, start in zip(memberships, starts[:-1], strict=True))
-    return Membership(
-        np.concatenate([nothing, *(each.item for each in memberships)]), np.concatenate([nothing, *levels])
-    )
+def _join_memberships(memberships: Sequence[Membership], starts: np.ndarray) -> Membership:
+    """Join several memberships into one, numbering the levels of each from its entry in `starts`."""
+    empty = np.zeros(0, np.int64)
+    items = [members.item for members in memberships]
+    levels = [members.level + start for members, start in zip(memberships, starts[:-1], strict=True)]
+    return Membership(np.concatenate([empty, *items]), np.concatenate([empty, *levels]))
 
 
 class Scrambler:
@@ -86,11 +106,11 @@ class Scrambler:
 
     Parameters
     ----------
-    ranks : the model's rank of each item, less their mean; a higher one is better.
-    mutations : where the items are variants.
-    groups : where the items have groups other than their mutations.
-    seed, stream : fix the draws. Letters are relabelled alike in every stream, since a model that prefers some amino
-        acids prefers them in every assay.
+    ranks : the model's rank of each item, minus the mean rank. A higher rank is better.
+    mutations : the items' mutations, or None if the items are not variants.
+    groups : the items' groups, or None if they have none other than their mutations.
+    seed, stream : fix the random draws. Letters are relabelled alike in every stream, since a model that prefers some
+        amino acids prefers them in every assay.
     """
 
     def __init__(
@@ -98,24 +118,28 @@ class Scrambler:
     ) -> None:
         self._seed, self._stream = seed, stream
         self._terms: list[_Term] = []
-        self._kept = np.zeros(len(ranks))
+        self._count_effects = np.zeros(len(ranks))
         self._remainder = ranks / len(ranks)
         if mutations is not None and len(mutations.item):
             self._take_out_mutations(mutations)
         if groups is not None:
             self._take_out_levels(groups, "groups")
-        self._packed, self._item_state = _Packed.of(self._terms), self._state("items")
-        self._kept, self._remainder = self._kept.astype(np.float32), self._remainder.astype(np.float32)
+        self._packed = _Packed.of(self._terms)
+        self._item_state = self._state("items")
+        self._count_effects = self._count_effects.astype(np.float32)
+        self._remainder = self._remainder.astype(np.float32)
 
     def orders(self, first: int, count: int) -> np.ndarray:
-        """A row for each of `count` placebos from number `first` on: the items, from its best to its worst."""
-        return _orders(self._kept, self._remainder, self._packed, self._item_state, first, count)
+        """Return `count` placebos from number `first` on, each as a row of the items from its best to its worst."""
+        return _orders(self._count_effects, self._remainder, self._packed, self._item_state, first, count)
 
     def _state(self, purpose: str, *, in_every_stream: bool = False) -> np.uint64:
+        """Return the random state for one purpose."""
         name = f"placebo {purpose}" if in_every_stream else f"placebo {purpose} {self._stream}"
         return seed_sequence(self._seed, name).generate_state(1, np.uint64)[0]
 
     def _take_out(self, memberships: Sequence[Membership]) -> list[np.ndarray]:
+        """Fit these terms together, subtract the fit from the remainder, and return each term's effects."""
         effects, fitted = _fit_effects(self._remainder, memberships)
         self._remainder = self._remainder - fitted
         return effects
@@ -124,67 +148,78 @@ class Scrambler:
         self._terms.append(_Term(members, effects, _PERMUTED, self._state(purpose)))
 
     def _take_out_levels(self, members: Membership, purpose: str) -> None:
+        """Fit one term, whose effects a placebo shuffles among its levels."""
         members = Membership(members.item, np.unique(members.level, return_inverse=True)[1])
         [effects] = self._take_out([members])
         self._add_permuted(members, effects, purpose)
 
     def _take_out_mutations(self, mutations: Mutations) -> None:
-        item, site, n_items = mutations.item, mutations.site, len(self._kept)
-        counts = np.bincount(item, minlength=n_items)
-        by_site, by_letter = Membership(item, site), Membership(item, mutations.new)
-        of_count, of_site, of_letter = self._take_out([Membership(np.arange(n_items), counts), by_site, by_letter])
-        self._kept = of_count[counts]
+        """Fit the terms of variants: the number of mutations, references, letters, positions and substitutions."""
+        item, site = mutations.item, mutations.site
+        n_items = len(self._remainder)
+        n_mutations = np.bincount(item, minlength=n_items)
+        by_count = Membership(np.arange(n_items), n_mutations)
+        by_site = Membership(item, site)
+        by_new_letter = Membership(item, mutations.new)
+        by_old_letter = Membership(item, mutations.old)
+        count_effects, site_effects, new_letter_effects = self._take_out([by_count, by_site, by_new_letter])
+        self._count_effects = count_effects[n_mutations]
 
+        # Split off the parts of the positions' effects that their reference and their wild-type letter explain.
         if mutations.reference_of_site[-1] > 0:
             reference = mutations.reference_of_site
-            of_reference = np.bincount(reference, of_site) / np.bincount(reference)
-            self._add_permuted(Membership(item, reference[site]), of_reference, "references")
-            of_site = of_site - of_reference[reference]
-        old_of_site = np.zeros(len(of_site), np.int64)
+            reference_effects = np.bincount(reference, site_effects) / np.bincount(reference)
+            self._add_permuted(Membership(item, reference[site]), reference_effects, "references")
+            site_effects = site_effects - reference_effects[reference]
+        old_of_site = np.zeros(len(site_effects), np.int64)
         old_of_site[site] = mutations.old
-        of_old_letter = _shrunken_means(of_site, old_of_site)
-        of_site = of_site - of_old_letter[old_of_site]
+        old_letter_effects = _shrunken_means(site_effects, old_of_site)
+        site_effects = site_effects - old_letter_effects[old_of_site]
 
         state = self._state("letters", in_every_stream=True)
-        for members, effects in ((by_letter, of_letter), (Membership(item, mutations.old), of_old_letter)):
-            self._terms.append(_Term(members, np.pad(effects, (0, _N_LETTERS - len(effects))), _RELABELLED, state))
-        self._terms.append(_Term(by_site, of_site, _ROTATED, self._state("positions")))
-        if counts.max() > 1:
+        for members, effects in ((by_new_letter, new_letter_effects), (by_old_letter, old_letter_effects)):
+            padded = np.pad(effects, (0, _N_LETTERS - len(effects)))
+            self._terms.append(_Term(members, padded, _RELABELLED, state))
+        self._terms.append(_Term(by_site, site_effects, _ROTATED, self._state("positions")))
+        if n_mutations.max() > 1:
             # Variants that share a substitution also share whatever the model thinks of it in particular.
             self._take_out_levels(Membership(item, site * _N_LETTERS + mutations.new), "substitutions")
 
 
 def _fit_effects(values: np.ndarray, memberships: Sequence[Membership]) -> tuple[list[np.ndarray], np.ndarray]:
-    """The effects of all levels, fitted together by ridge regression, and the sum of each item's effects.
+    """Fit all terms together by ridge regression. Return each term's effects, and the sum of each item's effects.
 
     The method is conjugate gradients. A library's solver would leave last bits that differ between processors.
     """
     starts = np.cumsum([0, *(int(members.level.max()) + 1 for members in memberships)])
-    item, level = _joined(memberships, starts)
+    item, level = _join_memberships(memberships, starts)
 
-    def by_item(effects: np.ndarray) -> np.ndarray:
+    def sum_by_item(effects: np.ndarray) -> np.ndarray:
         return np.bincount(item, effects.take(level), len(values))
 
-    def by_level(of_items: np.ndarray) -> np.ndarray:
-        return np.bincount(level, of_items.take(item), starts[-1])
+    def sum_by_level(item_values: np.ndarray) -> np.ndarray:
+        return np.bincount(level, item_values.take(item), starts[-1])
 
     sizes = np.bincount(level) + _PENALTY
-    effects, gradient = np.zeros(starts[-1]), by_level(values)
-    direction = gradient / sizes
-    misfit = first_misfit = math.fsum(gradient * direction)
+    effects = np.zeros(starts[-1])
+    residual = sum_by_level(values)
+    direction = residual / sizes
+    misfit = first_misfit = math.fsum(residual * direction)
     for _ in range(_MOST_STEPS):
         if misfit <= 1e-8 * first_misfit:
             break
-        response = by_level(by_item(direction)) + _PENALTY * direction
+        response = sum_by_level(sum_by_item(direction)) + _PENALTY * direction
         step = misfit / math.fsum(direction * response)
-        effects, gradient = effects + step * direction, gradient - step * response
-        misfit, previous = math.fsum(gradient * gradient / sizes), misfit
-        direction = gradient / sizes + misfit / previous * direction
-    return np.split(effects, starts[1:-1]), by_item(effects)
+        effects = effects + step * direction
+        residual = residual - step * response
+        previous_misfit = misfit
+        misfit = math.fsum(residual * residual / sizes)
+        direction = residual / sizes + misfit / previous_misfit * direction
+    return np.split(effects, starts[1:-1]), sum_by_item(effects)
 
 
 def _shrunken_means(values: np.ndarray, letters: np.ndarray) -> np.ndarray:
-    """Each letter's mean above the overall mean, times the share of it that is more than noise."""
+    """Return how far each letter's mean lies above the overall mean, shrunk to the share that is more than noise."""
     values = values - math.fsum(values) / len(values)
     sizes = np.bincount(letters)
     means = np.bincount(letters, values) / np.maximum(sizes, 1)
@@ -201,18 +236,18 @@ def _shrunken_means(values: np.ndarray, letters: np.ndarray) -> np.ndarray:
 
 
 @compiled()
-def _below(limit: int, state: np.uint64) -> np.uint64:
-    """A whole number from 0 up to, but not including, the limit."""
+def _random_below(limit: int, state: np.uint64) -> np.uint64:
+    """Return a random whole number from 0 up to, but not including, the limit."""
     return ((mix(state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)
 
 
 @compiled()
 def _permutation(size: int, state: np.uint64) -> np.ndarray:
-    """The shuffle of Fisher and Yates."""
+    """Return the numbers below `size` in random order, by the shuffle of Fisher and Yates."""
     shuffled = np.zeros(size, np.uint32)
     for at in range(size):
         state += GOLDEN_GAMMA
-        other = _below(at + 1, state)
+        other = _random_below(at + 1, state)
         shuffled[at] = shuffled[other]
         shuffled[other] = at
     return shuffled
@@ -220,33 +255,37 @@ def _permutation(size: int, state: np.uint64) -> np.ndarray:
 
 @compiled()
 def _rotation(size: int, state: np.uint64) -> np.ndarray:
-    """The positions are turned as a ring, and half of the time reflected, so neighbours stay neighbours."""
-    choice, levels = np.int64(_below(2 * size, state)), np.arange(size).astype(np.uint32)
+    """Return the positions rotated as a ring, and half of the time reflected, so that neighbours stay neighbours."""
+    choice = np.int64(_random_below(2 * size, state))
+    levels = np.arange(size).astype(np.uint32)
     return np.roll(levels if choice < size else levels[::-1].copy(), choice % size)
 
 
 @compiled()
 def _relabelling(is_present: np.ndarray, state: np.uint64) -> np.ndarray:
-    """One permutation of all letters, followed from each present letter until it reaches a present one.
+    """Return a random new label for each letter, such that the present letters swap only among themselves.
 
-    That permutes any set of letters evenly, and treats two sets alike as far as they overlap.
+    One permutation of all letters is followed from each present letter until it reaches a present one. That permutes
+    any set of letters evenly, and treats two sets alike as far as they overlap.
     """
-    everything = _permutation(len(is_present), state)
-    relabelled = everything.copy()
+    permutation = _permutation(len(is_present), state)
+    relabelled = permutation.copy()
     for letter in np.flatnonzero(is_present):
         while not is_present[relabelled[letter]]:
-            relabelled[letter] = everything[relabelled[letter]]
+            relabelled[letter] = permutation[relabelled[letter]]
     return relabelled
 
 
 @compiled()
 def _scrambled_effects(terms: _Packed, step: np.uint64) -> np.ndarray:
+    """Return the effects of one placebo, with each term scrambled by its own method."""
     effects = np.empty_like(terms.effects)
-    for term in range(len(terms.ways)):
-        start, end, state = terms.starts[term], terms.starts[term + 1], mix(terms.states[term] + step)
-        if terms.ways[term] == _PERMUTED:
+    for term in range(len(terms.methods)):
+        start, end = terms.starts[term], terms.starts[term + 1]
+        state = mix(terms.states[term] + step)
+        if terms.methods[term] == _PERMUTED:
             source = _permutation(end - start, state)
-        elif terms.ways[term] == _ROTATED:
+        elif terms.methods[term] == _ROTATED:
             source = _rotation(end - start, state)
         else:
             source = _relabelling(terms.is_present[start:end], state)
@@ -257,32 +296,39 @@ def _scrambled_effects(terms: _Packed, step: np.uint64) -> np.ndarray:
 
 @compiled()
 def _orders(
-    kept: np.ndarray, remainder: np.ndarray, terms: _Packed, state: np.uint64, first: int, count: int
+    count_effects: np.ndarray, remainder: np.ndarray, terms: _Packed, state: np.uint64, first: int, count: int
 ) -> np.ndarray:
-    orders, item, level = np.empty((count, len(kept)), np.uint32), terms.item, terms.level
+    """Return the orders of `count` placebos. Without any terms, a placebo is a plain shuffle."""
+    orders = np.empty((count, len(count_effects)), np.uint32)
+    item, level = terms.item, terms.level
     for row in range(count):
         step = np.uint64(first + row) * GOLDEN_GAMMA
-        shuffled = _permutation(len(kept), mix(state + step))
+        shuffled = _permutation(len(count_effects), mix(state + step))
         if len(item):
-            effects, values = _scrambled_effects(terms, step), kept.copy()
+            effects = _scrambled_effects(terms, step)
+            values = count_effects.copy()
             for entry in range(len(item)):
                 values[item[entry]] += effects[level[entry]]
-            _sort(values, remainder, shuffled, orders[row])
+            _sort_into_order(values, remainder, shuffled, orders[row])
         else:
             orders[row] = shuffled
     return orders
 
 
 @compiled()
-def _sort(values: np.ndarray, remainder: np.ndarray, shuffled: np.ndarray, order: np.ndarray) -> None:
-    """Gives item `shuffled[k]` remainder `k`, and sorts by counting. Within one fine bucket the order is random."""
+def _sort_into_order(values: np.ndarray, remainder: np.ndarray, shuffled: np.ndarray, order: np.ndarray) -> None:
+    """Add remainder `k` to the value of item `shuffled[k]`, and write the items into `order`, highest total first.
+
+    This is a counting sort into narrow buckets. Within one bucket the order is random.
+    """
     totals = np.empty(len(values), np.float32)
     for at in range(len(totals)):
         totals[at] = values[shuffled[at]] + remainder[at]
     lowest, highest = totals.min(), totals.max()
     n_buckets = min(len(totals) + 1024, _MOST_BUCKETS)
     scale = np.float32((n_buckets - 1) / np.maximum(highest - lowest, 1e-12))
-    bucket, ends = np.empty(len(totals), np.uint16), np.zeros(n_buckets, np.uint32)
+    bucket = np.empty(len(totals), np.uint16)
+    ends = np.zeros(n_buckets, np.uint32)
     for at in range(len(totals)):
         bucket[at] = np.uint16((highest - totals[at]) * scale)
     for at in range(len(totals)):

@@ -1,7 +1,12 @@
-"""Compiled passes over items that were sorted once, best first, for many resamples at a time.
+"""Computes the sums behind the metrics, in compiled passes (sweeps) over items that were sorted once, best first.
 
-Common arguments: `ends` closes each run of tied items; `cell` is each sorted item's row in `weights`; the columns of
-`weights` (lanes) are resamples. Lanes are the innermost loop, so the compiler vectorises them.
+A run is a stretch of tied items. A block is a stretch whose items are compared only with each other, such as a fold.
+The functions share these arguments:
+
+- `ends` and `block_ends` hold the index at which each run and each block ends, exclusive.
+- `weights` has a column, called a lane, for each resample. Lanes are the innermost loop, so the compiler vectorises
+  them.
+- `cell` holds each sorted item's row in `weights`.
 """
 
 import numba
@@ -12,6 +17,7 @@ from nullrow.stats.compiling import compiled
 
 @compiled()
 def weighted_sum(cell: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of the items' values in each lane."""
     total = np.zeros(weights.shape[1])
     for item in range(len(cell)):
         row, value = weights[cell[item]], values[item]
@@ -24,35 +30,44 @@ def weighted_sum(cell: np.ndarray, values: np.ndarray, weights: np.ndarray) -> n
 def class_runs(
     ends: np.ndarray, block_ends: np.ndarray, cell: np.ndarray, positive: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The runs that matter for two classes: neighbouring runs of negatives in one block are joined.
+    """Prepare the runs for `two_classes`, joining neighbouring runs of negatives within a block.
 
-    Returns the cells with each run's positives first, and a row a run: where its positives end, where it ends, and
-    whether it closes a block.
+    Return the cells, reordered so that each run's positives come first, and a row for each run: where its positives
+    end, where the run ends, and whether it closes a block.
     """
-    cells, runs = np.empty_like(cell), np.empty((len(ends), 3), np.int32)
-    start = count = block = 0
-    can_grow = False
+    cells = np.empty_like(cell)
+    runs = np.empty((len(ends), 3), np.int32)
+    start = n_runs = block = 0
+    can_join = False
     for end in ends:
-        middle = start
+        positives_end = start
         for item in range(start, end):
-            middle += positive[item] != 0
-        ahead, behind = start, middle
+            positives_end += positive[item] != 0
+        next_positive, next_negative = start, positives_end
         for item in range(start, end):
             if positive[item]:
-                cells[ahead], ahead = cell[item], ahead + 1
+                cells[next_positive] = cell[item]
+                next_positive += 1
             else:
-                cells[behind], behind = cell[item], behind + 1
-        if not (can_grow and middle == start):
-            runs[count, 0], count = middle, count + 1
-        closes = end == block_ends[block]
-        runs[count - 1, 1], runs[count - 1, 2] = end, closes
-        start, block, can_grow = end, block + closes, middle == start and not closes
-    return cells, runs[:count].copy()
+                cells[next_negative] = cell[item]
+                next_negative += 1
+        only_negatives = positives_end == start
+        if not (can_join and only_negatives):
+            runs[n_runs, 0] = positives_end
+            n_runs += 1
+        closes_block = end == block_ends[block]
+        runs[n_runs - 1, 1] = end
+        runs[n_runs - 1, 2] = closes_block
+        can_join = only_negatives and not closes_block
+        block += closes_block
+        start = end
+    return cells, runs[:n_runs].copy()
 
 
 @numba.njit(inline="always")
 def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weights: np.ndarray) -> None:
-    # Four rows at a time save three quarters of the passes over the total.
+    """Add the weights of the items from `start` up to `end` to each lane's `total`, in place."""
+    # Adding four rows at a time saves three quarters of the passes over the total.
     for item in range(start, end - 3, 4):
         a, b = np.uint32(cell[item]), np.uint32(cell[item + 1])
         c, d = np.uint32(cell[item + 2]), np.uint32(cell[item + 3])
@@ -66,47 +81,51 @@ def _add_weights(total: np.ndarray, cell: np.ndarray, start: int, end: int, weig
 
 @compiled(fastmath={"contract"})
 def two_classes(
-    cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, room: int, with_precision: bool
+    cell: np.ndarray, runs: np.ndarray, weights: np.ndarray, most_summed: int, with_precision: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """AUROC, average precision and the number of pairs compared, from `class_runs`. No pair spans two blocks.
+    """Return the AUROC, the average precision and the number of pairs compared, from the result of `class_runs`.
 
-    AUROC is all blocks' concordant pairs over their comparable ones; AP is their mean, weighted by positives.
+    No pair spans two blocks. The AUROC is the concordant pairs of all blocks over their comparable pairs. The average
+    precision is the blocks' mean, weighted by their positives, and is valid only `with_precision`. `most_summed` is how
+    many weights can be summed exactly in their own type.
     """
     n_lanes = weights.shape[1]
     positives, negatives, all_positives = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    discordant, comparable, area = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    tied_positives, before = np.zeros(n_lanes), np.zeros(n_lanes)
-    # Up to `room` negatives are summed in the weights' own type, of which several times more fit in a register.
-    recent, n_recent = np.zeros(n_lanes, weights.dtype), 0
+    discordant, comparable, summed_precision = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
+    tied_positives, negatives_before = np.zeros(n_lanes), np.zeros(n_lanes)
+    # Recent negatives are summed in the weights' own type, of which several times more fit in a register.
+    recent = np.zeros(n_lanes, weights.dtype)
+    n_recent = 0
     start = 0
     for run in range(len(runs)):
-        middle, end = runs[run, 0], runs[run, 1]
-        for lane in range(n_lanes if start < middle < end else 0):
-            before[lane] = negatives[lane] + recent[lane]
-        for first in range(middle, end, room):
-            count = min(room, end - first)
-            if n_recent + count > room:
+        positives_end, end = runs[run, 0], runs[run, 1]
+        if start < positives_end < end:  # Positives and negatives are tied in this run.
+            for lane in range(n_lanes):
+                negatives_before[lane] = negatives[lane] + recent[lane]
+        for first in range(positives_end, end, most_summed):
+            count = min(most_summed, end - first)
+            if n_recent + count > most_summed:
                 for lane in range(n_lanes):
                     negatives[lane] += recent[lane]
                     recent[lane] = 0
                 n_recent = 0
             _add_weights(recent, cell, first, first + count, weights)
             n_recent += count
-        tie = 0.5 if middle < end else 0.0
-        if middle == start + 1 and not with_precision:
+        tie_share = 0.5 if positives_end < end else 0.0
+        if positives_end == start + 1 and not with_precision:
             row = np.uint32(cell[start])
             for lane in range(n_lanes):
                 discordant[lane] += weights[row, lane] * (
-                    (1 - tie) * (negatives[lane] + recent[lane]) + tie * before[lane]
+                    (1 - tie_share) * (negatives[lane] + recent[lane]) + tie_share * negatives_before[lane]
                 )
                 positives[lane] += weights[row, lane]
-        elif middle > start:
-            _add_weights(tied_positives, cell, start, middle, weights)
+        elif positives_end > start:
+            _add_weights(tied_positives, cell, start, positives_end, weights)
             for lane in range(n_lanes):
                 found, passed = tied_positives[lane], negatives[lane] + recent[lane]
-                discordant[lane] += found * ((1 - tie) * passed + tie * before[lane])
+                discordant[lane] += found * ((1 - tie_share) * passed + tie_share * negatives_before[lane])
                 positives[lane] += found
-                area[lane] += found * positives[lane] / max(positives[lane] + passed, 1e-300)
+                summed_precision[lane] += found * positives[lane] / max(positives[lane] + passed, 1e-300)
                 tied_positives[lane] = 0.0
         if runs[run, 2]:
             for lane in range(n_lanes):
@@ -116,14 +135,19 @@ def two_classes(
                 recent[lane] = 0
             n_recent = 0
         start = end
-    return (comparable - discordant) / comparable, np.where(comparable > 0, area / all_positives, np.nan), comparable
+    auroc = (comparable - discordant) / comparable
+    average_precision = np.where(comparable > 0, summed_precision / all_positives, np.nan)
+    return auroc, average_precision, comparable
 
 
 @compiled()
 def centred_ranks(
     ends: np.ndarray, cell: np.ndarray, weights: np.ndarray, total: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The midrank of each tied run, less the mean rank, and the weighted sum of their squares."""
+    """Return each run's midrank minus the mean rank, and the weighted sum of the squares of these ranks.
+
+    A midrank is the mean of the ranks that tied items share. `total` is the weight of all items in each lane.
+    """
     n_lanes = weights.shape[1]
     ranks = np.empty((len(ends), n_lanes))
     seen, tied, squares = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
@@ -152,23 +176,26 @@ def rank_products(
     weights: np.ndarray,
     total: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted sums of score rank × label rank, and of squared score ranks; all ranks centred."""
+    """Return the weighted sums of score rank × label rank, and of squared score ranks. All ranks are centred.
+
+    `label_run` holds each item's row in `label_ranks`, which comes from `centred_ranks`.
+    """
     n_lanes = weights.shape[1]
-    seen, tied, tied_ranks = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
+    seen, tied, tied_label_ranks = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
     products, squares = np.zeros(n_lanes), np.zeros(n_lanes)
     start = 0
     for end in ends:
         for item in range(start, end):
-            row, other = weights[cell[item]], label_ranks[label_run[item]]
+            row, label_rank = weights[cell[item]], label_ranks[label_run[item]]
             for lane in range(n_lanes):
                 tied[lane] += row[lane]
-                tied_ranks[lane] += row[lane] * other[lane]
+                tied_label_ranks[lane] += row[lane] * label_rank[lane]
         for lane in range(n_lanes):
             rank = seen[lane] + 0.5 * (tied[lane] - total[lane])
-            products[lane] += rank * tied_ranks[lane]
+            products[lane] += rank * tied_label_ranks[lane]
             squares[lane] += tied[lane] * rank * rank
             seen[lane] += tied[lane]
-            tied[lane] = tied_ranks[lane] = 0.0
+            tied[lane] = tied_label_ranks[lane] = 0.0
         start = end
     return products, squares
 
@@ -183,38 +210,45 @@ def spearman_in_blocks(
     label_cell: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """The mean of the blocks' Spearman correlations, weighted by their sizes.
+    """Return the mean of the blocks' Spearman correlations, weighted by the blocks' sizes.
 
     A block whose labels are constant is left out. One whose scores are constant counts as 0.
     """
     n_lanes = weights.shape[1]
-    summed, counted = np.zeros(n_lanes), np.zeros(n_lanes)
+    weighted_correlations, total_size = np.zeros(n_lanes), np.zeros(n_lanes)
     start = 0
     for end in block_ends:
-        first, last = np.searchsorted(label_ends, start, "right"), np.searchsorted(label_ends, end, "right")
-        if last - first > 1:
+        first_run = np.searchsorted(label_ends, start, "right")
+        end_run = np.searchsorted(label_ends, end, "right")
+        if end_run - first_run > 1:
             size = np.zeros(n_lanes)
             _add_weights(size, cell, start, end, weights)
-            ranks, label_squares = centred_ranks(label_ends[first:last] - start, label_cell[start:end], weights, size)
+            label_runs = label_ends[first_run:end_run] - start
+            ranks, label_squares = centred_ranks(label_runs, label_cell[start:end], weights, size)
             runs = ends[np.searchsorted(ends, start, "right") : np.searchsorted(ends, end, "right")] - start
-            products, squares = rank_products(runs, cell[start:end], label_run[start:end] - first, ranks, weights, size)
+            label_run_in_block = label_run[start:end] - first_run
+            products, squares = rank_products(runs, cell[start:end], label_run_in_block, ranks, weights, size)
             for lane in range(n_lanes):
                 if label_squares[lane] > 0:
-                    counted[lane] += size[lane]
+                    total_size[lane] += size[lane]
                     if squares[lane] > 0:
-                        summed[lane] += size[lane] * products[lane] / np.sqrt(squares[lane] * label_squares[lane])
+                        scale = np.sqrt(squares[lane] * label_squares[lane])
+                        weighted_correlations[lane] += size[lane] * products[lane] / scale
         start = end
-    return summed / counted
+    return weighted_correlations / total_size
 
 
 @compiled()
 def discounted_gain(
     ends: np.ndarray, cell: np.ndarray, gain: np.ndarray, weights: np.ndarray, discounts: np.ndarray, depth: np.ndarray
 ) -> np.ndarray:
-    """DCG over the first `depth` ranks; tied items share their mean gain. `discounts[r]` sums the first r discounts."""
+    """Return the discounted cumulative gain (DCG) of the first `depth` ranks. Tied items share their mean gain.
+
+    `discounts[r]` is the sum of the first r discounts.
+    """
     n_lanes = weights.shape[1]
     seen, tied, tied_gain = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
-    spent, dcg = np.zeros(n_lanes), np.zeros(n_lanes)
+    discount_before, dcg = np.zeros(n_lanes), np.zeros(n_lanes)
     start = 0
     for end in ends:
         for item in range(start, end):
@@ -227,10 +261,11 @@ def discounted_gain(
             seen[lane] += tied[lane]
             rank = min(seen[lane], depth[lane])
             whole = np.uint64(rank)
-            # Damped weights give fractional ranks.
-            reached = discounts[whole] + (rank - whole) * (discounts[whole + np.uint64(1)] - discounts[whole])
-            dcg[lane] += tied_gain[lane] / max(tied[lane], 1e-300) * (reached - spent[lane])
-            spent[lane] = reached
+            # Damped weights give fractional ranks, so the table is interpolated.
+            next_discount = discounts[whole + np.uint64(1)] - discounts[whole]
+            discount_reached = discounts[whole] + (rank - whole) * next_discount
+            dcg[lane] += tied_gain[lane] / max(tied[lane], 1e-300) * (discount_reached - discount_before[lane])
+            discount_before[lane] = discount_reached
             tied[lane] = tied_gain[lane] = 0.0
             open_lanes += seen[lane] < depth[lane]
         if not open_lanes:
@@ -244,14 +279,15 @@ def select_top(
     ends: np.ndarray,
     cell: np.ndarray,
     label: np.ndarray,
-    hit_from: np.ndarray,
+    hit_threshold: np.ndarray,
     weights: np.ndarray,
     places: np.ndarray,
     whole_ties: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fill `places` from the top. Returns the weight selected, the hits (label ≥ `hit_from`) and the last run reached.
+    """Select items from the top until `places` are filled. Return the weight selected, the hits and the last run.
 
-    The run at the cut shares the remaining places equally, or with `whole_ties` is taken whole.
+    A hit is an item whose label is at least `hit_threshold`. The items of the run at the cutoff share the remaining
+    places equally or, with `whole_ties`, are all selected.
     """
     n_lanes = weights.shape[1]
     selected, hits, tied, tied_hits = np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes), np.zeros(n_lanes)
@@ -262,19 +298,19 @@ def select_top(
             row, value = weights[cell[item]], label[item]
             for lane in range(n_lanes):
                 tied[lane] += row[lane]
-                tied_hits[lane] += row[lane] * (value >= hit_from[lane])
+                tied_hits[lane] += row[lane] * (value >= hit_threshold[lane])
         open_lanes = 0
         for lane in range(n_lanes):
-            left = places[lane] - selected[lane]
-            if left > 0:
+            places_left = places[lane] - selected[lane]
+            if places_left > 0:
                 last_run[lane] = run
-                if whole_ties or tied[lane] <= left:
+                if whole_ties or tied[lane] <= places_left:
                     selected[lane] += tied[lane]
                     hits[lane] += tied_hits[lane]
                     open_lanes += 1
                 else:
                     selected[lane] = places[lane]
-                    hits[lane] += tied_hits[lane] * left / tied[lane]
+                    hits[lane] += tied_hits[lane] * places_left / tied[lane]
             tied[lane] = tied_hits[lane] = 0.0
         if not open_lanes:
             break
