@@ -1,1 +1,1 @@
-"""Sequences, variants, similarity, splits and genomes."""
+"""Works with sequences, variants and genomes, measures their similarity, and splits them for training."""

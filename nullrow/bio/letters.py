@@ -1,4 +1,4 @@
-"""Alphabets, and what can be counted in a sequence."""
+"""Defines the alphabets, cleans and counts the letters of sequences, and reads a wild type."""
 
 import os
 import re
@@ -24,68 +24,80 @@ VALID_SEQUENCE = r"^[A-Z*:.-]+$"
 
 
 def alphabet(molecule: Molecule) -> str:
+    """Return the standard letters of a molecule. RNA is written with T, like DNA."""
     return AMINO_ACIDS if molecule == "protein" else NUCLEOTIDES
 
 
 def tidy(sequences: pa.Array) -> pa.Array:
+    """Return the sequences in upper case and without white space."""
     return pc.ascii_upper(pc.replace_substring_regex(sequences.cast(pa.large_string()), r"\s+", ""))
 
 
 def without_final_stop(sequences: pa.Array, wild_type: str | None) -> pa.Array:
-    """A final `*` only ends a protein. Where it stands in place of the wild type's last residue, it is a mutation.
+    """Remove a final `*`, which only marks the end of a protein.
+
+    If the `*` stands in place of the wild type's last residue, it is a mutation, and is kept.
 
     >>> without_final_stop(pa.array(["MKT*", "MK*", "M*T"]), "MKT").to_pylist()
     ['MKT', 'MK*', 'M*T']
     """
-    ends = pc.and_(pc.ends_with(sequences, "*"), pc.not_equal(pc.binary_length(sequences), len(wild_type or "*")))
-    return pc.if_else(ends, pc.utf8_slice_codeunits(sequences, 0, -1), sequences)
+    has_final_stop = pc.and_(
+        pc.ends_with(sequences, "*"), pc.not_equal(pc.binary_length(sequences), len(wild_type or "*"))
+    )
+    return pc.if_else(has_final_stop, pc.utf8_slice_codeunits(sequences, 0, -1), sequences)
 
 
 def canonical(sequences: pa.Array, molecule: Molecule | None) -> pa.Array:
-    """Upper case, and T for U in nucleic acids: the one spelling that models and controls see."""
+    """Return the spelling that models and controls see: upper case, with T for U in nucleic acids."""
     upper = pc.ascii_upper(sequences.cast(pa.large_string()))
     return pc.replace_substring(upper, "U", "T") if molecule in ("dna", "rna") else upper
 
 
 @compiled()
-def _count(data: np.ndarray, offsets: np.ndarray, column: np.ndarray, width: int) -> np.ndarray:
+def _count_letters(data: np.ndarray, offsets: np.ndarray, column_of_byte: np.ndarray, width: int) -> np.ndarray:
     counts = np.zeros((len(offsets) - 1, width), np.int32)
     for item in range(len(counts)):
         for at in range(offsets[item], offsets[item + 1]):
-            counts[item, column[data[at]]] += 1
+            counts[item, column_of_byte[data[at]]] += 1
     return counts
 
 
 def letter_counts(sequences: pa.Array, letters: str) -> np.ndarray:
-    """A row a sequence: the count of each letter, then of all others. Chain breaks are not counted.
+    """Return a row for each sequence, with the count of each given letter and then the count of all others.
+
+    Chain breaks are not counted.
 
     >>> letter_counts(pa.array(["AAC:N"]), "AC").tolist()
     [[2, 1, 1]]
     """
-    column = np.full(256, len(letters))
-    column[list(letters.encode())] = range(len(letters))
-    column[ord(CHAIN_BREAK)] = len(letters) + 1
-    return _count(*text_bytes(sequences), column, len(letters) + 2)[:, :-1]
+    column_of_byte = np.full(256, len(letters))
+    column_of_byte[list(letters.encode())] = range(len(letters))
+    column_of_byte[ord(CHAIN_BREAK)] = len(letters) + 1
+    return _count_letters(*text_bytes(sequences), column_of_byte, len(letters) + 2)[:, :-1]
 
 
 def lengths(sequences: pa.Array) -> np.ndarray:
+    """Return the length of each sequence, not counting chain breaks."""
     return letter_counts(sequences, "")[:, 0]
 
 
 def gc_share(sequences: pa.Array) -> np.ndarray:
+    """Return the share of each sequence's letters that are G or C."""
     counts = letter_counts(sequences, "GC")
     return counts[:, :2].sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
 
 
 def guess_molecule(sequences: pa.Array) -> Molecule:
+    """Guess protein if over 5% of the letters are not nucleotides; otherwise RNA if U outnumbers T, and else DNA."""
     counts = letter_counts(sequences, "TUACGN").sum(axis=0)
-    if counts[-1] > 0.05 * counts.sum():
+    n_t, n_u, n_other = counts[0], counts[1], counts[-1]
+    if n_other > 0.05 * counts.sum():
         return "protein"
-    return "rna" if counts[1] > counts[0] else "dna"
+    return "rna" if n_u > n_t else "dna"
 
 
 def read_wild_type(path: Path) -> str:
-    """The one sequence of a FASTA file."""
+    """Read a file that holds one sequence, with or without a FASTA header."""
     text = read_text(path)
     records = fasta_records(text if ">" in text else f">\n{text}")
     if len(records) != 1:
@@ -102,7 +114,7 @@ def read_wild_type(path: Path) -> str:
 
 
 def wild_type_from(given: str | os.PathLike[str]) -> str:
-    """From a FASTA file, or the letters themselves."""
+    """Return the wild type, given either the path of a FASTA file or the sequence itself in capitals."""
     if isinstance(given, str) and re.fullmatch(r"[A-Z]+\*?", given) and not is_file(given):
         return given.removesuffix("*")
     return read_wild_type(user_path(given))
