@@ -1,1 +1,1 @@
-"""Reads and writes files, and talks to the Hugging Face Hub."""
+"""This package reads and writes files, and talks to the Hugging Face Hub."""

@@ -1,4 +1,7 @@
-"""Reading from and writing to the Hugging Face Hub, with its failures put into words."""
+"""This module reads from and writes to the Hugging Face Hub, and explains the Hub's failures in plain words.
+
+Throughout, `kind` is the type of a repository: "model", "dataset" or "space".
+"""
 
 import hashlib
 import os
@@ -17,12 +20,12 @@ from nullrow.version import __version__
 
 NOT_STATED = "not stated"
 Choose = Callable[[list[str]], list[str]]
-"""Takes the names of a repo's files, and returns names or patterns for those that are needed."""
+"""A function that takes the names of a repo's files, and returns names or patterns for those that are needed."""
 _REPO_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 
 
 def is_repo_id(text: str) -> bool:
-    """By its form alone, which no path outside the working folder has.
+    """Return whether the text has the form owner/name of a Hub id. No path outside the working folder has that form.
 
     >>> [is_repo_id(each) for each in ("facebook/esm2_t6_8M_UR50D", "./runs", "a/b/c", "a/b..c")]
     [True, False, False, False]
@@ -31,7 +34,7 @@ def is_repo_id(text: str) -> bool:
 
 
 def client(*, token: bool | None = None) -> Any:
-    """The Hub's client, which names nullrow in its requests."""
+    """Return a client for the Hub that names nullrow in its requests."""
     from huggingface_hub import HfApi
 
     return HfApi(token=token, library_name="nullrow", library_version=__version__)
@@ -40,9 +43,10 @@ def client(*, token: bool | None = None) -> Any:
 def snapshot(
     repo_id: str, kind: str, choose: Choose, *, revision: str | None = None, by_hand: str | None = None
 ) -> tuple[Path, str]:
-    """The folder with the chosen files of a repo, and its commit. Without the Hub, a complete copy in the cache.
+    """Download the chosen files of a repo, and return their folder and the repo's commit.
 
-    `by_hand` says what to do if neither is to be had.
+    If the Hub cannot be reached, a complete copy in the cache is used. If there is none either, the error ends with
+    `by_hand`, which tells the user how else to get the files.
     """
     what = f"the {kind} {repo_id}" + (f" at {revision}" if revision else "")
     by_hand = by_hand or (
@@ -54,15 +58,18 @@ def snapshot(
         )
     except Exception as error:  # The client's transport raises classes of its own, which vary by release.
         _refuse_if_final(error, repo_id, what)
-        if (folder := _cached(repo_id, kind, revision, choose)) is None:
+        folder = _cached_copy(repo_id, kind, revision=revision, choose=choose)
+        if folder is None:
             problem = f"Cannot fetch {what} ({web.cause_of(error)}), and it is not in the cache, or only in part"
             raise InputError(f"{problem}. {by_hand}") from error
         note(f"Cannot reach the Hub ({web.cause_of(error)}); using the cached copy of {repo_id}.")
         return folder, folder.name
 
     files = choose([file.rfilename for file in info.siblings or []])
-    if not _can_write_to_hub_cache() and (folder := _cached(repo_id, kind, info.sha, choose)):
-        return folder, folder.name
+    if not _can_write_to_hub_cache():
+        folder = _cached_copy(repo_id, kind, revision=info.sha, choose=choose)
+        if folder is not None:
+            return folder, folder.name
     options = {"allow_patterns": files, "cache_dir": _writable_cache(), "tqdm_class": Bar}
     try:
         # Fetching by the given revision, not by its commit, records the branch for offline use.
@@ -76,7 +83,7 @@ def snapshot(
 
 
 def _refuse_if_final(error: Exception, repo_id: str, what: str) -> None:
-    """Raises for the failures that neither another attempt nor the cache should hide."""
+    """Raise an `InputError` for a failure that neither a retry nor the cache should hide, such as a wrong id."""
     from huggingface_hub import errors
 
     if isinstance(error, errors.HFValidationError):
@@ -85,10 +92,14 @@ def _refuse_if_final(error: Exception, repo_id: str, what: str) -> None:
         raise InputError(f"The Hub restricts {what}. Accept its terms there, then run `hf auth login`.") from error
     if isinstance(error, errors.RevisionNotFoundError):
         raise InputError(f"The Hub does not have {what}. Check the revision.") from error
-    if (status := web.http_status(error)) in (401, 403, 404):
+    status = web.http_status(error)
+    if status in (401, 403, 404):
         fix = "Check the id; for a private repo, run `hf auth login`."
-        if beside := [each.as_posix() for each in Path(repo_id).parent.glob("*/") if "/" in repo_id]:
-            fix = suggest(repo_id, beside)
+        if "/" in repo_id:
+            # The id may be a mistyped path to a local folder.
+            local_folders = [folder.as_posix() for folder in Path(repo_id).parent.glob("*/")]
+            if local_folders:
+                fix = suggest(repo_id, local_folders)
         raise InputError(
             f"There is no folder {repo_id}, and the Hub does not offer {what} (HTTP {status}). {fix}"
         ) from error
@@ -101,15 +112,15 @@ def _can_write_to_hub_cache() -> bool:
 
 
 def _writable_cache() -> Path | None:
-    """None for the Hub's usual cache. If that is read-only, downloads go to nullrow's."""
+    """Return None to download into the Hub's usual cache or, if that is read-only, a folder in nullrow's cache."""
     if _can_write_to_hub_cache():
         return None
     os.environ.setdefault("HF_XET_CACHE", str(cache_folder("xet")))
     return cache_folder("hub")
 
 
-def _cached(repo_id: str, kind: str, revision: str | None, choose: Choose) -> Path | None:
-    """A copy that holds every chosen file. A download that broke off leaves one that does not."""
+def _cached_copy(repo_id: str, kind: str, *, revision: str | None, choose: Choose) -> Path | None:
+    """Return a cached copy that holds every chosen file, or None. An interrupted download may have left too few."""
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
     for cache in (None, cache_root() / "hub"):
@@ -132,12 +143,15 @@ def _cached(repo_id: str, kind: str, revision: str | None, choose: Choose) -> Pa
 
 @contextmanager
 def writing(what: str) -> Iterator[None]:
-    """Puts a failed upload into words. A commit is whole or absent, so nothing is left half done."""
+    """Turn a failed upload inside the `with` block into an `InputError` that gives the cause and the fix.
+
+    The Hub applies a commit whole or not at all, so nothing is left half done.
+    """
     try:
         yield
     except InputError:
         raise
-    except Exception as error:  # As in `snapshot`.
+    except Exception as error:  # The client's transport raises classes of its own, which vary by release.
         fix = "Check the network and try again."
         if web.http_status(error) in (401, 403) or type(error).__name__ == "LocalTokenNotFoundError":
             fix = "Run `hf auth login` with a token that may write to that namespace."
@@ -145,25 +159,32 @@ def writing(what: str) -> Iterator[None]:
 
 
 def remote_files(repo_id: str, kind: str) -> dict[str, str] | None:
-    """Each file's git hash, or its SHA-256 where it is stored apart. None if there is no such repo."""
+    """Return the hash of each file of a repo by its path, or None if there is no such repo.
+
+    The hash is the SHA-256 for a file in large file storage (LFS), and git's own hash for any other.
+    """
     from huggingface_hub import errors
 
     try:
         entries = list(client().list_repo_tree(repo_id, repo_type=kind, recursive=True))
     except errors.RepositoryNotFoundError:
         return None
-    return {each.path: each.lfs.sha256 if each.lfs else each.blob_id for each in entries if hasattr(each, "blob_id")}
+    files = [entry for entry in entries if hasattr(entry, "blob_id")]  # The other entries are folders.
+    return {file.path: file.lfs.sha256 if file.lfs else file.blob_id for file in files}
 
 
 def is_same(path: Path, remote_hash: str | None) -> bool:
+    """Return whether a local file has the hash that `remote_files` gave for its copy on the Hub."""
     if remote_hash is None:
         return False
-    digest = hashlib.sha256() if len(remote_hash) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    is_sha256 = len(remote_hash) == 64
+    digest = hashlib.sha256() if is_sha256 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, lambda: digest).hexdigest() == remote_hash
 
 
 def commit(repo_id: str, kind: str, added: dict[str, Path], removed: Sequence[str], message: str) -> None:
+    """Upload and delete files in one commit. `added` maps each path in the repo to a local file."""
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete
 
     operations: list[Any] = [CommitOperationAdd(name, path) for name, path in added.items()]
@@ -172,8 +193,12 @@ def commit(repo_id: str, kind: str, added: dict[str, Path], removed: Sequence[st
 
 
 def stated_licence(card: Any) -> str:
-    """From the header of a model's card, or None."""
-    card = card.to_dict() if hasattr(card, "to_dict") else card or {}
-    named = card.get("license") or NOT_STATED
-    text = ", ".join(map(str, named)) if isinstance(named, list) else str(named)
-    return f"{text}: {card['license_name']}"[:100] if card.get("license_name") else text[:100]
+    """Return the licence in the header of a model card, or "not stated". `card` is None if there is no header."""
+    if hasattr(card, "to_dict"):
+        card = card.to_dict()
+    card = card or {}
+    licence = card.get("license") or NOT_STATED
+    text = ", ".join(map(str, licence)) if isinstance(licence, list) else str(licence)
+    if card.get("license_name"):
+        text += f": {card['license_name']}"
+    return text[:100]

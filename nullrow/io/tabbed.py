@@ -1,4 +1,4 @@
-"""Formats of tab-separated fields that quote nothing, such as VCF and GFF, even after a spreadsheet saved them."""
+"""This module splits tab-separated formats without quoting, such as VCF and GFF, even if a spreadsheet saved them."""
 
 import io
 import re
@@ -8,7 +8,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
 def tabbed_lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    r"""The number and the fields of each line that is not blank.
+    r"""Yield the line number and the fields of each line that is not blank.
 
     A spreadsheet puts quotation marks around a field, or a whole line, that holds a comma or a quotation mark. They are
     removed.
@@ -33,7 +33,7 @@ def _unquoted(field: str) -> str:
 
 
 def quoting_hint(fields: list[str]) -> str:
-    """For the message about a line that cannot be read: a sentence if stray quotation marks may be the cause."""
+    """Return a sentence for the error about an unreadable line if quotation marks may be the cause, or else ""."""
     if any(field.startswith('"') for field in fields):
         return " It holds quotation marks that a spreadsheet may have added: use the file as the tool wrote it."
     return ""
