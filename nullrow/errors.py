@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, the one that leaves an item unscored, and helpers for wording them."""
+"""This module defines the errors for bad input and for unscorable items, and helpers for wording messages."""
 
 import difflib
 import re
@@ -11,15 +11,33 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 
 
 class InputError(ValueError):
-    """Bad input. The message names the place, the value and the fix; the command line prints it and exits with 2."""
+    """Raised when a file, a table, an option or a model cannot be used as it was given.
+
+    The message names the place, the value and the fix. The command line prints it and exits with status 2. In Python,
+    it can also be caught as a `ValueError`.
+
+    Parameters
+    ----------
+    *args : object
+        The message, as for any exception. `str(error)` returns it.
+
+    Examples
+    --------
+    >>> import nullrow
+    >>> try:
+    ...     nullrow.metric_path("ndgc")
+    ... except nullrow.InputError as error:
+    ...     print(error)
+    There is no metric module 'ndgc'. Did you mean 'ndcg'?
+    """
 
 
 class Unscorable(Exception):
-    """An item that a scorer or a test cannot take. Its text is the reason that a report gives."""
+    """Raised for an item that a scorer or a test cannot handle. A report gives its text as the reason."""
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
-    """Join names for a message.
+    """Join names with commas for a message. Those beyond `limit` are only counted.
 
     >>> listing("abcde", limit=3)
     'a, b, c and 2 more'
@@ -41,7 +59,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them.
+    """Return a sentence that offers the nearest known names or, if none is near, lists the choices.
 
     >>> suggest("amiloid", ["amyloid", "proteingym"])
     "Did you mean 'amyloid'?"
@@ -56,14 +74,17 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """Another library's error, short enough to quote."""
+    """Return the first line of another library's error, cut short enough to quote in a message."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".") if lines else type(error).__name__
 
 
 @contextmanager
 def own_code(what: str, *, unless: Callable[[Exception], bool] = lambda _: False) -> Iterator[None]:
-    """A fault in a user's code becomes one message with its line."""
+    """Turn an exception in a user's own code into an `InputError` that names the file and the line.
+
+    `what` names that code in the message. An exception for which `unless` returns true is raised unchanged.
+    """
     try:
         yield
     except InputError:
@@ -71,17 +92,21 @@ def own_code(what: str, *, unless: Callable[[Exception], bool] = lambda _: False
     except Exception as error:
         if unless(error):
             raise
-        ours = str(Path(__file__).parent)
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [
-            each for each in frames if not each.filename.startswith((ours, "<frozen")) and each.name != "__exit__"
-        ]
-        place = f" at {theirs[0].filename}, line {theirs[0].lineno}" if theirs else ""
+        place = _place_in_users_code(error)
         raise InputError(f"{what} raised {type(error).__name__}{place}: {first_line(error)}. Correct it.") from error
 
 
+def _place_in_users_code(error: Exception) -> str:
+    """Return " at FILE, line N" for the first frame of the traceback outside nullrow, or "" if there is none."""
+    package_folder = str(Path(__file__).parent)
+    for frame in traceback.extract_tb(error.__traceback__):
+        if not frame.filename.startswith((package_folder, "<frozen")) and frame.name != "__exit__":
+            return f" at {frame.filename}, line {frame.lineno}"
+    return ""
+
+
 def printable(text: str) -> str:
-    r"""Users' names must not move a cursor or turn a line around.
+    r"""Escape control characters, so that a user's text cannot move a terminal's cursor or reverse a line's direction.
 
     >>> print(printable("a\x1b[2Jb"))
     a\x1b[2Jb
