@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from nullrow.stats.bootstrap import estimate
 from nullrow.stats.metrics import METRICS
+from nullrow.stats.rankings import Ranking, Sample
 from nullrow.stats.resampling import Draws, ResamplingUnits
-from nullrow.stats.samples import Ranking, Sample
 
 N_ITEMS, N_RESAMPLES = 8000, 1000
 rng = np.random.default_rng(0)

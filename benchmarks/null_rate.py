@@ -13,8 +13,8 @@ import numpy as np
 from nullrow.stats.bootstrap import estimate
 from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import METRICS
+from nullrow.stats.rankings import Ranking, Sample
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
-from nullrow.stats.samples import Ranking, Sample
 from nullrow.tasks.opening import open_task
 from nullrow.tasks.task_input import load_config
 

@@ -6,7 +6,8 @@ import pytest
 
 import nullrow
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.samples import FilledRanking, Ranking, Resamples, Sample
+from nullrow.stats.rankings import FilledRanking, Ranking, Sample
+from nullrow.stats.samples import Resamples
 from tests.helpers import mean_rank_spearman, one, row, value
 
 

@@ -9,7 +9,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from nullrow.stats import metrics
-from nullrow.stats.samples import Ranking, Resamples, Sample
+from nullrow.stats.rankings import Ranking, Sample
+from nullrow.stats.samples import Resamples
 
 # tests/test_pairs.py has the references of those that need position, and the tasks' own tests of outcomes.
 METRICS = {name: metric for name, metric in metrics.METRICS.items() if not (metric.needs_position or metric.outcome)}

@@ -14,7 +14,8 @@ from benchmarks import pair_items
 from nullrow import InputError
 from nullrow.kinds.pairs import controls
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.samples import Ranking, Resamples, Sample
+from nullrow.stats.rankings import Ranking, Sample
+from nullrow.stats.samples import Resamples
 from tests.helpers import codes, one, row, value
 
 

@@ -13,7 +13,7 @@ from nullrow.core.suite import Suite
 from nullrow.stats import placebos
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.placebos import Placebos, draw_placebos, simultaneous_sides
-from nullrow.stats.samples import Ranking, Sample
+from nullrow.stats.rankings import Ranking, Sample
 from nullrow.stats.scrambling import Membership, Mutations, Scrambler, _fit_effects
 from tests.helpers import AMINO_ACIDS, one
 

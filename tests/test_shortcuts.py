@@ -9,7 +9,8 @@ from sklearn.metrics import roc_auc_score
 import nullrow
 from benchmarks import pair_items
 from nullrow.stats.metrics import METRICS
-from nullrow.stats.samples import Ranking, Resamples, Sample
+from nullrow.stats.rankings import Ranking, Sample
+from nullrow.stats.samples import Resamples
 from tests.helpers import codes, one, random_sequence, row, scan_table, supervised_table, value
 from tests.test_pairs import pair_count
 

@@ -8,8 +8,8 @@ from nullrow.stats.bootstrap import Estimate, estimate
 from nullrow.stats.hashing import uniform
 from nullrow.stats.jackknife import draws_for
 from nullrow.stats.metrics import Metric
+from nullrow.stats.rankings import FilledRanking, Ranking, Sample
 from nullrow.stats.resampling import ResamplingUnits
-from nullrow.stats.samples import FilledRanking, Ranking, Sample
 
 
 class Batch:

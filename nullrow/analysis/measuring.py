@@ -17,8 +17,8 @@ from nullrow.core.scores import Scores
 from nullrow.core.study import WHOLE, Part, Record, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
+from nullrow.stats.rankings import Ranking
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
-from nullrow.stats.samples import Ranking
 
 
 def in_key_order(part: Part) -> tuple[Part, np.ndarray]:

@@ -10,7 +10,7 @@ from nullrow.core.items import Items
 from nullrow.core.scores import Scores
 from nullrow.core.study import Part, Study
 from nullrow.stats.placebos import Placebos, draw_placebos
-from nullrow.stats.samples import Ranking, Sample
+from nullrow.stats.rankings import Ranking, Sample
 from nullrow.stats.scrambling import Membership, Mutations
 
 _FEWEST_PLACEBOS = 199

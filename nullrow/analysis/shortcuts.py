@@ -13,7 +13,8 @@ from nullrow.core.settings import AnalysisSettings
 from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
-from nullrow.stats.samples import Ranking, Resamples, Sample
+from nullrow.stats.rankings import Ranking, Sample
+from nullrow.stats.samples import Resamples
 
 POSITION = "position"
 _FEWEST_FOR_SPEARMAN = 3

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nullrow.stats import sweeps
-from nullrow.stats.samples import FilledRanking, Ranking, Resamples, Sample, Selection
+from nullrow.stats.rankings import FilledRanking, Ranking, Sample
+from nullrow.stats.samples import Resamples, Selection
 
 Details = dict[str, Any]
 Check = Callable[[Ranking], str | None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nullrow.stats.samples import Ranking
+from nullrow.stats.rankings import Ranking
 
 
 def outcome(ranking: Ranking, name: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Fetches one file from an address, or one wheel through pip."""
+"""This module downloads one file from a web address, or one wheel through pip."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ _BLOCK_BYTES = 1 << 16
 
 
 def fetch_url(url: str, folder: Path) -> Path:
-    """Writes the file into `folder`. A busy server is asked again."""
+    """Download a file into `folder` and return its path. A busy server is asked again."""
     import requests
 
     def fetch() -> Path:
@@ -32,10 +32,13 @@ def fetch_url(url: str, folder: Path) -> Path:
 
 
 def fetch_wheel(requirement: str, folder: Path) -> Path:
-    """From the user's own index. pip names itself, and asks a busy server again."""
+    """Download a wheel into `folder` from the user's own package index, and return its path.
+
+    pip sends its own user agent, and asks a busy server again by itself.
+    """
     options = "--no-deps --only-binary :all: --ignore-requires-python --progress-bar raw --retries 3 --no-input"
     command = [sys.executable, "-m", "pip", "download", requirement, "--dest", str(folder), *options.split()]
-    said = []
+    messages = []
     with (
         subprocess.Popen(
             command,
@@ -52,9 +55,16 @@ def fetch_wheel(requirement: str, folder: Path) -> Path:
                 progress.total = int(total) or None
                 progress.update(int(done) - progress.n)
             elif line.strip() and not line.startswith("[notice]"):
-                said.append(line.removeprefix("ERROR: ").strip())
+                messages.append(line.removeprefix("ERROR: ").strip())
     if pip.returncode:
-        # pip ends by saying that it found nothing, whatever kept it from the index.
-        cause = next((line for line in said if web.CERTIFICATE_ERROR in line), said[-1] if said else "nothing")
-        raise OSError(f"pip said: {cause}")
+        raise OSError(f"pip said: {_cause_of_failure(messages)}")
     return next(folder.glob("*.whl"))
+
+
+def _cause_of_failure(messages: list[str]) -> str:
+    """Return the line of pip's output that best explains why it failed."""
+    # pip ends by saying that it found nothing, even if a certificate kept it from the index.
+    for message in messages:
+        if web.CERTIFICATE_ERROR in message:
+            return message
+    return messages[-1] if messages else "nothing"

@@ -1,4 +1,4 @@
-"""`--where COLUMN=VALUE`: evaluate only some of the test items."""
+"""This module implements `--where COLUMN=VALUE`, which evaluates only some of the test items."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MOST_SUGGESTIONS = 200
 
 
 def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
-    """The wanted values of each column.
+    """Return the wanted values of each column, from conditions that are written as COLUMN=VALUE.
 
     >>> parse_conditions(["mutations=1", "gene=TP53", "mutations=2"])
     {'mutations': ['1', '2'], 'gene': ['TP53']}
@@ -28,8 +28,8 @@ def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
         column, _, value = (piece.strip() for piece in text.partition("="))
         if not column or not value or column[-1] in "<>!" or value.startswith("="):
             raise InputError(
-                f"--where {text!r} is not a column and a value. It knows only =, as in mutations=1, and may be "
-                "repeated for further values. For ranges of a number, use --by."
+                f"--where {text!r} is not a column and a value. Write COLUMN=VALUE, as in mutations=1, and "
+                "repeat --where for further values. For ranges of a number, use --by."
             )
         spelling = next((known for known in wanted if fold(known) == fold(column)), column)
         wanted.setdefault(spelling, []).append(value)
@@ -38,15 +38,18 @@ def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
 
 @dataclass
 class Filter:
-    """An item is kept if it has one of the wanted values in each column."""
+    """Keeps the test items that have one of the wanted values in each of the given columns."""
 
     wanted: dict[str, list[str]]
+    """The wanted values of each column, as `parse_conditions` returns them."""
     _seen: dict[str, set[str]] = field(default_factory=dict)
+    """Some of the values found in each column, to suggest in place of a mistyped one."""
     _matched: set[tuple[str, str]] = field(default_factory=set)
+    """Each column and wanted value that some item had."""
     _has_kept_any: bool = False
 
     def keeps(self, task_input: TaskInput) -> np.ndarray:
-        """A flag for each test row."""
+        """Return, for each test row, whether to keep it. Remember what matched, for `check`."""
         kept = np.ones(len(task_input.test), bool)
         for column, values in self.wanted.items():
             cells = column_values(task_input, column)
@@ -59,7 +62,10 @@ class Filter:
         return kept
 
     def check(self) -> None:
-        """Call this once every config has been seen. A value that no item has is most likely mistyped."""
+        """Refuse a value that no item has, as it is most likely mistyped, and conditions that no item meets at once.
+
+        Call this after `keeps` has seen every config of the task.
+        """
         for column, values in self.wanted.items():
             for value in values:
                 if (column, value) not in self._matched:
@@ -71,6 +77,7 @@ class Filter:
 
 
 def _equal(cells: np.ndarray | pa.Array, value: str) -> np.ndarray:
+    """Return, for each cell, whether it equals the value. A column of numbers is compared as numbers."""
     if not isinstance(cells, np.ndarray):
         return flags(pc.equal(cells, unicodedata.normalize("NFC", value)))
     try:

@@ -4,7 +4,8 @@ import numpy as np
 
 from nullrow.stats.metrics import Metric
 from nullrow.stats.outcomes import outcome
-from nullrow.stats.samples import Ranking, Resamples
+from nullrow.stats.rankings import Ranking
+from nullrow.stats.samples import Resamples
 
 
 def motif_recovery(data: Resamples, ranking: Ranking) -> np.ndarray:

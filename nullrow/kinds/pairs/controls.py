@@ -11,7 +11,7 @@ from nullrow.kinds.pairs import logistic
 from nullrow.kinds.pairs.designs import Design, Position
 from nullrow.kinds.pairs.splines import Basis, Features
 from nullrow.stats.hashing import uniform
-from nullrow.stats.samples import lazy
+from nullrow.stats.rankings import lazy
 
 ROW_ZERO, RULE, DEGREE = NAMES = ("position", "distance_rule", "degree")
 PAIR_METRICS = (

@@ -6,7 +6,8 @@ import numpy as np
 
 from nullrow.stats.metrics import Details, Metric
 from nullrow.stats.outcomes import outcome
-from nullrow.stats.samples import Ranking, Resamples
+from nullrow.stats.rankings import Ranking
+from nullrow.stats.samples import Resamples
 
 
 def _passing(data: Resamples, ranking: Ranking, rung: int) -> np.ndarray:
