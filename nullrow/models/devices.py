@@ -1,4 +1,4 @@
-"""Where a network runs, and with which arithmetic."""
+"""Chooses the device that a model runs on, and fixes the precision of its arithmetic."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,8 +9,9 @@ from nullrow.errors import InputError, first_line
 
 
 def choose_device(name: str) -> "torch.device":
+    """Return the named device, after checking that it works. `auto` tries CUDA, then Apple's MPS, then the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = _best_device_name()
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
@@ -21,12 +22,20 @@ def choose_device(name: str) -> "torch.device":
     return device
 
 
+def _best_device_name() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
+
+
 @contextmanager
 def inference(device: "torch.device") -> Iterator[None]:
-    """In the stated dtype, and finished when the block ends.
+    """Run the `with` block without gradients and at the full precision of its dtype, then wait for the device.
 
-    cuDNN rounds float32 to ten bits by default, and a training script may have turned on more of that, or autocast.
-    Such outputs would be cached and reported as float32.
+    By default cuDNN rounds float32 to ten bits, and a training script may have turned on more such rounding, or
+    autocast. The rounded outputs would then be cached and reported as float32.
     """
     backends = torch.backends
     with ExitStack() as stack:
