@@ -1,4 +1,8 @@
-"""Several processes under `accelerate launch`. Each takes every step of a run, but a share of the forward passes."""
+"""Shares a run among the processes that `accelerate launch` starts.
+
+Each process takes every step of the run, but only its share of the forward passes. A process's *rank* is its number,
+counting from 0. Outside `joined`, the functions here behave as they would for a single process.
+"""
 
 import io
 import os
@@ -12,25 +16,30 @@ from nullrow.errors import InputError, listing
 
 T = TypeVar("T")
 _STATE: ContextVar[Any] = ContextVar("cluster", default=None)
+"""Holds accelerate's `PartialState` inside `joined`, and None outside it."""
 
 
 def is_launched() -> bool:
+    """Return whether a launcher started this process as one of several."""
     return "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
 
 
 @contextmanager
 def joined(device: str) -> Iterator[None]:
-    """Only the command line joins: a training script may call `nullrow.run` on one rank alone."""
+    """Work together with the other processes during the `with` block. Only the first process prints its progress.
+
+    Only the command line calls this, because a training script may call `nullrow.run` on one rank alone.
+    """
     try:
         import torch
         from accelerate import PartialState
     except ImportError as error:
         raise InputError(f"A run on several processes needs {error.name}. Run `pip install '.[models]'`.") from error
     if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f"Each process gets its own device, so --device {device} cannot hold for all. Drop it.")
+        raise InputError(f"Each process gets its own device, so they cannot all use --device {device}. Drop that flag.")
     on_cpu = device == "cpu" or not torch.cuda.is_available()
-    # Between two exchanges, a process may fit a probe or the controls for a long time.
-    # Only arrays in main memory are exchanged, so NCCL would add nothing but its ways to fail.
+    # The timeout is long because, between two exchanges, a process may spend a long time fitting a probe or controls.
+    # Gloo is enough because only arrays in main memory are exchanged. NCCL would only add ways to fail.
     state = PartialState(cpu=on_cpu, backend="gloo", timeout=timedelta(days=1))
     with ExitStack() as stack:
         stack.callback(_STATE.reset, _STATE.set(state))
@@ -40,19 +49,27 @@ def joined(device: str) -> Iterator[None]:
 
 
 def size() -> int:
-    return state.num_processes if (state := _STATE.get()) else 1
+    """Return the number of processes that share the run."""
+    state = _STATE.get()
+    return state.num_processes if state else 1
 
 
 def own_device(asked: str) -> str:
-    return str(state.device) if (state := _STATE.get()) and state.device.type == "cuda" else asked
+    """Return the GPU that the launcher assigned to this process, or else the device that the user asked for."""
+    state = _STATE.get()
+    if state and state.device.type == "cuda":
+        return str(state.device)
+    return asked
 
 
 def share(work: Sequence[T]) -> Sequence[T]:
-    return work[state.process_index :: state.num_processes] if (state := _STATE.get()) else work
+    """Return this process's share of the work: with n processes, every nth item."""
+    state = _STATE.get()
+    return work[state.process_index :: state.num_processes] if state else work
 
 
 def gathered(own: list[T]) -> list[T]:
-    """Every process's, in the order of their ranks."""
+    """Return the lists of all processes joined into one, in the order of their ranks. Every process must call this."""
     if _STATE.get() is None:
         return own
     from accelerate.utils import gather_object
@@ -61,22 +78,28 @@ def gathered(own: list[T]) -> list[T]:
 
 
 def require_same(facts: dict[str, Any]) -> None:
-    """Nodes with caches of their own can hold other weights or data, whose outputs would be mixed without a sign."""
+    """Raise `InputError` unless all processes pass the same facts.
+
+    Nodes with caches of their own can hold different weights or data, whose outputs would be mixed without warning.
+    """
     first, *others = gathered([facts])
-    for rank, theirs in enumerate(others, 1):
-        if differing := sorted(key for key in first | theirs if first.get(key) != theirs.get(key)):
+    for rank, other in enumerate(others, 1):
+        differing = sorted(key for key in first | other if first.get(key) != other.get(key))
+        if differing:
             raise InputError(
-                f"The processes 0 and {rank} differ in their {listing(differing)}. Give all nodes one NULLROW_CACHE, "
-                "one HF_HOME and one environment."
+                f"The processes 0 and {rank} differ in their {listing(differing)}. Give all nodes the same "
+                "NULLROW_CACHE, HF_HOME and environment."
             )
 
 
 def leave_unless_first() -> None:
-    """Once the models have run. The first process does the statistics, and writes the one report."""
-    if state := _STATE.get():
-        from torch.distributed import barrier
+    """End every process but the first, once the models have run. The first goes on to analyse and report."""
+    state = _STATE.get()
+    if not state:
+        return
+    from torch.distributed import barrier
 
-        barrier()  # accelerate's own needs a GPU for each process.
-        state.destroy_process_group()
-        if not state.is_main_process:
-            raise SystemExit(0)
+    barrier()  # accelerate's own barrier needs a GPU for each process.
+    state.destroy_process_group()
+    if not state.is_main_process:
+        raise SystemExit(0)
