@@ -1,4 +1,4 @@
-"""HyenaDNA (Nguyen et al. 2023): MultiMolecule's port, or the authors' checkpoints with the code in their repos."""
+"""Adapts HyenaDNA (Nguyen et al. 2023)."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ from nullrow import CheckpointAdapter
 
 
 class HyenaDna(CheckpointAdapter):
+    """Loads MultiMolecule's port of HyenaDNA, or the authors' original checkpoints with the code in their repos."""
+
     name = "hyenadna"
     checkpoint = "multimolecule/hyenadna-tiny"
     ids = ("multimolecule/hyenadna*", "LongSafari/hyenadna*")
@@ -13,6 +15,7 @@ class HyenaDna(CheckpointAdapter):
     packages = ("multimolecule",)
 
     def variant(self, name: str, config: dict[str, Any] | None) -> CheckpointAdapter:
+        """Return this adapter for the port, or a generic one that needs remote code for an original checkpoint."""
         is_original = name.lower().startswith("longsafari/") if config is None else "auto_map" in config
         if not is_original:
             return self
