@@ -1,7 +1,9 @@
-"""Penalised logistic regression on standardised sparse features, by Newton's method.
+"""This module fits a penalised logistic regression on standardised sparse features, by Newton's method.
 
-It solves the problem of scikit-learn's `StandardScaler` and `LogisticRegression`. Standardising would fill the matrix,
-so the penalty is scaled instead, and a row costs only its dozen entries. Slopes end with the intercept.
+It solves the same problem as scikit-learn's `StandardScaler` followed by `LogisticRegression`. Standardising would fill
+in the zeros of the matrix, so the penalty is scaled instead, and a row costs only its dozen stored entries.
+
+`columns` and `values` are those of a `Features` matrix. `slopes` has one number for each feature, then the intercept.
 """
 
 import numpy as np
@@ -12,16 +14,18 @@ from nullrow.stats.compiling import compiled
 
 _MOST_STEPS = 200
 _TOLERANCE = 1e-3
-"""Of the Newton decrement: twice the summed log loss that is still to be gained, before one last step."""
+"""The fit takes a last step once the Newton decrement (twice the summed log loss still to gain) is below this."""
 _RIDGE = 1e-9
-"""Keeps rounding from making a Hessian indefinite. It changes the steps, not where they end."""
-_STALE = 0.3
-"""A Hessian serves again while each step cuts the decrement to this share."""
+"""This keeps rounding from making a Hessian indefinite. It changes the steps, but not where they end."""
+_REUSE_HESSIAN_BELOW = 0.3
+"""A Hessian is used again as long as each step cuts the Newton decrement to below this share of the one before."""
 
 
 @compiled()
 def _variances(columns: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
-    sums, squares = np.zeros(width), np.zeros(width)
+    """Return each feature's variance, which is exactly 0 for one that is constant but for rounding."""
+    sums = np.zeros(width)
+    squares = np.zeros(width)
     for row in range(len(values)):
         for entry in range(columns.shape[1]):
             sums[columns[row, entry]] += values[row, entry]
@@ -32,30 +36,37 @@ def _variances(columns: np.ndarray, values: np.ndarray, width: int) -> np.ndarra
 
 @compiled()
 def logits(columns: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    found = np.empty(len(values))
+    """Return each row's predicted log odds of being a positive."""
+    log_odds = np.empty(len(values))
     for row in range(len(values)):
         total = slopes[-1]
         for entry in range(columns.shape[1]):
             total += values[row, entry] * slopes[columns[row, entry]]
-        found[row] = total
-    return found
+        log_odds[row] = total
+    return log_odds
 
 
 @compiled()
-def _gradient(
+def _loss_and_derivatives(
     columns: np.ndarray, values: np.ndarray, labels: np.ndarray, slopes: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log loss, its gradient, and each row's curvature."""
-    loss, product, total_error = 0.0, 1.0, 0.0
-    gradient, curvatures = np.zeros(len(slopes)), logits(columns, values, slopes)
+    """Return the summed log loss without the penalty, its gradient, and each row's curvature p * (1 - p)."""
+    loss = 0.0
+    product = 1.0  # The loss still lacks the logarithm of this, so that one logarithm serves hundreds of rows.
+    total_error = 0.0
+    gradient = np.zeros(len(slopes))
+    curvatures = logits(columns, values, slopes)  # Each logit is overwritten by its row's curvature, to save an array.
     for row in range(len(values)):
         logit = curvatures[row]
-        small = np.exp(-abs(logit))
-        loss, product = loss + max(logit, 0.0) - labels[row] * logit, product * (1 + small)
-        if product > 1e100:  # One logarithm serves hundreds of rows.
-            loss, product = loss + np.log(product), 1.0
-        share = 1 / (1 + small)
-        error, curvatures[row] = (1.0 if logit > 0 else small) * share - labels[row], small * share * share
+        lesser_odds = np.exp(-abs(logit))  # These are the odds of the less likely class, which cannot overflow.
+        loss = loss + max(logit, 0.0) - labels[row] * logit
+        product *= 1 + lesser_odds
+        if product > 1e100:
+            loss += np.log(product)
+            product = 1.0
+        greater_probability = 1 / (1 + lesser_odds)
+        error = (1.0 if logit > 0 else lesser_odds) * greater_probability - labels[row]
+        curvatures[row] = lesser_odds * greater_probability * greater_probability
         total_error += error
         for entry in range(columns.shape[1]):
             gradient[columns[row, entry]] += error * values[row, entry]
@@ -65,45 +76,58 @@ def _gradient(
 
 @compiled()
 def _hessian(columns: np.ndarray, values: np.ndarray, curvatures: np.ndarray, size: int) -> np.ndarray:
-    """Its lower triangle. A row's columns must rise."""
+    """Return the lower triangle of the log loss's Hessian. Each row's entries must be in the order of their columns."""
     hessian = np.zeros((size, size))
     for row in range(len(values)):
         hessian[size - 1, size - 1] += curvatures[row]
         for entry in range(columns.shape[1]):
-            line, weighted = columns[row, entry], curvatures[row] * values[row, entry]
-            hessian[size - 1, line] += weighted
+            feature = columns[row, entry]
+            weighted = curvatures[row] * values[row, entry]
+            hessian[size - 1, feature] += weighted
             for other in range(np.uint64(entry + 1)):
-                hessian[line, columns[row, other]] += weighted * values[row, other]
+                hessian[feature, columns[row, other]] += weighted * values[row, other]
     return hessian
 
 
 def fit(features: Features, labels: np.ndarray, inverse_penalty: float, start: np.ndarray | None = None) -> np.ndarray:
-    """`start` may hold the slopes of a fit on the first features. One class gives zeros."""
+    """Return the fitted slopes and then the intercept. All are 0 unless the labels hold both classes.
+
+    `inverse_penalty` is scikit-learn's `C`. `start` may hold the result of a fit on only the first features, from which
+    this fit then sets out.
+    """
     columns, values, width = features
     slopes = np.zeros(width + 1)
-    if not len(labels) or (share := labels.mean()) in (0, 1):
+    positive_share = labels.mean() if len(labels) else 0
+    if positive_share in (0, 1):
         return slopes
     if start is None:
-        slopes[-1] = np.log(share / (1 - share))
+        slopes[-1] = np.log(positive_share / (1 - positive_share))
     else:
-        slopes[: len(start) - 1], slopes[-1] = start[:-1], start[-1]
-    # A constant feature repeats the intercept, and any penalty holds its slope at 0.
+        slopes[: len(start) - 1] = start[:-1]
+        slopes[-1] = start[-1]
+    # A constant feature repeats the intercept, and any penalty holds its slope at 0. The intercept has no penalty.
     variances = _variances(columns, values, width)
     penalty = np.append(np.where(variances > 0, variances / inverse_penalty, 1), 0)
-    best, decrement, step, factor = np.inf, 0.0, np.zeros(width + 1), np.eye(width + 1)
+    best_loss = np.inf
+    decrement = 0.0  # While this is 0, the next step computes a new Hessian.
+    step = np.zeros(width + 1)
+    cholesky_factor = np.eye(width + 1)
     for _ in range(_MOST_STEPS):
-        loss, gradient, curvatures = _gradient(columns, values, labels, slopes)
+        loss, gradient, curvatures = _loss_and_derivatives(columns, values, labels, slopes)
         loss += penalty @ slopes**2 / 2
-        if not loss < best:
-            step, decrement = step / 2, 0.0
+        if not loss < best_loss:  # The last step went too far, or gave NaN, so half of it is taken back.
+            step = step / 2
             slopes += step
+            decrement = 0.0
             continue
         gradient += penalty * slopes
-        step = dpotrs(factor, gradient, lower=True)[0]
-        if gradient @ step >= _STALE * decrement:
-            factor = np.linalg.cholesky(_hessian(columns, values, curvatures, width + 1) + np.diag(penalty + _RIDGE))
-            step = dpotrs(factor, gradient, lower=True)[0]
-        best, decrement = loss, gradient @ step
+        step = dpotrs(cholesky_factor, gradient, lower=True)[0]
+        if gradient @ step >= _REUSE_HESSIAN_BELOW * decrement:
+            hessian = _hessian(columns, values, curvatures, width + 1) + np.diag(penalty + _RIDGE)
+            cholesky_factor = np.linalg.cholesky(hessian)
+            step = dpotrs(cholesky_factor, gradient, lower=True)[0]
+        best_loss = loss
+        decrement = gradient @ step
         slopes -= step
         if decrement < _TOLERANCE:
             break

@@ -1,1 +1,1 @@
-"""Turns annotations and screens into labelled pairs, for the builders."""
+"""This package helps the builders of tasks to turn genome annotations and screens into labelled pairs."""

@@ -1,4 +1,4 @@
-"""The source files that the tasks `operons` and `interactions` share."""
+"""This module lists the source files that the tasks `operons` and `interactions` share."""
 
 from nullrow.tasks.sources import Source
 
@@ -13,10 +13,11 @@ def _ncbi(name: str, sha256: str) -> Source:
 
 
 def nanopore(name: str, sha256: str) -> Source:
+    """Return the source for one table of the Nanopore RNA sequencing study in `Native_RNAseq_Microbes`."""
     return Source(name, sha256, (f"{_NANOPORE}/tables/{name}",))
 
 
-# By role, as a user passes them.
+# These are the files for E. coli. Each key is the role under which a user would pass such a file: --with ROLE=FILE.
 ECOLI = {
     "genes": _ncbi(
         "GCF_000005845.2_ASM584v2_genomic.gff", "5cc423caba7353aeceb2a0a4144ee8cfac2fa6d2f55f39b160dc1cf8971c5c58"

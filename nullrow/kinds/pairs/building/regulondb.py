@@ -1,4 +1,7 @@
-"""Operon labels from a user's own copy of RegulonDB (Salgado et al. 2024), which may not be redistributed."""
+"""This module labels operon pairs from a user's own copy of RegulonDB (Salgado et al. 2024).
+
+RegulonDB may not be redistributed. Its transcription units are runs of genes that are transcribed into one RNA.
+"""
 
 import re
 from collections import defaultdict
@@ -13,8 +16,8 @@ from nullrow.io.tables import Table
 from nullrow.kinds.pairs.building.operons import LEAST_READS
 
 
-def _read(path: Path, *names: str) -> list[list[str]]:
-    """The named columns. RegulonDB numbers its headers, like `1)tuId`, and quotes nothing."""
+def _read_columns(path: Path, *names: str) -> list[list[str]]:
+    """Return each row's cells in the named columns. RegulonDB numbers its headers, as `1)tuId`, and quotes nothing."""
     lines = [cells for _, cells in tabbed_lines(read_text(path)) if not cells[0].startswith("#")]
     header = [re.sub(r"^\d+\)", "", cell.strip()).strip().lower() for cell in lines[0]] if lines else []
     if lacking := [name for name in names if name.lower() not in header]:
@@ -26,40 +29,61 @@ def _read(path: Path, *names: str) -> list[list[str]]:
     return [[cells[at].strip() if at < len(cells) else "" for at in places] for cells in lines[1:]]
 
 
+def _locus_tags_by_name(products_file: Path) -> defaultdict[str, set[str]]:
+    locus_tags = defaultdict(set)
+    for name, tag in _read_columns(products_file, "geneName", "bnumber"):
+        if tag:
+            locus_tags[name].add(tag)
+    return locus_tags
+
+
+def _label_pairs(shared_units: list[set[int]], trusted_units: set[int]) -> np.ndarray:
+    """Return 1 for a pair that shares a trusted unit, 0 for one that shares no unit, and NaN for the others."""
+    label = np.full(len(shared_units), np.nan)
+    for row, units in enumerate(shared_units):
+        if not units:
+            label[row] = 0
+        elif units & trusted_units:
+            label[row] = 1
+    return label
+
+
 def labels(units_file: Path, products_file: Path, items: Table) -> dict[str, np.ndarray]:
-    """1 for a shared unit with the evidence that a column asks for, 0 for no shared unit, and NaN between."""
-    locus_tags: dict[str, set[str]] = defaultdict(set)
-    for name, tag in _read(products_file, "geneName", "bnumber"):
-        locus_tags[name] |= {tag} - {""}
-    units_of: dict[str, set[int]] = defaultdict(set)
-    experimental, strong = set(), set()
-    for unit, (genes, evidence, confidence) in enumerate(_read(units_file, "tuGenes", "tuEvidence", "confidenceLevel")):
-        for tag in (tag for gene in genes.split(";") for tag in locus_tags[gene.strip()]):
-            units_of[tag].add(unit)
+    """Return four columns of labels for the pairs of genes in `items`.
+
+    A pair gets 1 if it shares a transcription unit with the evidence that the column asks for, 0 if it shares no unit,
+    and NaN otherwise. `label` asks for experimental evidence, `label_strong` for a confirmed or strong unit, and
+    `label_any` for nothing. `label_exprneg` is `label`, but keeps a 0 only where both genes are expressed.
+    """
+    locus_tags = _locus_tags_by_name(products_file)
+    unit_rows = _read_columns(units_file, "tuGenes", "tuEvidence", "confidenceLevel")
+    units_by_tag: dict[str, set[int]] = defaultdict(set)
+    experimental_units = set()
+    strong_units = set()
+    for unit, (genes, evidence, confidence) in enumerate(unit_rows):
+        for gene in genes.split(";"):
+            for tag in locus_tags[gene.strip()]:
+                units_by_tag[tag].add(unit)
         if any(code.strip().startswith("EXP") for code in re.split(r"[;\[\]]", evidence)):
-            experimental.add(unit)
-        if confidence[:1] in ("C", "S"):
-            strong.add(unit)
-    if not experimental:
+            experimental_units.add(unit)
+        if confidence.startswith(("C", "S")):  # These stand for confirmed and strong.
+            strong_units.add(unit)
+    if not experimental_units:
         raise InputError(f"{units_file} has no evidence code that starts with EXP. Use RegulonDB's full TUSet file.")
 
-    ends = zip(*(items.text(column).to_pylist() for column in ("locus_a", "locus_b")), strict=True)
-    shared = [units_of[first] & units_of[second] for first, second in ends]
-    if not any(shared):
+    pairs = zip(items.text("locus_a").to_pylist(), items.text("locus_b").to_pylist(), strict=True)
+    shared_units = [units_by_tag[first] & units_by_tag[second] for first, second in pairs]
+    if not any(shared_units):
         raise InputError(
-            f"No pair of {items.name} shares a unit of {units_file}. Check that the locus tags are b-numbers."
+            f"No pair of {items.name} shares a transcription unit of {units_file}. Check that the locus tags are "
+            "b-numbers, such as b0001."
         )
 
-    def label(counted: set[int] | None) -> np.ndarray:
-        return np.array(
-            [0 if not units else 1 if counted is None or units & counted else np.nan for units in shared], float
-        )
-
-    expressed = np.minimum(items.numbers("reads_expr_a"), items.numbers("reads_expr_b")) >= LEAST_READS
-    primary = label(experimental)
+    both_expressed = np.minimum(items.numbers("reads_expr_a"), items.numbers("reads_expr_b")) >= LEAST_READS
+    primary = _label_pairs(shared_units, experimental_units)
     return {
         "label": primary,
-        "label_strong": label(strong),
-        "label_exprneg": np.where((primary == 0) & ~expressed, np.nan, primary),
-        "label_any": label(None),
+        "label_strong": _label_pairs(shared_units, strong_units),
+        "label_exprneg": np.where((primary == 0) & ~both_expressed, np.nan, primary),
+        "label_any": _label_pairs(shared_units, set(range(len(unit_rows)))),
     }
