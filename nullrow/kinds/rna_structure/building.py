@@ -1,4 +1,4 @@
-"""A panel of RNA families, from annotated sequences."""
+"""This module builds a panel, the set of RNA families that a model is tested on, from sequences with structures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,46 +6,53 @@ from typing import Any
 from nullrow.bio.similarity import Collection
 from nullrow.bio.splits import named_components
 from nullrow.core.items import text_array
-from nullrow.errors import InputError, Unscorable, listing
+from nullrow.errors import InputError, Unscorable, counted, listing
 from nullrow.kinds.rna_structure.formats import Annotated, read_structures
 from nullrow.kinds.rna_structure.structures import RnaFamily, impossible_pairs, partners_of
 from nullrow.tasks.building import BuiltConfig, distinct_names
 from nullrow.tasks.sources import SourceFile
 
 UNRELATED = (
-    "The grade takes the sequences for unrelated. Members of one RNA family share their luck even where they look "
-    "unlike, so give one of each."
+    "The grade assumes that the sequences are unrelated. Members of one RNA family tend to pass or fail together, even "
+    "when their sequences differ, so give only one member of each family."
 )
-_RELATED = 0.8
+_RELATED_IDENTITY = 0.8
+"""Sequences with at least this identity are resampled together."""
 
 
 def panel(families: Sequence[Annotated], notes: list[str], **columns: Any) -> BuiltConfig:
+    """Return a task's config with one row for each family, and with any further `columns`."""
     names, sequences, structures, _ = map(list, zip(*families, strict=True))
     table = {"item_id": names, "sequence": sequences, "structure": structures, **columns}
     return BuiltConfig(table, "family", [*notes, *pairing_warning(families)])
 
 
 def pairing_warning(families: Sequence[Annotated]) -> list[str]:
-    found = []
+    """Return a list of one warning if any structure pairs bases that cannot pair, and an empty list otherwise."""
+    affected = []
     for name, sequence, structure, _ in families:
+        # A structure that cannot be read needs no warning here, because the report's coverage gives the reason.
+        if len(sequence) != len(structure):
+            continue
         try:
-            wrong = impossible_pairs(sequence, partners_of(structure)) if len(sequence) == len(structure) else []
+            impossible = impossible_pairs(sequence, partners_of(structure))
         except Unscorable:
-            continue  # The report gives the reason, as coverage.
-        if wrong:
-            first, second = wrong[0]
+            continue
+        if impossible:
+            first, second = impossible[0]
             example = f"{sequence[first]}{first + 1}-{sequence[second]}{second + 1}"
-            found.append((-len(wrong), f"{name} ({len(wrong)}, such as {example})"))
-    if not found:
+            affected.append((-len(impossible), f"{name} ({len(impossible)}, such as {example})"))
+    if not affected:
         return []
+    worst_first = [description for _, description in sorted(affected)]
     return [
-        f"Warning: the annotations of {len(found):,} of {len(families):,} families pair bases that are neither "
-        f"Watson-Crick nor G-U: {listing((text for _, text in sorted(found)), 3)}. They count as stems at rungs 1 and "
+        f"Warning: in {len(affected):,} of {counted(len(families), 'family', 'families')}, the structure has pairs "
+        f"that are neither Watson-Crick nor G-U: {listing(worst_first, 3)}. Those pairs count as stems at rungs 1 and "
         "2, and are left out of rung 3."
     ]
 
 
-def _is_faulty(record: Annotated) -> bool:
+def _is_untestable(record: Annotated) -> bool:
     try:
         RnaFamily.of(record.sequence, record.structure)
     except Unscorable:
@@ -53,25 +60,40 @@ def _is_faulty(record: Annotated) -> bool:
     return False
 
 
+def _one_for_each_sequence(records: list[Annotated]) -> list[Annotated]:
+    """Keep one record of each sequence: a testable one if there is any, and among those the first by name."""
+    ranked = sorted(records, key=lambda record: (_is_untestable(record), record))
+    # Going backwards, a better record overwrites a worse one of the same sequence.
+    by_sequence = {record.sequence: record for record in reversed(ranked)}
+    return list(reversed(by_sequence.values()))
+
+
 def own_panel(files: Sequence[SourceFile]) -> BuiltConfig:
+    """Return a panel of the distinct sequences in a user's own files, with near-identical ones grouped."""
     if not files:
         raise InputError("No file of structures was found. Name a dot-bracket, Stockholm, bpseq or ct file.")
-    read = sorted(
-        (each for file in files for each in read_structures(file.path)), key=lambda each: (_is_faulty(each), each)
-    )
-    distinct = list({family.sequence: family for family in reversed(read)}.values())[::-1]
-    renamed = distinct_names([family.name for family in distinct])
-    families = [family._replace(name=name) for family, name in zip(distinct, renamed, strict=True)]
+    records = [record for file in files for record in read_structures(file.path)]
+    distinct = _one_for_each_sequence(records)
+    new_names = distinct_names([family.name for family in distinct])
+    families = [family._replace(name=name) for family, name in zip(distinct, new_names, strict=True)]
+
     notes = [UNRELATED]
-    if copies := len(read) - len(families):
-        notes.append(f"Repeats of a sequence were left out ({copies:,}); it keeps the first sound structure, by name.")
-    if members := [f"{family.origin} for {family.name}" for family in families if family.origin]:
-        notes.append(f"The member that fits its structure best stands for an alignment: {listing(members, 3)}.")
-    names = text_array([family.name for family in families])
-    clusters = Collection(text_array([family.sequence for family in families])).clusters(_RELATED)
-    if (n_groups := len(set(clusters))) < len(families):
+    if n_repeats := len(records) - len(families):
         notes.append(
-            f"Warning: the {len(families):,} sequences form {n_groups:,} groups of at least {_RELATED:.0%} identity. "
-            "Intervals resample those, but the grade counts each sequence."
+            f"Repeats of a sequence were left out ({n_repeats:,} in all). Each sequence keeps the first of its "
+            "testable structures, in the order of their names."
         )
+    if members := [f"{family.origin} for {family.name}" for family in families if family.origin]:
+        notes.append(
+            f"Each alignment is represented by the member that fits its structure best: {listing(members, 3)}."
+        )
+    clusters = Collection(text_array([family.sequence for family in families])).clusters(_RELATED_IDENTITY)
+    n_groups = len(set(clusters))
+    if n_groups < len(families):
+        notes.append(
+            f"Warning: the {len(families):,} sequences form {counted(n_groups, 'group')} of at least "
+            f"{_RELATED_IDENTITY:.0%} identity. The intervals resample whole groups, but the grade counts each "
+            "sequence."
+        )
+    names = text_array([family.name for family in families])
     return panel(families, notes, group=named_components([clusters], names))

@@ -1,4 +1,4 @@
-"""A user's structures, from dot-bracket, Stockholm, bpseq or ct files, or a table."""
+"""This module reads a user's RNA structures from dot-bracket, Stockholm, bpseq or ct files, or from a table."""
 
 import re
 from collections.abc import Iterator
@@ -7,131 +7,203 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nullrow.errors import InputError, Unscorable
+from nullrow.errors import InputError, Unscorable, counted
 from nullrow.io.alignments import Alignment, is_stockholm, read_alignments
 from nullrow.io.reading import read_text, without_compression
 from nullrow.io.tables import read_table, stem
 from nullrow.kinds.rna_structure.structures import BASES, UNPAIRED, as_rna, dot_bracket, impossible_pairs, partners_of
 
-_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl")
-_DOT_BRACKET = (".dbn", ".db", ".dot", ".fold", ".vienna")
-SUFFIXES = (*_DOT_BRACKET, ".sto", ".stk", ".stockholm", ".seed", ".seed.txt", ".bpseq", ".ct", *_TABLES)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".jsonl")
+_DOT_BRACKET_SUFFIXES = (".dbn", ".db", ".dot", ".fold", ".vienna")
+_STOCKHOLM_SUFFIXES = (".sto", ".stk", ".stockholm", ".seed", ".seed.txt")
+SUFFIXES = (*_DOT_BRACKET_SUFFIXES, *_STOCKHOLM_SUFFIXES, ".bpseq", ".ct", *_TABLE_SUFFIXES)
 _ENERGY = re.compile(r"\s+[(\[{]?\s*[-+]?\d.*$")
+"""This matches the free energy that folding programs write after a structure, on the same line."""
 _ENSEMBLE = re.compile(r"\s[\[{]\s*[-+]?\d[^\]}]*[\]}]$|^frequency of mfe structure")
-"""The lines that `RNAfold -p` writes after the structure of minimum energy."""
+"""This matches the lines that `RNAfold -p` writes after the structure of minimum energy."""
 _CT_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z])\s+\d+\s+\d+\s+(\d+)\s+-?\d+(\s.*)?$")
 _BPSEQ_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z])\s+(\d+)\s*$")
+"""In both of these formats, the three groups are a base's position, its letter and its partner's position."""
 _LIKE_A_ROW = re.compile(r"\s*\d+\s+\S\s")
 
 
 class Annotated(NamedTuple):
+    """This is a named RNA sequence with its secondary structure in bracket notation."""
+
     name: str
     sequence: str
     structure: str
     origin: str = ""
-    """For an alignment, the member that stands for it."""
+    """If the record comes from an alignment, this is the name of the member that represents it."""
 
 
 def read_structures(path: Path) -> list[Annotated]:
-    """The format is known by content, except for tables."""
-    if without_compression(path.name).lower().endswith(_TABLES):
-        return _table(path)
-    text, file = read_text(path), str(path)
-    lines = text.splitlines()
+    """Return the structures in a file. A table is recognised by its suffix, and the other formats by their content."""
+    if without_compression(path.name).lower().endswith(_TABLE_SUFFIXES):
+        return _read_table(path)
+    file = str(path)
     try:
-        if is_stockholm(text):
-            found = [_representative(each, file) for each in read_alignments(text, file, stem(path))]
-        elif row := next((row for row in (_CT_ROW, _BPSEQ_ROW) if any(map(row.match, lines))), None):
-            found = list(_numbered(lines, row, file, stem(path)))
-        else:
-            found = list(_dot_bracket(lines, file, stem(path)))
+        records = _parse_text(read_text(path), file, default_name=stem(path))
     except Unscorable as why:
         raise InputError(f"{file}: {why}. Correct the structure.") from why
-    if not found:
-        raise InputError(f"{file} holds no structure. Give dot-bracket, Stockholm, bpseq or ct, or a table.")
-    return found
+    if not records:
+        raise InputError(f"{file} holds no structure. Give a dot-bracket, Stockholm, bpseq or ct file, or a table.")
+    return records
 
 
-def _table(path: Path) -> list[Annotated]:
-    headers = ("item_id", "id", "name"), ("sequence",), ("structure", "dot_bracket")
-    table = read_table(path, [header for names in headers for header in names])
-    columns = (table.text(table.require(*names), required=True).to_pylist() for names in headers)
+def _read_table(path: Path) -> list[Annotated]:
+    headers_by_field = ("item_id", "id", "name"), ("sequence",), ("structure", "dot_bracket")
+    table = read_table(path, [header for headers in headers_by_field for header in headers])
+    columns = [table.text(table.require(*headers), required=True).to_pylist() for headers in headers_by_field]
     return [Annotated(name, as_rna(sequence), structure) for name, sequence, structure in zip(*columns, strict=True)]
 
 
-def _dot_bracket(lines: list[str], file: str, default_name: str) -> Iterator[Annotated]:
-    """An optional `>name`, then the sequence and the structure, each of which may be wrapped."""
-    name, sequence, structure, start = default_name, "", "", 1
-    for number, line in enumerate([*map(str.strip, lines), ">"], 1):
-        letters = line.isascii() and line.isalpha()
-        if line.startswith(">") and not (sequence and len(structure) < len(sequence) and set(line) <= set("<>.()[]{}")):
-            is_next = True
-        else:
-            is_next = letters and 0 < len(sequence) <= len(structure)
-        if is_next or number > len(lines):
+def _parse_text(text: str, file: str, default_name: str) -> list[Annotated]:
+    """Recognise the format of a file's text, and return its structures."""
+    if is_stockholm(text):
+        return [_best_member(alignment, file) for alignment in read_alignments(text, file, default_name)]
+    lines = text.splitlines()
+    for row_pattern in (_CT_ROW, _BPSEQ_ROW):
+        if any(row_pattern.match(line) for line in lines):
+            return list(_parse_numbered(lines, row_pattern, file, default_name))
+    return list(_parse_dot_bracket(lines, file, default_name))
+
+
+def _is_letters(line: str) -> bool:
+    return line.isascii() and line.isalpha()
+
+
+def _starts_record(line: str, sequence: str, structure: str) -> bool:
+    """Return whether a line of a dot-bracket file starts a new record, given the record that was read so far."""
+    if line.startswith(">"):
+        # A wrapped structure can have a closing ">" at the start of a line.
+        continues_structure = len(structure) < len(sequence) and set(line) <= set("<>.()[]{}")
+        return not continues_structure
+    return _is_letters(line) and 0 < len(sequence) <= len(structure)
+
+
+def _parse_dot_bracket(lines: list[str], file: str, default_name: str) -> Iterator[Annotated]:
+    """Yield records of an optional `>name`, a sequence and a structure. The last two may be wrapped over lines."""
+    name = default_name
+    sequence = structure = ""
+    first_line_number = 1
+    # The empty line that is added at the end closes the last record.
+    for number, line in enumerate([*map(str.strip, lines), ""], 1):
+        if number > len(lines) or _starts_record(line, sequence, structure):
             if sequence and not structure:
-                raise InputError(f"{file}, line {start}: {name} has no structure. Add a line of dots and brackets.")
+                raise InputError(
+                    f"{file}, line {first_line_number}: {name} has no structure. Add a line of dots and brackets."
+                )
             if sequence:
                 yield Annotated(name, as_rna(sequence), structure)
-            name = next(iter(line[1:].split()), default_name) if line.startswith(">") else default_name
-            sequence, structure, start = line if letters else "", "", number
-        elif letters and not structure:
+            title_words = line[1:].split() if line.startswith(">") else []
+            name = title_words[0] if title_words else default_name
+            sequence = line if _is_letters(line) else ""
+            structure = ""
+            first_line_number = number
+        elif _is_letters(line) and not structure:
             sequence += line
         elif 0 < len(sequence) <= len(structure) and _ENSEMBLE.search(line):
             continue
         elif line and not line.startswith("#"):
             if not sequence:
                 raise InputError(
-                    f"{file}, line {number}: {line[:40]!r} is not a sequence. Give dot-bracket, Stockholm, bpseq or ct."
+                    f"{file}, line {number}: {line[:40]!r} is not a sequence. Give a dot-bracket, Stockholm, bpseq or "
+                    "ct file."
                 )
             if len(structure) >= len(sequence):
                 raise InputError(f"{file}, line {number}: {name} has a second structure. Keep one for each sequence.")
             structure += _ENERGY.sub("", line)
 
 
-def _numbered(lines: list[str], row: re.Pattern[str], file: str, name: str) -> Iterator[Annotated]:
-    """bpseq and ct: a line for each base. Other lines are headers, and a position of 1 starts a new structure."""
-    records: list[list[tuple[int, str, int]]] = []
+class _BaseRow(NamedTuple):
+    """A bpseq or ct file has one such row for each base."""
+
+    line_number: int
+    base: str
+    partner: int
+    """This counts from 0, so the file's 0 for no partner becomes `UNPAIRED`."""
+
+
+def _parse_numbered(lines: list[str], row_pattern: re.Pattern[str], file: str, name: str) -> Iterator[Annotated]:
+    """Yield the structures of a bpseq or ct file. If there are several, their names are numbered."""
+    records = _group_base_rows(lines, row_pattern, file)
+    for record_number, rows in enumerate(records, 1):
+        _check_partners(rows, file)
+        yield Annotated(
+            name=name if len(records) == 1 else f"{name}_{record_number}",
+            sequence=as_rna("".join(row.base for row in rows)),
+            structure=dot_bracket(np.array([row.partner for row in rows])),
+        )
+
+
+def _group_base_rows(lines: list[str], row_pattern: re.Pattern[str], file: str) -> list[list[_BaseRow]]:
+    """Return the rows of each structure. A position of 1 starts a new one, and lines that are not rows are headers."""
+    records: list[list[_BaseRow]] = []
     for number, line in enumerate(lines, 1):
-        if found := row.match(line):
-            records += [[]] if int(found[1]) == 1 or not records else []
-            if int(found[1]) != len(records[-1]) + 1:
+        if match := row_pattern.match(line):
+            position = int(match[1])
+            if position == 1 or not records:
+                records.append([])
+            rows = records[-1]
+            if position != len(rows) + 1:
                 raise InputError(
-                    f"{file}, line {number}: position {found[1]} follows {len(records[-1])}. Number the bases from 1."
+                    f"{file}, line {number}: position {match[1]} follows {len(rows)}. Number the bases from 1, "
+                    "without gaps."
                 )
-            records[-1].append((number, found[2], int(found[3]) - 1))
+            rows.append(_BaseRow(line_number=number, base=match[2], partner=int(match[3]) - 1))
         elif records and _LIKE_A_ROW.match(line + " "):
             raise InputError(f"{file}, line {number}: {line.strip()[:40]!r} is not a whole row. Correct it.")
-    for count, record in enumerate(records, 1):
-        numbers, bases, partners = zip(*record, strict=True)
-        for at, partner in enumerate(partners):
-            if partner != UNPAIRED and (partner == at or partner >= len(partners) or partners[partner] != at):
-                raise InputError(
-                    f"{file}, line {numbers[at]}: position {at + 1} names {partner + 1} as its partner, which does "
-                    "not name it back. Correct the pair, or get a whole copy of the file."
-                )
-        title = name if len(records) == 1 else f"{name}_{count}"
-        yield Annotated(title, as_rna("".join(bases)), dot_bracket(np.array(partners)))
+    return records
 
 
-def _representative(alignment: Alignment, file: str) -> Annotated:
-    """Relatives are no independent tests, so one member stands for all: the one that fits its structure best."""
+def _check_partners(rows: list[_BaseRow], file: str) -> None:
+    """Refuse a base whose partner is itself, does not exist, or does not have it as its own partner."""
+    for position, (line_number, _, partner) in enumerate(rows):
+        if partner == UNPAIRED:
+            continue
+        if partner == position or partner >= len(rows) or rows[partner].partner != position:
+            raise InputError(
+                f"{file}, line {line_number}: position {position + 1} names {partner + 1} as its partner, which does "
+                "not name it back. Correct the pair, or get a whole copy of the file."
+            )
+
+
+def _best_member(alignment: Alignment, file: str) -> Annotated:
+    """Return the member of an alignment that fits its structure best.
+
+    Relatives are not independent tests, so one member stands for all. Members of only A, C, G and U come first. Among
+    them, each pair counts in a member's favour, unless its bases cannot pair, in which case it counts against it.
+    """
     candidates = []
     for name, row in zip(alignment.names, alignment.rows, strict=True):
-        marks = alignment.structures.get(name, "")
-        marks = marks if len(marks) == len(row) else alignment.consensus_structure or marks
-        if marks and len(marks) != len(row):
+        structure = alignment.structures.get(name, "")
+        if len(structure) != len(row) and alignment.consensus_structure:
+            structure = alignment.consensus_structure
+        if not structure:
+            continue
+        if len(structure) != len(row):
             raise InputError(
-                f"{file}, alignment {alignment.name}: the structure has {len(marks):,} columns, and the sequences "
-                f"{len(row):,}. Correct the SS_cons line."
+                f"{file}, alignment {alignment.name}: the structure has {counted(len(structure), 'column')}, but the "
+                f"sequences have {len(row):,}. Correct the SS_cons line."
             )
-        if marks:
-            columns, filled = partners_of(marks), np.array([letter != "-" for letter in row])
-            partners = np.where((columns != UNPAIRED) & filled[columns], np.cumsum(filled)[columns] - 1, UNPAIRED)
-            sequence, partners = as_rna(row.replace("-", "")), partners[filled]
-            wrong = len(impossible_pairs(sequence, partners))
-            fit = not set(sequence) <= set(BASES), 2 * wrong - int((partners != UNPAIRED).sum()) // 2
-            candidates.append((fit, Annotated(alignment.name, sequence, dot_bracket(partners), name)))
+        sequence, partners = _without_gaps(row, structure)
+        has_unknown_bases = not set(sequence) <= set(BASES)
+        n_pairs = int((partners != UNPAIRED).sum()) // 2
+        misfit = 2 * len(impossible_pairs(sequence, partners)) - n_pairs
+        member = Annotated(alignment.name, sequence, dot_bracket(partners), origin=name)
+        candidates.append((has_unknown_bases, misfit, member))
     if not candidates:
         raise InputError(f"{file}, alignment {alignment.name} has no structure. Add a '#=GC SS_cons' line.")
-    return min(candidates)[1]
+    _, _, best = min(candidates)
+    return best
+
+
+def _without_gaps(row: str, structure: str) -> tuple[str, np.ndarray]:
+    """Return an aligned row's sequence and partners without its gaps. A base that pairs with a gap becomes unpaired."""
+    partner_columns = partners_of(structure)
+    has_base = np.array([letter != "-" for letter in row])
+    position_of_column = np.cumsum(has_base) - 1
+    has_partner = (partner_columns != UNPAIRED) & has_base[partner_columns]
+    partners = np.where(has_partner, position_of_column[partner_columns], UNPAIRED)
+    return as_rna(row.replace("-", "")), partners[has_base]

@@ -1,4 +1,7 @@
-"""A family's distances, small enough to be kept in a report: one byte each on a log scale, deflated."""
+"""This module packs an RNA family's mutation map small enough to be kept in a report, and unpacks it.
+
+A mutation map is a square matrix of how far swapping each base moves each nucleotide's embedding.
+"""
 
 import base64
 import zlib
@@ -8,21 +11,21 @@ import numpy as np
 from nullrow.core.study import Record
 
 _DECADES = 4
+"""The scale reaches this many powers of ten below the largest distance. Smaller distances are raised to its end."""
 
 
 def stored_map(distances: np.ndarray) -> Record:
+    """Return a map as a record for JSON, with each distance as one byte on a log scale, compressed."""
     high = float(distances.max()) or 1.0
     low = high / 10**_DECADES
     levels = np.log10(distances.clip(low) / low) * 255 / _DECADES
-    return {
-        "low": low,
-        "high": high,
-        "levels": base64.b64encode(zlib.compress(levels.round().astype("u1").tobytes())).decode(),
-    }
+    compressed = zlib.compress(levels.round().astype("u1").tobytes())
+    return {"low": low, "high": high, "levels": base64.b64encode(compressed).decode()}
 
 
 def map_of(record: Record) -> np.ndarray:
-    """
+    """Return the distances in a record that `stored_map` wrote, to within its rounding.
+
     >>> map_of(stored_map(np.array([[1, 0.01], [0, 1]]))).round(4).tolist()
     [[1.0, 0.0102], [0.0001, 1.0]]
     """
