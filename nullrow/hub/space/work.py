@@ -1,4 +1,7 @@
-"""One job's work, as plain data in and out, so that it can cross into another process.
+"""This module does the work of one job of the Space.
+
+The job is described by an order: a dictionary with `task`, `sources` and `out`, and either a model's `checkpoint` or an
+uploaded `file` with its `name`. Orders and outcomes are plain data, so that they can cross into another process.
 
 Run as a program, it reads an order on standard input, and writes its progress and outcome as lines of JSON.
 """
@@ -16,21 +19,26 @@ from nullrow.errors import InputError, first_line
 from nullrow.models.checkpoint import Checkpoint
 from nullrow.progress import OutOfTime, Watch, watched
 
-_UPLOAD_MEMORY = 8 * 2**30
-_SECONDS_BETWEEN_REPORTS = 0.3
+_UPLOAD_MEMORY_BYTES = 8 * 2**30
+_SECONDS_BETWEEN_UPDATES = 0.3
 
 
-def step(order: Record, report: Callable[[str, float], None] = lambda stage, share: None) -> Record:
-    """Writes the report to `out`. With `seconds`, it may stop early; the same order then goes on from the cache."""
-    watch = Watch(report, time.monotonic() + order.get("seconds", float("inf")))
-    common = {"sources": order["sources"], "out": order["out"]}
+def step(order: Record, on_progress: Callable[[str, float], None] = lambda stage, share: None) -> Record:
+    """Carry out an order, which writes its report to the folder `out`, and return the outcome.
+
+    The outcome has `done` on success, and `error` on failure. If the order has `seconds`, the work may stop early, and
+    the outcome then has the `stage` and the `share` of it that is done. The same order later goes on from the cache.
+    """
+    deadline = time.monotonic() + order.get("seconds", float("inf"))
+    watch = Watch(on_progress, deadline)
+    options = {"sources": order["sources"], "out": order["out"]}
     try:
         with watched(watch):
             if "checkpoint" in order:
-                checkpoint = Checkpoint(**order["checkpoint"] | {"folder": Path(order["checkpoint"]["folder"])})
-                nullrow.run(order["task"], checkpoint, **common)
+                fields = order["checkpoint"] | {"folder": Path(order["checkpoint"]["folder"])}
+                nullrow.run(order["task"], Checkpoint(**fields), **options)
             else:
-                nullrow.score(order["task"], {order["name"]: order["file"]}, **common)
+                nullrow.score(order["task"], {order["name"]: order["file"]}, **options)
     except OutOfTime:
         return {"stage": watch.stage, "share": watch.share}
     except InputError as error:
@@ -41,20 +49,26 @@ def step(order: Record, report: Callable[[str, float], None] = lambda stage, sha
 
 
 def main() -> None:
-    order, channel, last = json.load(sys.stdin), os.fdopen(os.dup(1), "w", buffering=1), [0.0]
-    os.dup2(2, 1)  # Libraries may print.
+    """Carry out the order on standard input, and write its progress and outcome to standard output."""
+    order = json.load(sys.stdin)
+    # Libraries may print, so the JSON gets a private copy of standard output, and their text goes to standard error.
+    json_output = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
     if "file" in order and sys.platform == "linux":
         import resource
 
         # A small upload can unpack into gigabytes.
-        resource.setrlimit(resource.RLIMIT_DATA, (_UPLOAD_MEMORY, _UPLOAD_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (_UPLOAD_MEMORY_BYTES, _UPLOAD_MEMORY_BYTES))
 
-    def report(stage: str, share: float) -> None:
-        if time.monotonic() - last[0] > _SECONDS_BETWEEN_REPORTS:
-            last[0] = time.monotonic()
-            print(json.dumps({"stage": stage, "share": share}), file=channel)
+    last_sent = 0.0
 
-    print(json.dumps(step(order, report)), file=channel)
+    def send_progress(stage: str, share: float) -> None:
+        nonlocal last_sent
+        if time.monotonic() - last_sent > _SECONDS_BETWEEN_UPDATES:
+            last_sent = time.monotonic()
+            print(json.dumps({"stage": stage, "share": share}), file=json_output)
+
+    print(json.dumps(step(order, send_progress)), file=json_output)
 
 
 if __name__ == "__main__":
