@@ -80,7 +80,7 @@ def first_line(error: BaseException) -> str:
 
 
 @contextmanager
-def own_code(what: str, *, unless: Callable[[Exception], bool] = lambda _: False) -> Iterator[None]:
+def user_code_errors(what: str, *, unless: Callable[[Exception], bool] = lambda _: False) -> Iterator[None]:
     """Turn an exception in a user's own code into an `InputError` that names the file and the line.
 
     `what` names that code in the message. An exception for which `unless` returns true is raised unchanged.

@@ -100,7 +100,7 @@ def test_every_adapter_is_tested_and_in_the_manual():
 @pytest.mark.parametrize("name", [*PORTS, "nucleotide_transformer"])
 def test_a_family_runs_on_every_kind_of_nucleotide_task(name, tmp_path, cli, nucleotide_tasks):
     port(name, tmp_path) if name in PORTS else nucleotide_transformer(tmp_path)
-    assert load_backend(tmp_path, ModelOptions()).family.name == name
+    assert load_backend(tmp_path, ModelOptions()).adapter.name == name
     checked = cli("check-model", tmp_path, "--json").json
     runs = {each["task"] for each in checked["tasks"] if each["runs"]}
     assert runs >= {"mfass", "ribosome_load", "rna_structure", "operons", "enhancers"} and "amyloid" not in runs

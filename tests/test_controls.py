@@ -127,7 +127,7 @@ def of_structures(checkpoints, write):
         text = "".join(
             f">{each.name}\n{each.sequence}\n{'.' * turn}{each.structure[: -turn or None]}\n" for each in records
         )
-        with mock.patch.object(rungs, "climb", wraps=rungs.climb) as spy:
+        with mock.patch.object(rungs, "run_rungs", wraps=rungs.run_rungs) as spy:
             report = nullrow.run("rna_structure:own", sources=write("a.dbn", text), rungs=1, resamples=0)
         seen.append(np.concatenate([call.args[1].ravel() for call in spy.call_args_list]))
     return controls_of(report), [] if np.array_equal(*seen) else ["composition"]

@@ -7,7 +7,7 @@ import pytest
 import nullrow
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.rankings import FilledRanking, Ranking, Sample
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 from tests.helpers import mean_rank_spearman, one, row, value
 
 
@@ -23,7 +23,7 @@ def test_every_resample_gives_unscored_items_the_mean_rank_and_half_of_each_pair
     s[y + rng.normal(size=80) < -0.7] = np.nan
     positive, (strata, folds) = (y > 0) * 1.0, rng.integers([[3], [1 + (seed > 2)]], size=(2, 80))
     sample = Sample(np.arange(80, dtype=np.int32), y, positive, strata=strata)
-    data = Resamples(sample, rng.poisson(1, (80, 4)).astype(np.float32))
+    data = WeightedSample(sample, rng.poisson(1, (80, 4)).astype(np.float32))
     plain, in_folds = (
         FilledRanking.of(Ranking(sample, sign * s, lower_is_better=sign < 0, blocks=blocks), rng.random(80))
         for blocks in (None, folds)

@@ -248,7 +248,7 @@ def test_own_interactions_with_evidence_and_a_probe(cli, genome_files, write, tm
         "--out",
         tmp_path / "ppi",
     )
-    assert "1 unmapped ids, such as nobody" in " ".join(built.out.split()), built.err
+    assert "1 unmapped id, such as nobody" in " ".join(built.out.split()), built.err
     rows = rows_of(tmp_path / "ppi").set_index("item_id")
     assert rows.strict_pair[["screen:a0:a30", "screen:a1:a40"]].tolist() == [False, True]
     report = nullrow.run(tmp_path / "ppi", checkpoints.masked, strategy="probe", views="space_all", resamples=0)

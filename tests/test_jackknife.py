@@ -12,7 +12,7 @@ import nullrow
 from nullrow.analysis.results import analyse
 from nullrow.core.suite import Suite
 from nullrow.stats import jackknife, resampling
-from nullrow.stats.jackknife import Deletions
+from nullrow.stats.jackknife import JackknifeDraws
 from nullrow.stats.resampling import NO_UNIT, ResamplingUnits
 from tests.conftest import ROOT
 from tests.helpers import codes, one, row
@@ -33,7 +33,7 @@ def audit(table, **options):
 
 def test_the_lanes_leave_out_each_unit_but_one_that_all_items_hold():
     units = ResamplingUnits.of_groups(np.array([[0, 1, 2, 3], [0, 2, 4, NO_UNIT], [0, 3, 4, 1]]))
-    lanes = Deletions(units, n_resamples=20, seed=0).weights(slice(0, 4))
+    lanes = JackknifeDraws(units, n_resamples=20, seed=0).weights(slice(0, 4))
     assert lanes.T.tolist() == [[0, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]]
 
 

@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 
 from nullrow.stats import metrics
 from nullrow.stats.rankings import Ranking, Sample
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 
 # tests/test_pairs.py has the references of those that need position, and the tasks' own tests of outcomes.
 METRICS = {name: metric for name, metric in metrics.METRICS.items() if not (metric.needs_position or metric.outcome)}
@@ -75,7 +75,7 @@ def test_a_resample_equals_the_repeated_rows(name):
     y, s = case(name, 1)
     counts = np.random.default_rng(0).multinomial(len(y), np.full(len(y), 1 / len(y)), size=20).T
     sample = Sample(np.arange(len(y), dtype=np.int32), y, y, 12)
-    found = METRICS[name](Resamples(sample, np.ascontiguousarray(counts, np.float32)), Ranking(sample, s))
+    found = METRICS[name](WeightedSample(sample, np.ascontiguousarray(counts, np.float32)), Ranking(sample, s))
     expected = [REFERENCES[name](y.repeat(each), s.repeat(each), k=12, floor=y.min()) for each in counts.T]
     assert found == pytest.approx(expected, abs=1e-9)
 
@@ -107,7 +107,7 @@ def test_the_range_of_hits_is_that_of_all_tie_orders():
         )
         hits = [labels[np.lexsort([order, -scores])[:k]].sum() for order in permutations(range(6))]
         sample = Sample(np.arange(6, dtype=np.int32), labels, labels, k)
-        cut = metric.details(Resamples.observed(sample), Ranking(sample, scores))
+        cut = metric.details(WeightedSample.observed(sample), Ranking(sample, scores))
         assert (cut["hits_min"], cut["hits_max"], cut["hits"]) == pytest.approx((min(hits), max(hits), np.mean(hits)))
 
 

@@ -8,6 +8,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import nullrow
+from nullrow.errors import counted
 from nullrow.io.alignments import read_alignments
 from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.tasks.opening import open_task
@@ -188,7 +189,7 @@ def test_repeats_within_rounding_are_averaged_whatever_their_order(cli, write):
         assert report.to_frame("items").set_index("item_id")["score:m"].to_dict() == pytest.approx(
             {"a": 1.003, "b": 3, "c": 2, "d": 4}, abs=1e-12
         )
-        assert "1 rows without an id were left out" in notes(report) and "at most 0.006" in notes(report)
+        assert "1 row without an id was left out" in notes(report) and "at most 0.006" in notes(report)
     audit = ["--label", "y", "--score", "m"]
     cli("audit", write("t.csv", table.replace(1.006, 1.02)), *audit).refused("line 2 and line 7", "difference of 0.02")
     cli("audit", write("t.csv", table.replace(1.006, np.nan)), *audit).refused("different scores")
@@ -203,7 +204,9 @@ def test_esm_if1s_files_are_read_as_they_are(shared, assay):
     scored = nullrow.score(f"proteingym:{assay}", path, score="esmif1_ll", sources=shared / "data", resamples=0)
     assert one(scored["coverage"], scorer="esmif1_ll")["scored"] == len(means) < table.mutant.count()
     assert value(scored, "esmif1_ll", "spearman") == pytest.approx(means.corr("spearman").iloc[0, 1], abs=1e-4)
-    assert f"{table.mutant.isna().sum()} rows without an id" in notes(scored) and "were averaged" in notes(scored)
+    assert f"{counted(table.mutant.isna().sum(), 'row')} without an id" in notes(scored) and "were averaged" in notes(
+        scored
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from nullrow import InputError
 from nullrow.kinds.pairs import controls
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.rankings import Ranking, Sample
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 from tests.helpers import codes, one, row, value
 
 
@@ -41,7 +41,7 @@ def test_every_resample_agrees_with_counting_pairs(n_folds):
         ranking.beside_position = beside
         inside = pd.Series(s).groupby([stratum, fold])
         percentile = ((inside.rank() - 0.5) / inside.transform("size")).to_numpy()
-        found = {name: METRICS[name](Resamples(sample, weights), ranking) for name in controls.PAIR_METRICS[:5]}
+        found = {name: METRICS[name](WeightedSample(sample, weights), ranking) for name in controls.PAIR_METRICS[:5]}
         for lane, w in enumerate(weights.T.astype(float)):
             folds = [fold == each for each in range(n_folds)]
             precisions = [average_precision_score(y[rows], s[rows], sample_weight=w[rows]) for rows in folds]

@@ -15,7 +15,7 @@ import nullrow
 from nullrow import InputError
 from nullrow.kinds.rna_structure.formats import read_structures
 from nullrow.kinds.rna_structure.grades import chance_bound
-from nullrow.kinds.rna_structure.rungs import climb
+from nullrow.kinds.rna_structure.rungs import run_rungs
 from nullrow.kinds.rna_structure.scoring import distance_function
 from nullrow.kinds.rna_structure.structures import RnaFamily, dot_bracket, impossible_pairs, partners_of
 from nullrow.kinds.rna_structure.studies import families_of, structure_controls
@@ -71,7 +71,7 @@ def test_the_statistics_and_nulls_match_brute_force(seed):
     family, n = TWO_STEMS, 32
     moved = np.random.default_rng(seed).random((n, n, 3))
     moved[family.paired, family.partners[family.paired]] += 0.25
-    got = climb(family, moved, (1, 2, 3), seed=seed)["calibrated"].numbers
+    got = run_rungs(family, moved, (1, 2, 3), seed=seed)["calibrated"].numbers
 
     def ratio(labels):
         return max(
@@ -322,4 +322,4 @@ def test_impossible_pairs_and_relatives_are_warned_of(write):
     structure = "((((((((.....))))))))"
     path = write("a.dbn", f">a\nGCAUGCGUAAAAAACGCAUGA\n{structure}\n>b\nCCAUGCGUAAAAAACGCAUGG\n{structure}\n")
     notes = " ".join(own(path, None)["task"]["notes"])
-    assert "a (1, such as G1-A21)" in notes and "form 1 groups" in notes
+    assert "a (1, such as G1-A21)" in notes and "form 1 group of" in notes

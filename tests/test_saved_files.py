@@ -135,7 +135,7 @@ def test_a_pair_that_a_screen_lists_with_both_labels_is_named(cli, write, tmp_pa
     assert cli("build", "interactions", *given, "--out", tmp_path / "task").status == 0
     findings = cli("run", tmp_path / "task", "--resamples", 0, "--json").json["findings"]
     [found] = [each["message"] for each in findings if each["code"] == "conflicting_labels"]
-    assert "1 pairs both as interacting and as not, in either order: g0 and g30" in found
+    assert "1 pair both as interacting and as not, in either order: g0 and g30" in found
 
 
 def test_a_cds_is_translated_in_its_phase_and_found_by_its_gene_id(write):

@@ -10,7 +10,7 @@ import nullrow
 from benchmarks import pair_items
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.rankings import Ranking, Sample
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 from tests.helpers import codes, one, random_sequence, row, scan_table, supervised_table, value
 from tests.test_pairs import pair_count
 
@@ -39,7 +39,7 @@ def test_every_resample_is_the_mean_of_the_levels_spearman(seed):
     y[level == 1], s[level == 2] = 3, 7
     weights = rng.poisson(1, (90, 4)).astype(np.float32)
     sample = Sample(np.arange(90, dtype=np.int32), y)
-    found = METRICS["spearman"](Resamples(sample, weights), Ranking(sample, s).within(level))
+    found = METRICS["spearman"](WeightedSample(sample, weights), Ranking(sample, s).within(level))
     table = pd.DataFrame({"y": y, "s": s, "level": level})
     expected = [mean_spearman(table.loc[table.index.repeat(each.astype(int))], "level") for each in weights.T]
     assert found == pytest.approx(expected, abs=1e-12)

@@ -162,7 +162,7 @@ def test_sign_in_rate_and_queue(desk_with, hub, task, in_this_process):
         last(desk_with(needs_sign_in=True).submit("lab/good", task, None))
     submissions, other = desk_with(jobs_an_hour=1), variant(hub, "lab/other", config={"note": 1})
     last(submissions.submit("lab/good", task, "ann"))
-    with pytest.raises(InputError, match=r"limit of 1 jobs an hour. Try again in 60 minutes"):
+    with pytest.raises(InputError, match=r"limit of 1 job an hour. Try again in 60 minutes"):
         last(submissions.submit(other, task, "ann"))
     busy = desk_with(gpu_call=work.step, queue_length=1)
     running = busy.submit(other, task, "bo")
@@ -176,7 +176,7 @@ def test_sign_in_rate_and_queue(desk_with, hub, task, in_this_process):
 def test_zero_gpu_works_in_forked_slices_that_resume(desk_with, task, fresh_cache, monkeypatch, checkpoints):
     from nullrow.models import runner
 
-    monkeypatch.setitem(runner._TOKENS_A_BATCH, "cpu", 12 * 35)
+    monkeypatch.setitem(runner._TOKENS_PER_BATCH, "cpu", 12 * 35)
     outcomes = []
 
     def forked(order):
@@ -320,7 +320,7 @@ def test_the_uploaded_folder_runs_its_own_package_and_needs_a_sign_in(hub, cli, 
         each.partition("=")[0].lower() for each in pins
     }
 
-    with (tmp_path / "space/nullrow/service/desk.py").open("a") as stream:
+    with (tmp_path / "space/nullrow/hub/space/queue.py").open("a") as stream:
         stream.write(f"\nPath({str(tmp_path / 'used')!r}).touch()\n")
     oauth = {
         "OAUTH_CLIENT_ID": "id",

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from nullrow.bio import splits
 from nullrow.errors import InputError, listing
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.io.grids import Grid
 from nullrow.io.tables import Table, stem
 from nullrow.kinds.pairs.building import elements
@@ -130,7 +130,7 @@ def _pairs(table: Table, name: str) -> tuple[dict[str, Any], list[str]]:
     }
     left_out["without a TSS"] = np.isnan(numbers["tss"])
     if table.find("chrTSS"):
-        left_out["with the gene on another chromosome"] = flags(pc.not_equal(table.text("chrTSS"), texts["chrom"]))
+        left_out["with the gene on another chromosome"] = as_mask(pc.not_equal(table.text("chrTSS"), texts["chrom"]))
     rows = np.flatnonzero(~np.any(list(left_out.values()), axis=0))
     if not len(rows):
         raise InputError(
@@ -158,7 +158,7 @@ def _gene_starts(bounds: Table, columns: dict[str, Any], name: str) -> tuple[np.
     """Genes that lie elsewhere in the bounds betray another build."""
     row = pc.index_in(columns["gene"], bounds.text("name")).fill_null(-1).to_numpy()
     starts, ends = bounds.numbers("start")[row], bounds.numbers("end")[row]
-    tss = np.where(flags(pc.equal(bounds.text("strand"), "-"))[row], ends, starts)
+    tss = np.where(as_mask(pc.equal(bounds.text("strand"), "-"))[row], ends, starts)
     agrees = (row >= 0) & (np.abs(tss - columns["tss"]) <= TSS_TOLERANCE)
     share = (
         f"{agrees.sum():,} of {(row >= 0).sum():,} pairs with a known gene have their TSS within "

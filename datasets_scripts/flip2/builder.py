@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.bio import letters, splits
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.bio.variants import Substitutions, consensus
 from nullrow.errors import InputError
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
@@ -55,9 +55,9 @@ def recipe(finder: SourceFinder) -> Recipe:
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     table = files[split_file(config).name].table("sequence", "target", "set", "validation")
     sequences, side = letters.tidy(table.text("sequence", required=True)), table.text("set", required=True)
-    if (wrong := ~flags(pc.is_in(side, pa.array(splits.SPLITS, side.type)))).any():
+    if (wrong := ~as_mask(pc.is_in(side, pa.array(splits.SPLITS, side.type)))).any():
         table.refuse("set", int(wrong.argmax()), "is not train or test. Use FLIP2's file")
-    for_validation = flags(pc.equal(side, splits.TRAIN)) & (table.numbers("validation") == 1)
+    for_validation = as_mask(pc.equal(side, splits.TRAIN)) & (table.numbers("validation") == 1)
     columns: dict[str, Any] = {
         "item_id": row_ids(len(table)),
         "sequence": sequences,
@@ -68,7 +68,7 @@ def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     if WILD_TYPES.name in files:
         return BuiltConfig(columns | {"group": _wild_types(files[WILD_TYPES.name], sequences)}, "wild type")
     if data_set == "rhomax":
-        clusters = Collection(sequences).clusters(LEAK_IDENTITY)
+        clusters = SequenceIndex(sequences).clusters(LEAK_IDENTITY)
         groups = splits.named_components([clusters], pa.array(columns["item_id"]))
         note = (
             f"{WILD_TYPES.name} was not supplied, so clusters of sequences at least 90% identical stand for wild types."

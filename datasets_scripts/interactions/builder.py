@@ -102,9 +102,9 @@ def _items(screen: Screen, genome: Genome, known: set[Pair]) -> tuple[dict[str, 
     """Each pair is one item, so neither its id nor its place shows its label. No screen's positive is a negative."""
     rng, positives = np.random.default_rng(seed_sequence(0, f"negatives {screen.name}")), set(screen.pairs)
     negatives = {
-        "label_degree": set(interactions.rewired(screen.pairs, known, genome.contig, rng)),
+        "label_degree": set(interactions.rewired_negatives(screen.pairs, known, genome.contig, rng)),
         "label_space": set(
-            interactions.from_space(
+            interactions.random_negatives(
                 screen.pairs, known, genome.contig, SPACE_NEGATIVES_A_POSITIVE * len(positives), rng
             )
         ),

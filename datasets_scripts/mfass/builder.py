@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nullrow.bio import splits
 from nullrow.bio.variants import Substitutions
 from nullrow.errors import InputError
-from nullrow.io.cells import flags, is_missing
+from nullrow.io.cells import as_mask, is_missing
 from nullrow.scores.vcf import locus
 from nullrow.tasks.building import BuiltConfig, Recipe
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
@@ -48,7 +48,7 @@ def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     if SPLIT.name in files:
         columns |= _pinned_split(files[SPLIT.name], columns["item_id"])
         if config == "test":
-            rows = np.flatnonzero(flags(pc.equal(columns["split"], splits.TEST)))
+            rows = np.flatnonzero(as_mask(pc.equal(columns["split"], splits.TEST)))
             columns = {name: pa.array(values).take(rows) for name, values in columns.items()}
         return BuiltConfig(
             columns, "exon-and-gene group", ["The split is that of Rewire's benchmarks."], is_subset=config == "test"
@@ -71,7 +71,7 @@ def _cohort(file: SourceFile) -> dict[str, Any]:
     table = file.table("id", "category", "strong_lof")
     # The outcome is `strong_lof`: `label` is the region. And `sequence` is reversed in some rows.
     outcome = table.numbers("strong_lof")
-    rows = np.flatnonzero(flags(pc.equal(table.text("category"), "mutant")) & ~np.isnan(outcome))
+    rows = np.flatnonzero(as_mask(pc.equal(table.text("category"), "mutant")) & ~np.isnan(outcome))
     table.distinct_rows(table.text("id", required=True))
 
     table = table.take(rows)
@@ -91,7 +91,7 @@ def _cohort(file: SourceFile) -> dict[str, Any]:
         table.refuse("rel_position", int(wrong.argmax()), problem)
 
     # The introns are numbered along the genome, the sequence along the transcript.
-    first = np.where(flags(pc.equal(text("strand"), "-")), whole("intron2_len"), whole("intron1_len")) + 1
+    first = np.where(as_mask(pc.equal(text("strand"), "-")), whole("intron2_len"), whole("intron1_len")) + 1
     from_start, from_end = position - first, position - (first + whole("exon_len") - 1)
     chromosome, old, new = (text(name).to_pylist() for name in ("chr", "ref_allele", "alt_allele"))
     return {
@@ -131,6 +131,6 @@ def _pinned_split(file: SourceFile, ids: pa.Array) -> dict[str, pa.Array]:
             f"{table.name} lacks {rows.null_count:,} of the variants, such as {lacking}. Use Rewire's file."
         )
     split = table.text("split", required=True)
-    if (wrong := ~flags(pc.is_in(split, pa.array(splits.SPLITS, split.type)))).any():
+    if (wrong := ~as_mask(pc.is_in(split, pa.array(splits.SPLITS, split.type)))).any():
         table.refuse("split", int(wrong.argmax()), "is not train, validation or test. Use Rewire's file")
     return {"group": table.text("group", required=True).take(rows), "split": split.take(rows)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from nullrow.bio import splits
 from nullrow.bio.letters import AMINO_ACIDS, guess_molecule
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.core.items import text_array
 from nullrow.errors import InputError, listing
 from nullrow.io.alignments import Alignment, read_alignments
@@ -89,7 +89,7 @@ def _split(family: Alignment) -> list[dict[str, Any]] | str:
     if guess_molecule(sequences) != "protein":
         return "it holds nucleotides"
     names = text_array([f"{family.name}/{name}" for name in family.names])
-    clusters = Collection(sequences).clusters(RELATED)
+    clusters = SequenceIndex(sequences).clusters(RELATED)
     # The split follows the sequences alone, so no name can move it.
     groups, by_content = (splits.named_components([clusters], each) for each in (names, sequences))
     split = splits.assign(by_content, {splits.TEST: TEST_SHARE}, seed=0).tolist()

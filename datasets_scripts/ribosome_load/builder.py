@@ -6,7 +6,7 @@ import numpy as np
 
 from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.bio import letters, splits
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
@@ -59,7 +59,7 @@ def _snv(file: SourceFile) -> BuiltConfig:
     table = file.table("utr", "hrl", "mother")
     sequences, mothers = letters.tidy(table.text("utr", required=True)), table.text("mother", required=True)
     # Two mothers can be near copies of each other.
-    groups = splits.named_components([splits.codes(mothers), Collection(sequences).clusters(LEAK_IDENTITY)], mothers)
+    groups = splits.named_components([splits.codes(mothers), SequenceIndex(sequences).clusters(LEAK_IDENTITY)], mothers)
     columns = {
         "item_id": row_ids(len(table)),
         "sequence": sequences,

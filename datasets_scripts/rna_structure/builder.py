@@ -4,7 +4,7 @@ import json
 import zipfile
 
 from nullrow.kinds.rna_structure.building import own_panel, panel
-from nullrow.kinds.rna_structure.formats import SUFFIXES, Annotated
+from nullrow.kinds.rna_structure.formats import SUFFIXES, StructureRecord
 from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
 from nullrow.tasks.sources import Source, SourceFile, SourceFinder
 
@@ -34,7 +34,7 @@ def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
     if any(reasons):
         columns |= {"withdrawn": ["yes" if reason else "no" for reason in reasons], "withdrawn_because": reasons}
     return panel(
-        [Annotated(record["name"], record["sequence"], record["dot_bracket"]) for record in records],
+        [StructureRecord(record["name"], record["sequence"], record["dot_bracket"]) for record in records],
         [f"{each['name']} was withdrawn: {why}." for each, why in zip(records, reasons, strict=True) if why],
         **columns,
     )

@@ -14,7 +14,7 @@ from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.rankings import Ranking, Sample
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 
 POSITION = "position"
 _FEWEST_FOR_SPEARMAN = 3
@@ -111,7 +111,7 @@ def _column_alone(sample: Sample, level: np.ndarray, labels: np.ndarray, metric:
     means = Ranking(sample, (np.bincount(level, labels) / np.maximum(np.bincount(level), 1))[level])
     if not means.varies:
         return 0.0 if metric.is_correlation else 0.5
-    return float(metric(Resamples.observed(sample), means)[0])
+    return float(metric(WeightedSample.observed(sample), means)[0])
 
 
 def drop_rough_intervals(estimates: SliceEstimates) -> None:

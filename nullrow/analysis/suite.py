@@ -121,7 +121,7 @@ def _mean_of(
     mean = Spread(
         suite.mean(replicates, rounded=False),
         suite.mean({name: spread.surplus for name, spread in spreads.items()}, rounded=False),
-        min(spread.freedom for spread in spreads.values()),
+        min(spread.degrees_of_freedom for spread in spreads.values()),
     )
     value = suite.mean({name: estimate.value for name, estimate in found.items()})
     return Estimate.of(value, mean, details, metric.bounds)

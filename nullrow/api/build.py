@@ -16,7 +16,7 @@ from nullrow.errors import InputError, suggest
 from nullrow.io.hub import is_repo_id
 from nullrow.io.reading import content_sha256
 from nullrow.io.tables import are_distinct, is_path, read_table, split_sheet
-from nullrow.io.writing import free_folder
+from nullrow.io.writing import require_empty_folder
 from nullrow.paths import is_file, is_folder
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import own_task
@@ -196,7 +196,7 @@ def build(
         raise InputError(
             f"To make a task of {text or 'a table'}, name its label column with --label and a new folder with --out."
         )
-    return LoadedTask(_from_table(source, free_folder(out), roles, options, about))
+    return LoadedTask(_from_table(source, require_empty_folder(out), roles, options, about))
 
 
 def _refuse_options_for_tables(task: str, options: dict[str, Any]) -> None:
@@ -207,7 +207,7 @@ def _refuse_options_for_tables(task: str, options: dict[str, Any]) -> None:
 
 def _from_task(task: PathLike, out: PathLike | None, sources: PathLike | Sequence[PathLike]) -> Task:
     """Build a built-in or published task. Without `out`, it goes into the cache."""
-    folder = None if out is None else free_folder(out)
+    folder = None if out is None else require_empty_folder(out)
     opened = opened_task(task, sources)
     if folder:
         opened.spec = write_task(opened, folder, opened.card)
@@ -219,7 +219,7 @@ def _from_own_files(builder: str, out: PathLike | None, inputs: Sequence[str], a
         raise InputError(
             "A task from your own files has no config, and needs a folder. Give its name alone, and --out."
         )
-    folder = free_folder(out)
+    folder = require_empty_folder(out)
     task = own_task(built_in_folders()[builder], inputs, **_about(folder, about))
     return _written(task, folder, ", ".join(each.name for each in task.spec.configs["default"].sources))
 

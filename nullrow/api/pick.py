@@ -14,7 +14,7 @@ from nullrow.api.models import ModelRequest, load_models, requested_models
 from nullrow.api.tasks import LoadedTask, opened_task
 from nullrow.bio import letters
 from nullrow.bio.letters import Molecule
-from nullrow.bio.variants import Substitutions, every_single
+from nullrow.bio.variants import Substitutions, all_single_mutants
 from nullrow.core.items import Items, text_array
 from nullrow.core.scores import Scores
 from nullrow.core.settings import DEFAULT_CAPACITY, check_options
@@ -262,7 +262,7 @@ def _variants(
     wild = letters.canonical(given, molecule)[0].as_py()
     notes: list[str] = []
     if table is None:
-        variants = every_single(wild, letters.alphabet(molecule))
+        variants = all_single_mutants(wild, letters.alphabet(molecule))
         columns = {"item_id": variants.names(), "label": np.full(len(variants), np.nan)}
     else:
         headers = [id] if id else ["mutant", *ID_HEADERS, ROW_NAMES]

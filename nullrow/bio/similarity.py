@@ -38,7 +38,7 @@ class Neighbours(NamedTuple):
     """With `query`, the pairs of a query and a nearest target. Equally near targets each have a pair."""
 
 
-class Collection:
+class SequenceIndex:
     """Compares a set of sequences with each other.
 
     It numbers the distinct sequences in sorted order, so that no result depends on the order of rows. `index` holds the

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.bio.letters import Molecule
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.errors import InputError
 from nullrow.stats.groups import components
 from nullrow.stats.hashing import text_keys, uniform
@@ -48,7 +48,7 @@ def relatives(sequences: pa.Array, identity: float, molecule: Molecule) -> tuple
 
     Variants of one parent would all fall into one cluster, so among them only exact copies are joined.
     """
-    collection = Collection(sequences)
+    collection = SequenceIndex(sequences)
     if collection.one_parent or identity >= 1:
         return collection.index, "exact copies"
     clusters = collection.clusters(identity)

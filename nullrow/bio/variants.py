@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError, counted
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.stats.compiling import compiled
 from nullrow.stats.hashing import text_bytes
 
@@ -80,7 +80,7 @@ class Substitutions:
         def refuse(entry: int, problem: str) -> NoReturn:
             raise InputError(f"{where(int(item[entry]))}: {names[entry].as_py()[:60]!r} {problem}.")
 
-        malformed = ~flags(pc.match_substring_regex(names, r"^[A-Z*]\d{1,7}[A-Z*]$"))
+        malformed = ~as_mask(pc.match_substring_regex(names, r"^[A-Z*]\d{1,7}[A-Z*]$"))
         if malformed.any():
             refuse(int(malformed.argmax()), "is not a substitution. Write K2A or K2A:T3C, counting from 1, or WT")
         data, bounds = text_bytes(names)
@@ -237,7 +237,7 @@ class Substitutions:
 
     def check_sequences(self, sequences: pa.Array, where: Where) -> None:
         """Raise an InputError unless each sequence is its reference with its substitutions applied."""
-        wrong = flags(pc.not_equal(self.sequences(), sequences.cast(_TEXT)))
+        wrong = as_mask(pc.not_equal(self.sequences(), sequences.cast(_TEXT)))
         if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
@@ -266,7 +266,7 @@ def split_mutations(names: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray
     )
 
 
-def every_single(reference: str, letters: str) -> Substitutions:
+def all_single_mutants(reference: str, letters: str) -> Substitutions:
     """Return every single substitution of the reference by one of the given letters."""
     names = [f"{old}{position}{new}" for position, old in enumerate(reference, 1) for new in letters if new != old]
     return Substitutions.parse(pa.array(names), reference, str)

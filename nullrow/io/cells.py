@@ -42,18 +42,18 @@ def as_names(column: pa.Array) -> pa.Array:
     [['HA', 'NA', None], ['1', None], ['+', '-']]
     """
     encoded = column.dictionary_encode()
-    names = in_one_form(as_text(encoded.dictionary))
+    names = normalise_unicode(as_text(encoded.dictionary))
     missing = is_missing(names)
     lower_case = pc.utf8_lower(names)
     are_numbers = _matches(lower_case, _PLAIN_NUMBER)[~missing].all()
     if not are_numbers:
-        are_strands = flags(pc.equal(names, "+")).any()
+        are_strands = as_mask(pc.equal(names, "+")).any()
         real_names = [*_ALSO_NAMES, "-"] if are_strands else _ALSO_NAMES
-        missing &= ~flags(pc.is_in(lower_case, pa.array(real_names, names.type)))
+        missing &= ~as_mask(pc.is_in(lower_case, pa.array(real_names, names.type)))
     return pc.if_else(missing, None, names).take(encoded.indices)
 
 
-def in_one_form(text: pa.Array) -> pa.Array:
+def normalise_unicode(text: pa.Array) -> pa.Array:
     """Return text in Unicode's composed form (NFC), so that names that look the same are equal.
 
     Unicode can write é as one character or as two, and macOS prefers two. Both become the single character.
@@ -68,10 +68,10 @@ def in_one_form(text: pa.Array) -> pa.Array:
 
 def is_missing(text: pa.Array) -> np.ndarray:
     """Return, for each cell, whether it is empty or holds a mark for a missing value, such as NA."""
-    return flags(pc.is_in(pc.utf8_lower(text.fill_null("")), pa.array(_MISSING, text.type)))
+    return as_mask(pc.is_in(pc.utf8_lower(text.fill_null("")), pa.array(_MISSING, text.type)))
 
 
-def flags(condition: pa.Array) -> np.ndarray:
+def as_mask(condition: pa.Array) -> np.ndarray:
     """Convert an Arrow array of booleans to a NumPy array, with False for null."""
     return condition.fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -106,7 +106,7 @@ def _refuse_any(wrong: np.ndarray, refuse: Refuse, problem: str) -> None:
 
 
 def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return flags(pc.match_substring_regex(text, pattern))
+    return as_mask(pc.match_substring_regex(text, pattern))
 
 
 def _parse_numbers(text: pa.Array, refuse: Refuse, *, decimal: str | None, semicolons: bool) -> pa.Array:

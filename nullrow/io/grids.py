@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from nullrow import limits
 from nullrow.errors import InputError, counted, first_line, listing
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.progress import note
 
 Row = tuple[int, list[str]]
@@ -52,7 +52,7 @@ class Grid:
         return Grid(self.data.take(rows), lambda row: self.place(int(rows[row])), self.semicolons)
 
 
-def fold(name: str) -> str:
+def comparable_header(name: str) -> str:
     """Return a column name in a form for comparing: in lower case, unpadded, and with `_` for spaces and hyphens."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip("\ufeff#").strip()).casefold()
 
@@ -76,7 +76,7 @@ def _find_header(rows: Sequence[Row], wanted: set[str]) -> _Header:
     usual_width = max(set(widths), key=lambda width: (widths.count(width), width), default=0)
     candidates = []
     for index, (_, cells) in enumerate(rows):
-        n_wanted = len(wanted & {fold(cell) for cell in cells})
+        n_wanted = len(wanted & {comparable_header(cell) for cell in cells})
         n_filled = sum(1 for cell in cells if cell)
         is_tabular = usual_width > 1 and len(cells) == usual_width and 2 * n_filled > usual_width
         candidates.append(_Header(row=index, n_wanted=n_wanted, is_tabular=is_tabular, usual_width=usual_width))
@@ -291,8 +291,8 @@ def _without_filler(grid: Grid, name: str) -> Grid:
         if not (is_empty.any() or is_header.any()):
             break
         cells = pc.utf8_trim(column.combine_chunks(), " \ufeff")
-        is_empty &= flags(pc.equal(cells, ""))
-        is_header &= flags(pc.equal(cells, header))
+        is_empty &= as_mask(pc.equal(cells, ""))
+        is_header &= as_mask(pc.equal(cells, header))
     is_filler = is_empty | is_header
     if is_filler.any():
         grid = grid.take(np.flatnonzero(~is_filler))

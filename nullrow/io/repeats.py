@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nullrow.errors import InputError, counted
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.io.tables import Table, are_distinct
 
 ROUNDING_SHARE = 0.01
@@ -23,7 +23,7 @@ class DistinctRows(NamedTuple):
     notes: list[str]
 
 
-def one_row_an_id(table: Table, ids: pa.Array, *, scores: Sequence[str], same: Sequence[str] = ()) -> DistinctRows:
+def merge_repeated_ids(table: Table, ids: pa.Array, *, scores: Sequence[str], same: Sequence[str] = ()) -> DistinctRows:
     """Leave out the rows without an id, and merge the rows that share an id.
 
     Rows that share an id must be equal in the columns `same`. In the columns `scores` they must nearly agree, and
@@ -33,7 +33,7 @@ def one_row_an_id(table: Table, ids: pa.Array, *, scores: Sequence[str], same: S
     if ids.null_count == len(ids):
         raise InputError(f"{table.name}: no row has an id. Name the column that holds them with --id.")
     if ids.null_count:
-        has_id = flags(ids.is_valid())
+        has_id = as_mask(ids.is_valid())
         notes.append(_note_on_missing_ids(table, has_id))
         table = table.take(np.flatnonzero(has_id))
         ids = ids.filter(has_id)

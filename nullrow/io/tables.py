@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from nullrow import limits
 from nullrow.errors import InputError, first_line, listing, suggest
 from nullrow.io import grids
-from nullrow.io.cells import as_names, as_numbers, as_text, flags
-from nullrow.io.grids import Grid, fold
+from nullrow.io.cells import as_mask, as_names, as_numbers, as_text
+from nullrow.io.grids import Grid, comparable_header
 from nullrow.io.nesting import check_json_depth
 from nullrow.io.reading import PARQUET_MAGIC, read_content, without_compression
 from nullrow.paths import user_path
@@ -57,7 +57,7 @@ class Table:
         """Return the header that matches the first of these names to be present, or None if none is."""
         for name in names:
             found = [header for header in self.columns if header == name]
-            found = found or [header for header in self.columns if fold(header) == fold(name)]
+            found = found or [header for header in self.columns if comparable_header(header) == comparable_header(name)]
             if len(found) > 1:
                 raise InputError(f"{self.name} has {len(found)} columns named {name!r}. Rename all but one.")
             if found:
@@ -114,7 +114,7 @@ class Table:
         """Return a column as trimmed text. An empty cell is null, or is refused if `required` is true."""
         text = as_text(self.raw(name))
         if required and text.null_count:
-            self.refuse(name, int(flags(text.is_null()).argmax()), "needs a value. Fill it in, or remove the row")
+            self.refuse(name, int(as_mask(text.is_null()).argmax()), "needs a value. Fill it in, or remove the row")
         return text
 
     def names(self, name: str) -> pa.Array:
@@ -199,7 +199,7 @@ def parse_table(
     sheet: str | None = None,
 ) -> Table:
     """Read a table from the text or bytes that `read_content` returns. `name` names it in messages."""
-    headers = {fold(header) for header in wanted if header}
+    headers = {comparable_header(header) for header in wanted if header}
     if isinstance(content, bytes) and content.startswith(PARQUET_MAGIC):
         grid = Grid(_from_parquet(content, name), _row_place)
     elif isinstance(content, bytes):

@@ -51,7 +51,7 @@ def _refuse_others_files(folder: Path, names: Iterable[str], is_ours: IsOurs) ->
             )
 
 
-def free_folder(out: str | os.PathLike[str]) -> Path:
+def require_empty_folder(out: str | os.PathLike[str]) -> Path:
     """Return the absolute path of an output folder, which must be writable, and either absent or empty."""
     folder = user_path(out)
     check_writable(folder)
@@ -142,7 +142,7 @@ def atomic_files(folder: Path, is_ours: IsOurs) -> Iterator[Path]:
             _move_ready_files(folder)
 
 
-def settle(folder: Path) -> None:
+def finish_interrupted_write(folder: Path) -> None:
     """Finish an `atomic_files` write that was interrupted while it moved its files into place."""
     if (folder / _READY).is_dir():
         with staging(folder), _locked(folder):

@@ -16,7 +16,7 @@ from nullrow.bio.letters import Molecule
 from nullrow.errors import InputError, counted
 from nullrow.io.hub import NOT_STATED
 from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 
 NO_LIMIT = 2**31 - 1
 """The window of a model that takes sequences of any length."""
@@ -43,7 +43,7 @@ class Backend(ABC):
     """The time spent inside the model itself so far."""
 
     @abstractmethod
-    def reader(self, molecule: Molecule) -> Reader:
+    def reader(self, molecule: Molecule) -> SequenceTokenizer:
         """Return the reader that turns sequences of this molecule into the model's tokens."""
 
     @abstractmethod

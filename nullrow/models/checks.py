@@ -11,7 +11,7 @@ from nullrow.bio.letters import Molecule, alphabet
 from nullrow.errors import InputError, Unscorable, first_line, listing
 from nullrow.models.backend import NO_LIMIT, Backend, as_numpy
 from nullrow.models.letter_states import distances_from, letter_rows, letter_states
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 
 _LENGTH, _PLACES = 47, (5, 12, 18, 23, 31, 40)
 _LONGEST_TRIAL = 2048
@@ -34,7 +34,7 @@ class Trials:
     """Each returns what it saw, or raises `InputError`."""
 
     backend: Backend
-    reader: Reader
+    reader: SequenceTokenizer
     molecule: Molecule
     strategy: str = "probe"
 
@@ -117,7 +117,7 @@ class Trials:
         return f"a window of {self.backend.size_in_words(window)}; {self.backend.size_in_words(size)} ran"
 
 
-def refuse_unsound(backend: Backend, reader: Reader, molecule: Molecule, *, by_position: bool) -> None:
+def refuse_unsound(backend: Backend, reader: SequenceTokenizer, molecule: Molecule, *, by_position: bool) -> None:
     """Noise, a shuffled batch or shifted rows would give numbers and no error."""
     trials = Trials(backend, reader, molecule)
     backend.module("probe")

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from nullrow.bio.letters import Molecule
-from nullrow.errors import InputError, counted, own_code
+from nullrow.errors import InputError, counted, user_code_errors
 from nullrow.models.backend import NO_LIMIT, Backend, as_numpy, is_out_of_memory
 from nullrow.models.checkpoint import ModelOptions
-from nullrow.models.tokens import LetterReader, Reader
+from nullrow.models.tokens import LetterTokenizer, SequenceTokenizer
 
 _EMBEDDING_METHODS = ("embed", "embed_many", "get_all_layer_embeddings")
 ADAPTER_METHODS = (*_EMBEDDING_METHODS, "score")
@@ -85,17 +85,17 @@ class CustomBackend(Backend):
         """Run the adapter's code without gradients, time it, and report its errors under the member's name."""
         torch = sys.modules.get("torch")
         without_gradients = torch.no_grad() if torch else nullcontext()
-        with own_code(f"`{member}` of {self.name}", unless=is_out_of_memory), without_gradients, self.timed():
+        with user_code_errors(f"`{member}` of {self.name}", unless=is_out_of_memory), without_gradients, self.timed():
             yield
 
-    def reader(self, molecule: Molecule) -> Reader:
+    def reader(self, molecule: Molecule) -> SequenceTokenizer:
         """Return a reader of the adapter's alphabet. DNA and RNA adapters can read each other's sequences."""
         adapter_molecule: Any = self._molecule or molecule
         if (adapter_molecule == "protein") != (molecule == "protein"):
             raise InputError(
                 f"{self.name} reads {adapter_molecule}, and this task's sequences are {molecule}. Choose another model."
             )
-        return LetterReader(adapter_molecule, getattr(self.adapter, "alphabet", None))
+        return LetterTokenizer(adapter_molecule, getattr(self.adapter, "alphabet", None))
 
     def molecule(self) -> Molecule:
         """Return `protein` for a protein adapter, and `dna` for a DNA or RNA adapter."""
@@ -170,7 +170,7 @@ class CustomBackend(Backend):
                 f"{self.name} has no method `{methods[0]}`, which this task needs. Add it, as docs/adapters.md shows."
             )
         if not self._is_loaded:
-            with own_code(f"`load` of {self.name}"):
+            with user_code_errors(f"`load` of {self.name}"):
                 if hasattr(self.adapter, "load"):
                     self.adapter.load()
                 if self._embeds_tokens and self.options.device != "auto" and hasattr(self._network, "to"):
@@ -186,7 +186,7 @@ class CustomBackend(Backend):
     def hidden_states(self, tokens: np.ndarray) -> Sequence[Any]:
         """Return the adapter's embeddings of a batch, as one array of shape (row, token, dimension) for each layer."""
         self.module("probe")
-        sequences = LetterReader.texts(tokens)
+        sequences = LetterTokenizer.texts(tokens)
         states = None
         for row, (sequence, answer) in enumerate(zip(sequences, self._embed_batch(sequences), strict=True)):
             layers = self._as_layers(answer, len(sequence))
@@ -256,7 +256,7 @@ class CustomBackend(Backend):
         """Return the adapter's `score` of each whole sequence. The spans are ignored."""
         adapter = self.module("causal")
         with self._calling("score"):
-            return np.array([float(adapter.score(sequence)) for sequence in LetterReader.texts(tokens)])
+            return np.array([float(adapter.score(sequence)) for sequence in LetterTokenizer.texts(tokens)])
 
 
 def _likely_cause(layer: np.ndarray, n_letters: int) -> str:

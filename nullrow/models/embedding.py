@@ -16,7 +16,7 @@ import pyarrow as pa
 from nullrow.bio.letters import CHAIN_BREAK
 from nullrow.models.backend import Backend, as_numpy
 from nullrow.models.runner import Chunk, DistinctSequences, ForwardPass, Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 from nullrow.paths import cache_folder
 
 DEPTHS = (0.25, 0.5, 0.75, 1.0)
@@ -24,10 +24,10 @@ DEPTHS = (0.25, 0.5, 0.75, 1.0)
 _ROWS_PER_MEMORY_MAP = 1024
 
 
-def layers_of(n_layers: int) -> list[int]:
+def kept_layers(n_layers: int) -> list[int]:
     """Return the numbers of the layers that are kept from a model of this depth, counting from 1.
 
-    >>> layers_of(6), layers_of(1)
+    >>> kept_layers(6), kept_layers(1)
     ([2, 3, 5, 6], [1])
     """
     return sorted({math.ceil(depth * n_layers) for depth in DEPTHS})
@@ -63,7 +63,7 @@ class Embeddings:
 
 
 @contextmanager
-def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embeddings]:
+def embed(runner: Runner, reader: SequenceTokenizer, sequences: pa.Array) -> Iterator[Embeddings]:
     """Embed the sequences, with one row for each. The embeddings can be read until the `with` block ends."""
     distinct = DistinctSequences(sequences)
     jobs_of = partial(_jobs_for_pieces, reader, runner.window)
@@ -77,7 +77,7 @@ def embed(runner: Runner, reader: Reader, sequences: pa.Array) -> Iterator[Embed
         yield embeddings
 
 
-def _jobs_for_pieces(reader: Reader, window: int, sequence: str) -> list[ForwardPass]:
+def _jobs_for_pieces(reader: SequenceTokenizer, window: int, sequence: str) -> list[ForwardPass]:
     """Cut each chain of a sequence into nearly equal pieces that fit the window, and return a job for each piece."""
     max_piece_length = window - len(reader.prefix) - len(reader.suffix)
     # A sequence with no chain still goes to the reader, which refuses it as empty.
@@ -97,7 +97,7 @@ def _pooled_forward(backend: Backend, jobs: Sequence[ForwardPass]) -> np.ndarray
     # Jobs of equal length have the same special tokens, and so the same start and stop.
     start, stop = jobs[0].start, jobs[0].stop
     means = []
-    for layer in layers_of(len(states) - 1):
+    for layer in kept_layers(len(states) - 1):
         state = states[layer][:, start:stop]
         if hasattr(state, "float"):  # A torch tensor is averaged in float32, whatever the model's dtype.
             state = state.float()

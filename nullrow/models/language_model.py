@@ -7,10 +7,10 @@ from nullrow.core.study import Record
 from nullrow.models import cluster
 from nullrow.models.backend import NO_LIMIT, Backend
 from nullrow.models.checks import refuse_unsound
-from nullrow.models.embedding import layers_of
-from nullrow.models.probe import Choice
+from nullrow.models.embedding import kept_layers
+from nullrow.models.probe import ProbeSettings
 from nullrow.models.runner import Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 
 
 class LanguageModel:
@@ -28,16 +28,16 @@ class LanguageModel:
             self._runner = Runner(self.backend, outputs)
         return self._runner
 
-    def reader_for_embeddings(self, molecule: Molecule) -> Reader:
+    def reader_for_embeddings(self, molecule: Molecule) -> SequenceTokenizer:
         """Return the model's reader of this molecule. A user's own code is first tried for faults."""
         reader = self.backend.reader(molecule)
         if not self.backend.is_trusted:
             refuse_unsound(self.backend, reader, molecule, by_position=False)
         return reader
 
-    def record_probe(self, name: str, choice: Choice, n_kept_layers: int) -> None:
+    def record_probe(self, name: str, choice: ProbeSettings, n_kept_layers: int) -> None:
         """Note for the receipt which layer and penalty a probe chose on the config or fold of this name."""
-        layers = layers_of(self.backend.n_layers)
+        layers = kept_layers(self.backend.n_layers)
         layer = layers[choice.layer] if len(layers) == n_kept_layers else f"{choice.layer + 1} of {n_kept_layers} kept"
         record = {"layer": layer, "penalty": choice.penalty, "training_rows": choice.training_rows}
         self.details.setdefault("probes", {})[name] = record

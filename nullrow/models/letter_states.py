@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nullrow.models.backend import Backend, as_numpy
-from nullrow.models.tokens import Reader, Tokens
+from nullrow.models.tokens import SequenceTokenizer, Tokens
 from nullrow.stats.compiling import compiled
 
 _ROUNDING = 1e-15
@@ -37,12 +37,12 @@ def cosine_distances(wild: np.ndarray, mutants: np.ndarray, rows: np.ndarray) ->
     return distances
 
 
-def letter_rows(reader: Reader, tokens: Tokens) -> np.ndarray:
+def letter_rows(reader: SequenceTokenizer, tokens: Tokens) -> np.ndarray:
     """Return the row of the hidden states that holds each letter's token."""
     return len(reader.prefix) + np.repeat(np.arange(len(tokens.ids)), np.diff(tokens.ends, prepend=0))
 
 
-def letter_states(backend: Backend, reader: Reader, tokens: Tokens) -> list[np.ndarray]:
+def letter_states(backend: Backend, reader: SequenceTokenizer, tokens: Tokens) -> list[np.ndarray]:
     """Return, for each layer, the embedding of each letter of one sequence."""
     rows = letter_rows(reader, tokens)
     return [as_numpy(state)[0, rows] for state in backend.hidden_states(reader.wrapped(tokens)[None])]

@@ -16,14 +16,14 @@ from nullrow.bio.variants import Substitutions
 from nullrow.errors import InputError, Unscorable
 from nullrow.models.backend import Backend
 from nullrow.models.runner import DistinctSequences, ForwardPass, Runner
-from nullrow.models.tokens import Reader, Tokens
+from nullrow.models.tokens import SequenceTokenizer, Tokens
 from nullrow.progress import share_bar
 
 Scored = tuple[np.ndarray, np.ndarray]
 """Each item's score, or NaN if it has none; and an object array with the reason why it has none, or None."""
 
 
-def mask_token(backend: Backend, reader: Reader) -> int:
+def mask_token(backend: Backend, reader: SequenceTokenizer) -> int:
     """Return the id of the model's mask token, or raise `InputError` if it has none."""
     if getattr(reader.tokenizer, "mask_token_id", None) is None:
         raise InputError(
@@ -49,7 +49,7 @@ _MutantTokens = dict[tuple[int, int], dict[int, int]]
 """For each wild type's number and token position in it: the id of the new token, by the distinct edit that makes it."""
 
 
-def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:
+def masked_marginals(runner: Runner, reader: SequenceTokenizer, variants: Substitutions) -> Scored:
     """Score each variant by the sum, over the tokens that it changes, of log p(mutant token) − log p(wild-type token).
 
     Each token is masked alone in the wild type, so one forward pass serves all variants that change that token.
@@ -65,7 +65,7 @@ def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) ->
         scored_edits = [edit for token_of_edit in mutant_tokens.values() for edit in token_of_edit]
         jobs = _masked_jobs(reader, runner.window, wild_types, mutant_tokens)
         with share_bar("Scoring") as progress:
-            edit_scores[scored_edits] = runner.run(jobs, partial(_masked_forward, mask), progress, worth=1)
+            edit_scores[scored_edits] = runner.run(jobs, partial(_masked_forward, mask), progress, progress_share=1)
 
     variant_of_edit = variants.item[edits.starts]
     failed = np.flatnonzero(edit_reasons[edits.distinct_number].astype(bool))
@@ -74,7 +74,7 @@ def masked_marginals(runner: Runner, reader: Reader, variants: Substitutions) ->
     return np.where(reasons.astype(bool), np.nan, scores.astype(np.float64)), reasons
 
 
-def _read_wild_types(reader: Reader, variants: Substitutions) -> tuple[dict[int, Tokens], np.ndarray]:
+def _read_wild_types(reader: SequenceTokenizer, variants: Substitutions) -> tuple[dict[int, Tokens], np.ndarray]:
     """Return the tokens of each readable wild type by its number, and a reason for each variant of the others."""
     wild_types = {}
     reasons = np.full(len(variants), None, object)
@@ -114,7 +114,11 @@ def _find_edits(variants: Substitutions, token_positions: np.ndarray) -> _Edits:
 
 
 def _mutant_tokens(
-    reader: Reader, variants: Substitutions, wild_types: dict[int, Tokens], token_positions: np.ndarray, edits: _Edits
+    reader: SequenceTokenizer,
+    variants: Substitutions,
+    wild_types: dict[int, Tokens],
+    token_positions: np.ndarray,
+    edits: _Edits,
 ) -> tuple[_MutantTokens, np.ndarray]:
     """Return the tokens that the distinct edits make, and for each such edit why the model lacks its token, or None."""
     wild_type_numbers = variants.reference[variants.item]
@@ -142,7 +146,7 @@ def _mutant_tokens(
 
 
 def _masked_jobs(
-    reader: Reader, window: int, wild_types: dict[int, Tokens], mutant_tokens: _MutantTokens
+    reader: SequenceTokenizer, window: int, wild_types: dict[int, Tokens], mutant_tokens: _MutantTokens
 ) -> list[ForwardPass]:
     """Return one job for each mutated token of each wild type. Its outputs are the ids of the mutant tokens there."""
     wrapped = {number: reader.wrapped(tokens) for number, tokens in wild_types.items()}
@@ -178,7 +182,7 @@ def _masked_forward(mask: int, backend: Backend, jobs: Sequence[ForwardPass]) ->
     return np.concatenate(ratios)
 
 
-def causal_ratios(runner: Runner, reader: Reader, variants: Substitutions) -> Scored:
+def causal_ratios(runner: Runner, reader: SequenceTokenizer, variants: Substitutions) -> Scored:
     """Score each variant by its log-likelihood under a causal model, minus that of its wild type.
 
     If the model has no start token, a sequence's first token has no probability, so changes to it are unscored.
@@ -204,7 +208,7 @@ def causal_ratios(runner: Runner, reader: Reader, variants: Substitutions) -> Sc
     return ratios, reasons
 
 
-def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scored:
+def log_likelihoods(runner: Runner, reader: SequenceTokenizer, sequences: pa.Array) -> Scored:
     """Score each whole sequence by its log-likelihood under a causal model."""
     start_tokens = _start_tokens(reader)
     distinct = DistinctSequences(sequences)
@@ -220,7 +224,7 @@ def log_likelihoods(runner: Runner, reader: Reader, sequences: pa.Array) -> Scor
     return scores[distinct.number_of_row], distinct.reasons[distinct.number_of_row]
 
 
-def _start_tokens(reader: Reader) -> np.ndarray:
+def _start_tokens(reader: SequenceTokenizer) -> np.ndarray:
     """Return the ids to put before a sequence: the tokenizer's own prefix, or else its start or end token, if any."""
     if len(reader.prefix):
         return reader.prefix

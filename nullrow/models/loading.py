@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from nullrow.errors import InputError, listing, own_code, suggest
+from nullrow.errors import InputError, listing, suggest, user_code_errors
 from nullrow.models.backend import Backend
 from nullrow.models.checkpoint import Checkpoint, ModelOptions, find_checkpoint
 from nullrow.models.checkpoint_adapter import CheckpointAdapter, check_requirements, import_packages
@@ -84,17 +84,12 @@ def _adapter_and_name_from_text(text: str) -> tuple[Any, str]:
             sys.path.append(folder)  # Like a script, the file may import the modules beside it.
         adapter = _adapter_from_file(path, class_name)
         return adapter, str(getattr(adapter, "name", "") or path.stem)
-    if text == "profile":
-        raise InputError(
-            "The model 'profile' is fitted on a protein family's alignment, so it runs only as "
-            "`nullrow run motif --model profile`."
-        )
     return built_in_adapters().get(text), text
 
 
 def _adapter_from_file(path: Path, class_name: str = "") -> Any:
     """Return an instance of the named adapter class in a file, or else of the only one that no other there extends."""
-    with own_code(f"Importing {path}"):
+    with user_code_errors(f"Importing {path}"):
         script = load_script(path)
     classes = {}
     for value in vars(script).values():
@@ -120,7 +115,7 @@ def _instance(adapter: Any) -> Any:
     """Return the adapter itself if it is an object, or a new instance if it is a class."""
     if not isinstance(adapter, type):
         return adapter
-    with own_code(f"`{adapter.__name__}()`"):
+    with user_code_errors(f"`{adapter.__name__}()`"):
         return adapter()
 
 

@@ -23,7 +23,7 @@ LOGISTIC_PENALTIES = tuple(10.0**power for power in range(5, -1, -1))
 _ROWS_PER_BLOCK = 4096
 
 
-class Choice(NamedTuple):
+class ProbeSettings(NamedTuple):
     """Records the settings that were chosen for a probe, and how many rows it was finally trained on."""
 
     layer: int
@@ -55,7 +55,9 @@ class _Moments(NamedTuple):
     """`X.T @ y`, for the centred features X and the centred labels y."""
 
 
-def probe(task_input: TaskInput, features: Features, n_layers: int, usable: np.ndarray) -> tuple[np.ndarray, Choice]:
+def probe(
+    task_input: TaskInput, features: Features, n_layers: int, usable: np.ndarray
+) -> tuple[np.ndarray, ProbeSettings]:
     """Fit a probe, and return each row's score together with the chosen settings.
 
     Only the rows where `usable` is true take part. The held-out and the test rows get scores, and the others NaN.
@@ -82,7 +84,7 @@ def probe(task_input: TaskInput, features: Features, n_layers: int, usable: np.n
         [predict] = _fit(task_input, features, best.layer, rows=train, penalties=[best.penalty])
     if len(test):
         scores[test] = _predict([predict], features, best.layer, test)[0]
-    return scores, Choice(layer=best.layer, penalty=best.penalty, training_rows=len(train))
+    return scores, ProbeSettings(layer=best.layer, penalty=best.penalty, training_rows=len(train))
 
 
 def _tune_penalty(

@@ -18,7 +18,7 @@ from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.output_cache import KEY, OutputCache
 from nullrow.progress import note, share_bar, stop_if_late
 
-_TOKENS_A_BATCH = {"cpu": 2048}
+_TOKENS_PER_BATCH = {"cpu": 2048}
 """The number of tokens in a batch, by type of device. Any other device gets `_TOKENS_ON_ACCELERATOR`."""
 _TOKENS_ON_ACCELERATOR = 32768
 _SEQUENCES_PER_CHUNK = 4096
@@ -59,11 +59,11 @@ class Runner:
         self._cache = OutputCache(self._identity, is_kept=backend.is_cached)
         self.passes = 0
         """The number of forward passes that all processes have run so far. Cached ones do not count."""
-        self._tokens_per_batch = _TOKENS_A_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
+        self._tokens_per_batch = _TOKENS_PER_BATCH.get(backend.device_type, _TOKENS_ON_ACCELERATOR)
         self._tokens_that_fit = np.inf
 
     def run(
-        self, jobs: Sequence[ForwardPass], forward: Forward, progress: Any, worth: float, *, about: str = ""
+        self, jobs: Sequence[ForwardPass], forward: Forward, progress: Any, progress_share: float, *, about: str = ""
     ) -> np.ndarray:
         """Return one row for each output of each job, in order. The progress bar advances by `worth` in all.
 
@@ -85,8 +85,8 @@ class Runner:
         uncached_by_length: dict[int, list[int]] = defaultdict(list)
         for number in uncached_jobs:
             uncached_by_length[len(jobs[number].tokens)].append(number)
-        worth_per_token = worth / max(1, sum(len(jobs[number].tokens) for number in own_jobs))
-        progress.update(worth - worth_per_token * sum(len(jobs[number].tokens) for number in uncached_jobs))
+        worth_per_token = progress_share / max(1, sum(len(jobs[number].tokens) for number in own_jobs))
+        progress.update(progress_share - worth_per_token * sum(len(jobs[number].tokens) for number in uncached_jobs))
 
         try:
             for length, numbers in uncached_by_length.items():
@@ -230,5 +230,7 @@ class DistinctSequences:
                         sequence_numbers=np.array(list(jobs_by_sequence)),
                         job_counts=np.array([len(sequence_jobs) for sequence_jobs in jobs_by_sequence.values()]),
                         jobs=jobs,
-                        values=runner.run(jobs, forward, progress, worth=lengths[numbers].sum() / lengths.sum()),
+                        values=runner.run(
+                            jobs, forward, progress, progress_share=lengths[numbers].sum() / lengths.sum()
+                        ),
                     )

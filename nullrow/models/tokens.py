@@ -94,7 +94,7 @@ def _candidate_spellings(vocabulary: set[str], molecule: Molecule, name: str) ->
     ]
 
 
-class Reader:
+class SequenceTokenizer:
     """Tokenizes sequences of one kind of molecule, in the spelling under which the tokenizer knows its letters.
 
     `prefix` and `suffix` are the ids of the special tokens that the tokenizer puts before and after a sequence.
@@ -196,7 +196,7 @@ class Reader:
         raise Unscorable("the changed token is not in the model's vocabulary")
 
 
-class LetterReader(Reader):
+class LetterTokenizer(SequenceTokenizer):
     """Reads sequences for a model that takes text. Each letter's token is its byte, after one start token."""
 
     def __init__(self, molecule: Molecule, letters: str | None) -> None:

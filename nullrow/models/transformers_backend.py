@@ -14,7 +14,7 @@ from nullrow.models import cluster
 from nullrow.models.backend import Backend, is_out_of_memory
 from nullrow.models.checkpoint import Checkpoint, ModelOptions
 from nullrow.models.checkpoint_adapter import CheckpointAdapter
-from nullrow.models.tokens import Reader, molecule_of
+from nullrow.models.tokens import SequenceTokenizer, molecule_of
 from nullrow.progress import note
 
 try:
@@ -74,9 +74,9 @@ class TransformersBackend(Backend):
             raise InputError(f"{self.name} has no tokenizer files. Save its tokenizer into the same folder.")
         self.n_layers = getattr(self.config, "num_hidden_layers", 0)
 
-    def reader(self, molecule: Molecule) -> Reader:
+    def reader(self, molecule: Molecule) -> SequenceTokenizer:
         """Return a reader that uses the checkpoint's tokenizer."""
-        return Reader(self.tokenizer, molecule, self.name)
+        return SequenceTokenizer(self.tokenizer, molecule, self.name)
 
     def molecule(self) -> Molecule:
         """Return `protein` or `dna`, judging by the tokenizer's vocabulary."""

@@ -16,10 +16,10 @@ from nullrow.core.scores import Scores
 from nullrow.core.settings import DEFAULT_CAPACITY, DEFAULT_RESAMPLES, AnalysisSettings, check_options
 from nullrow.core.study import WHOLE, Part, Record, Study
 from nullrow.errors import InputError, listing, suggest
-from nullrow.io.cells import as_numbers, as_text, flags
+from nullrow.io.cells import as_mask, as_numbers, as_text
 from nullrow.io.tables import column_of
 from nullrow.kinds.pairs import controls
-from nullrow.kinds.pairs.designs import DESIGNS, Design, fault
+from nullrow.kinds.pairs.designs import DESIGNS, Design, first_invalid_value
 from nullrow.kinds.pairs.studies import block_pairs
 from nullrow.scores.naming import unreserved
 from nullrow.stats.hashing import text_keys
@@ -102,11 +102,11 @@ def further_columns(groups: Any, baselines: Mapping[str, Any] | None, position: 
         if values is not None and name in TEXT_COLUMNS:
             names = columns[name] = as_text(_whole_column(values, name))
             if names.null_count:
-                row = int(flags(names.is_null()).argmax())
+                row = int(as_mask(names.is_null()).argmax())
                 raise InputError(f"{name}[{row}] is missing. Give every item one; a lone item can have its own.")
         elif values is not None:
             columns[name] = numbers(values, name)
-            if found := fault(name, columns[name]):
+            if found := first_invalid_value(name, columns[name]):
                 raise InputError(f"{name}[{found[0]}]: {columns[name][found[0]]} {found[1]}.")
     if baselines is not None and not hasattr(baselines, "items"):
         raise InputError("baselines must map each baseline's name to its scores, as in {'conservation': [...]}.")

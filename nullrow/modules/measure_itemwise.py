@@ -16,7 +16,7 @@ from nullrow.errors import InputError, Unscorable
 from nullrow.kinds.motifs import controls
 from nullrow.kinds.motifs.studies import guessing, guessing_controls
 from nullrow.kinds.rna_structure.building import UNRELATED, pairing_warning
-from nullrow.kinds.rna_structure.formats import Annotated
+from nullrow.kinds.rna_structure.formats import StructureRecord
 from nullrow.kinds.rna_structure.rungs import CALIBRATED, VIEWS
 from nullrow.kinds.rna_structure.structures import RnaFamily, as_rna
 from nullrow.kinds.rna_structure.studies import (
@@ -112,7 +112,7 @@ def structures(table: pa.Table, *, rungs: list[int], seed: int, resamples: int) 
         ]
     )
     families = [each | {"family": int(each["family"])} for each in results["families"] if each["scorer"] == MODEL]
-    named = [Annotated(f"family {at}", as_rna(each), annotations[at]) for at, each in enumerate(sequences)]
+    named = [StructureRecord(f"family {at}", as_rna(each), annotations[at]) for at, each in enumerate(sequences)]
     return module_result(results, None) | {
         "grade": results["verdicts"][0]["grade"],
         "families": sorted(families, key=lambda each: each["family"]),

@@ -15,7 +15,7 @@ from nullrow.core.study import Record, Study
 from nullrow.errors import InputError, first_line
 from nullrow.io.nesting import check_json_depth
 from nullrow.io.reading import file_sha256, read_text
-from nullrow.io.writing import atomic_files, check_replaceable, settle
+from nullrow.io.writing import atomic_files, check_replaceable, finish_interrupted_write
 from nullrow.paths import user_path
 from nullrow.report import receipt
 
@@ -106,7 +106,7 @@ def report_folder(given: str | os.PathLike[str]) -> Path:
     """Return the folder that a user named, by itself or by its `report.json`."""
     path = user_path(given)
     folder = path.parent if path.name == REPORT_FILE else path
-    settle(folder)
+    finish_interrupted_write(folder)
     if not (folder / REPORT_FILE).is_file():
         raise InputError(f"{folder} has no {REPORT_FILE}. Name a folder that --out wrote.")
     return folder

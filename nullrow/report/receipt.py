@@ -17,7 +17,7 @@ from nullrow.core.items import text_array
 from nullrow.core.study import Record
 from nullrow.io.hub import is_repo_id
 from nullrow.io.reading import file_sha256
-from nullrow.stats.hashing import GOLDEN_GAMMA, scrambled, text_keys
+from nullrow.stats.hashing import GOLDEN_GAMMA, mix_all, text_keys
 from nullrow.version import __version__
 
 CHECKSUM = "checksum"
@@ -57,9 +57,7 @@ def _cell_hashes(column: pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_nested(column.type):
         lists = column.combine_chunks()
         ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
-        sums = np.r_[
-            np.uint64(0), np.cumsum(scrambled(_cell_hashes(pa.chunked_array([lists.flatten()])) + GOLDEN_GAMMA))
-        ]
+        sums = np.r_[np.uint64(0), np.cumsum(mix_all(_cell_hashes(pa.chunked_array([lists.flatten()])) + GOLDEN_GAMMA))]
         return np.diff(sums[ends], prepend=np.uint64(0))
     return text_keys(text_array(column).fill_null("\0"))
 
@@ -68,7 +66,7 @@ def checksums(items: pa.Table) -> np.ndarray:
     """One for each row. An edited cell lies where a row and a column that fail their hashes cross."""
     rows = np.zeros(items.num_rows, np.uint64)
     for name in sorted(set(items.column_names) - {CHECKSUM}):
-        rows = scrambled((rows + GOLDEN_GAMMA) ^ _cell_hashes(items[name]))
+        rows = mix_all((rows + GOLDEN_GAMMA) ^ _cell_hashes(items[name]))
     return (rows >> np.uint64(32)).astype(np.uint32)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from nullrow.core.scores import Scores
 from nullrow.core.study import Part, Record
 from nullrow.errors import InputError, listing
-from nullrow.io.cells import flags, in_one_form
+from nullrow.io.cells import as_mask, normalise_unicode
 from nullrow.io.tables import Table
 from nullrow.scores.source import ScoreSource
 from nullrow.tasks.spec import Task
@@ -68,7 +68,7 @@ class ScoreColumn(ScoreSource):
             pc.index_in(self.ids, known) if len(task_input.spec.configs) == 1 else pa.nulls(len(self.ids), pa.int32())
         )
         if item.null_count:
-            ids, known = in_one_form(self.ids), in_one_form(known)
+            ids, known = normalise_unicode(self.ids), normalise_unicode(known)
             if len(task_input.spec.configs) == 1:
                 item = pc.coalesce(item, pc.index_in(ids, known))
             qualified = pc.index_in(ids, pc.utf8_replace_slice(known, 0, 0, f"{task_input.name}/"))
@@ -88,7 +88,7 @@ class ScoreColumn(ScoreSource):
         if len(configs) > 1:
             # `--where` can leave out a whole config of several. Its ids are the task's all the same.
             for config in set(configs) - {part.name for part in parts}:
-                self._matched |= flags(pc.starts_with(self.ids, f"{config}/"))
+                self._matched |= as_mask(pc.starts_with(self.ids, f"{config}/"))
         if self._matched.all():
             return None
         unknown = pc.unique(self.ids.filter(~self._matched))

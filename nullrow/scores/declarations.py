@@ -9,7 +9,7 @@ from nullrow.core.scores import Scores
 from nullrow.core.settings import metric_named
 from nullrow.core.study import Part, Record
 from nullrow.errors import InputError, suggest
-from nullrow.io.grids import fold
+from nullrow.io.grids import comparable_header
 from nullrow.scores.naming import unreserved
 from nullrow.scores.source import ScoreSource
 from nullrow.tasks.spec import Task
@@ -34,14 +34,16 @@ def declared(
     names = [unreserved(source.name, control_names) for source in sources]
     asked = declarations.lower_is_better
     asked_names = [] if isinstance(asked, bool) else asked
-    spellings = [{fold(source.name), fold(name)} for source, name in zip(sources, names, strict=True)]
+    spellings = [
+        {comparable_header(source.name), comparable_header(name)} for source, name in zip(sources, names, strict=True)
+    ]
     for name in asked_names:
-        if not any(fold(name) in each for each in spellings):
+        if not any(comparable_header(name) in each for each in spellings):
             raise InputError(f"--lower-is-better names {name!r}, which is no scorer. {suggest(name, names)}")
     result: list[ScoreSource] = []
     for source, name, spelt in zip(sources, names, spellings, strict=True):
         is_own_model = source.provenance.origin == "user" and source.role == "model"
-        is_lower_better = (asked is True and is_own_model) or not spelt.isdisjoint(map(fold, asked_names))
+        is_lower_better = (asked is True and is_own_model) or not spelt.isdisjoint(map(comparable_header, asked_names))
         source.name = name
         own = replace(
             declarations, lower_is_better=is_lower_better, out_of_fold=declarations.out_of_fold and is_own_model

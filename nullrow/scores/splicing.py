@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.core.items import text_array
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.io.grids import Grid
 from nullrow.io.tables import Table
 from nullrow.scores import vcf
@@ -22,7 +22,7 @@ def splicing_scores(records: Iterator[vcf.VcfRecord], file_name: str) -> list[Sc
     for tool, (rule, calls) in tools.items():
         loci = text_array([call.locus for call in calls])
         ids = text_array([call.id for call in calls])
-        ids = pc.if_else(flags(pc.equal(ids, ".")), loci, ids)
+        ids = pc.if_else(as_mask(pc.equal(ids, ".")), loci, ids)
         places = [call.place for call in calls]
         columns.append(
             ScoreColumn(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing
 from nullrow.io.grids import Grid
-from nullrow.io.repeats import one_row_an_id
+from nullrow.io.repeats import merge_repeated_ids
 from nullrow.io.tables import ROW_NAMES, Table, is_path, parse_table, read_table, split_sheet, stem
 from nullrow.scores import vcf
 from nullrow.scores.columns import ScoreColumn
@@ -89,7 +89,7 @@ def columns_of(table: Table, options: ReadOptions, config: str | None = None) ->
         raise InputError(
             f"{table.name} has no column 'score'. Name one of its columns with --score: {listing(table.columns, 12)}."
         )
-    table, ids, notes = one_row_an_id(table, ids, scores=headers, same=[options.label] if options.label else [])
+    table, ids, notes = merge_repeated_ids(table, ids, scores=headers, same=[options.label] if options.label else [])
     return [
         ScoreColumn(header if header in options.columns else "", table, ids, table.numbers(header), notes=notes)
         for header in headers

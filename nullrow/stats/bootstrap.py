@@ -14,7 +14,7 @@ import numpy as np
 from nullrow.stats.metrics import LEAST_AUROC_FOR_SHARE, Details, Metric, spearman
 from nullrow.stats.rankings import Ranking, Sample, lazy
 from nullrow.stats.resampling import Draws, Spread
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 
 CONFIDENCE_LEVEL = 0.95
 MOST_UNDEFINED = 0.2
@@ -81,7 +81,11 @@ class Estimate:
         span = min(self.span, other.span)
         if not (self.uncorrected or other.uncorrected):
             return Estimate(value, replicates, span=span)
-        spread = Spread(replicates, surplus=ours.surplus - theirs.surplus, freedom=min(ours.freedom, theirs.freedom))
+        spread = Spread(
+            replicates,
+            surplus=ours.surplus - theirs.surplus,
+            degrees_of_freedom=min(ours.degrees_of_freedom, theirs.degrees_of_freedom),
+        )
         return Estimate.of(value, spread, details={}, bounds=(-span, span))
 
     @property
@@ -152,7 +156,7 @@ def estimate(requests: Sequence[tuple[Metric, Ranking]], draws: Draws, *, widene
             by_sample[id(ranking.sample)].append(index)
     batches = [(requests[indices[0]][1].sample, indices) for indices in by_sample.values()]
     for sample, indices in batches:
-        data = Resamples.observed(sample)
+        data = WeightedSample.observed(sample)
         for index in indices:
             estimates[index] = _observe(data, *requests[index])
 
@@ -183,7 +187,7 @@ def derive(metric: Metric, inputs: Sequence[Estimate]) -> Estimate:
     return Estimate(value, metric.function(*(each.replicates for each in inputs)))
 
 
-def _observe(data: Resamples, metric: Metric, ranking: Ranking) -> Estimate:
+def _observe(data: WeightedSample, metric: Metric, ranking: Ranking) -> Estimate:
     """Return the metric's observed value and details, as an estimate without replicates."""
     with np.errstate(over="ignore"):
         value = float(metric(data, ranking)[0])
@@ -203,7 +207,7 @@ def _replicate(
     def statistic(weights: np.ndarray) -> np.ndarray:
         values = np.full((len(requests), weights.shape[1]), np.nan)
         for sample, indices in batches:
-            data = Resamples(sample, weights)
+            data = WeightedSample(sample, weights)
             for index in indices:
                 metric, ranking = requests[index]
                 if not metric.depends_on_row_order:

@@ -18,7 +18,7 @@ def mix(state: np.uint64) -> np.uint64:
 
 
 @compiled()
-def scrambled(states: np.ndarray) -> np.ndarray:
+def mix_all(states: np.ndarray) -> np.ndarray:
     """Apply `mix` to every number of an array."""
     mixed = np.empty_like(states)
     for item in range(len(states)):

@@ -57,7 +57,7 @@ def _drop_chances(lanes_of_item: np.ndarray, n_deletions: int) -> np.ndarray:
     return odds / (1 + odds)
 
 
-class Deletions(Draws):
+class JackknifeDraws(Draws):
     """Provides the jackknife's weights in place of the bootstrap's.
 
     A lane is one column of weights. Each of the first lanes is a deletion: it leaves out the items of one resampling
@@ -95,13 +95,13 @@ class Deletions(Draws):
         misses_needed_unit = (self._draw_counts[np.isnan(effects)] == 0).any(axis=0)
         shifts[misses_needed_unit | (n_deletions < 2)] = np.nan
         surplus = np.nan_to_num(lanes[n_deletions:] - value) * np.sqrt(n_deletions - 1)
-        freedom = max(self.units.effective_number, 2) - 1
-        return Spread(value + widening * shifts, surplus=widening * surplus, freedom=freedom)
+        degrees_of_freedom = max(self.units.effective_number, 2) - 1
+        return Spread(value + widening * shifts, surplus=widening * surplus, degrees_of_freedom=degrees_of_freedom)
 
 
 def draws_for(
     units: ResamplingUnits, *, n_resamples: int, seed: int, stream: str = "", threads: int | None = None
 ) -> Draws:
     """Return the draws that suit these resampling units: the jackknife's deletions or the bootstrap's resamples."""
-    draws_class = Deletions if units.is_jackknifed else Draws
+    draws_class = JackknifeDraws if units.is_jackknifed else Draws
     return draws_class(units, n_resamples=n_resamples, seed=seed, stream=stream, threads=threads)

@@ -8,34 +8,34 @@ import numpy as np
 
 from nullrow.stats import sweeps
 from nullrow.stats.rankings import FilledRanking, Ranking, Sample
-from nullrow.stats.samples import Resamples, Selection
+from nullrow.stats.samples import Selection, WeightedSample
 
 Details = dict[str, Any]
 Check = Callable[[Ranking], str | None]
 LEAST_AUROC_FOR_SHARE = 0.52
 
 
-def auroc(data: Resamples, ranking: Ranking) -> np.ndarray:
+def auroc(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The chance that a positive outranks a negative, ties at one half. From 0 to 1."""
     return data.auroc_and_precision(ranking)[0]
 
 
-def average_precision(data: Resamples, ranking: Ranking) -> np.ndarray:
+def average_precision(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """Step-wise average precision, without interpolation. From 0 to 1; a constant gets the prevalence."""
     return data.auroc_and_precision(ranking)[1]
 
 
-def auroc_within(data: Resamples, ranking: Ranking) -> np.ndarray:
+def auroc_within(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """AUROC with each positive compared only with the negatives of its stratum. From 0 to 1."""
     return data.auroc(ranking.within_strata) if ranking.varies else auroc(data, ranking)
 
 
-def auroc_percentile(data: Resamples, ranking: Ranking) -> np.ndarray:
+def auroc_percentile(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The AUROC of each score's percentile inside its stratum. From 0 to 1."""
     return data.auroc(ranking.by_percentile) if ranking.varies else auroc(data, ranking)
 
 
-def gain(data: Resamples, ranking: Ranking) -> np.ndarray:
+def gain(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The AUROC of the position model with the score, minus that without it. From −1 to 1."""
     assert ranking.beside_position is not None
     both, alone = ranking.beside_position
@@ -58,7 +58,7 @@ def position_share_high(*aurocs: np.ndarray) -> np.ndarray:
     return _position_shares(*aurocs).max(axis=0)
 
 
-def spearman(data: Resamples, ranking: Ranking) -> np.ndarray:
+def spearman(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The correlation of midranks. From −1 to 1. With blocks, the mean over them, weighted by their sizes."""
     if ranking.blocks is not None:
         ideal = ranking.ideal
@@ -75,7 +75,7 @@ def spearman(data: Resamples, ranking: Ranking) -> np.ndarray:
     return products / np.sqrt(squares * label_squares)
 
 
-def pearson(data: Resamples, ranking: Ranking) -> np.ndarray:
+def pearson(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The linear correlation. From −1 to 1."""
     score_mean, score_squares = data.spread(ranking.standard_scores)
     target_mean, target_squares = data.target_spread
@@ -83,34 +83,34 @@ def pearson(data: Resamples, ranking: Ranking) -> np.ndarray:
     return products / np.sqrt(score_squares * target_squares)
 
 
-def mse(data: Resamples, ranking: Ranking) -> np.ndarray:
+def mse(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The mean squared error; an unscored item gets the ranking's fallback. From 0 up, and lower is better."""
     return data.sum(ranking.squared_errors) / data.total
 
 
-def precision_at_capacity(data: Resamples, ranking: Ranking) -> np.ndarray:
+def precision_at_capacity(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The share of positives among exactly K selected items, expected over tie-breaks. From 0 to 1."""
     top = data.at_capacity(ranking)
     return top.hits / top.selected
 
 
-def recall_at_capacity(data: Resamples, ranking: Ranking) -> np.ndarray:
+def recall_at_capacity(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The share of the positives that exactly K selected items hold, expected over tie-breaks. From 0 to 1."""
     return data.at_capacity(ranking).hits / data.positives
 
 
-def ndcg(data: Resamples, ranking: Ranking) -> np.ndarray:
+def ndcg(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """FLIP's NDCG: linear gain above the smallest target, the whole list, ties averaged. From 0 to 1."""
     return data.dcg(ranking, data.total) / data.ideal_dcg
 
 
-def ndcg_top(data: Resamples, ranking: Ranking) -> np.ndarray:
+def ndcg_top(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """ProteinGym's NDCG over the first floor(n/10) ranks, ties averaged. From 0 to 1."""
     # Its min-max gains are ours times a constant, which cancels.
     return data.dcg(ranking, data.top_depth) / data.ideal_top_dcg
 
 
-def ndcg_top_proteingym(data: Resamples, ranking: Ranking) -> np.ndarray:
+def ndcg_top_proteingym(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """`ndcg_top` with ties left to numpy's default sort of the rows in file order, as in the published evaluator."""
     sample = data.sample
     rows = np.arange(len(sample)) if sample.source_row is None else np.argsort(sample.source_row)
@@ -119,29 +119,29 @@ def ndcg_top_proteingym(data: Resamples, ranking: Ranking) -> np.ndarray:
     return (gains / np.log2(np.arange(len(top)) + 2)).sum() / data.ideal_top_dcg
 
 
-def _top_by_percentile(data: Resamples, ranking: Ranking) -> Selection:
+def _top_by_percentile(data: WeightedSample, ranking: Ranking) -> Selection:
     return data.select_true_top(ranking, data.places_from_percentile(90), whole_ties=True)
 
 
-def _top_tenth(data: Resamples, ranking: Ranking) -> Selection:
+def _top_tenth(data: WeightedSample, ranking: Ranking) -> Selection:
     return data.select_true_top(ranking, np.ceil(data.total / 10), whole_ties=False)
 
 
-def top_recall(data: Resamples, ranking: Ranking) -> np.ndarray:
+def top_recall(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """ProteinGym's: the share of the true top found by scores at or above their 90th percentile. From 0 to 1."""
     return _top_by_percentile(data, ranking).hits / data.true_top[0]
 
 
-def top_recall_exact(data: Resamples, ranking: Ranking) -> np.ndarray:
+def top_recall_exact(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """The share of the true top among exactly ceil(n/10) selected items, expected over tie-breaks. From 0 to 1."""
     return _top_tenth(data, ranking).hits / data.true_top[0]
 
 
-def _upper_half(data: Resamples, ranking: Ranking) -> Selection:
+def _upper_half(data: WeightedSample, ranking: Ranking) -> Selection:
     return data.select_positives(ranking, data.places_from_percentile(50), whole_ties=True)
 
 
-def mcc(data: Resamples, ranking: Ranking) -> np.ndarray:
+def mcc(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     """ProteinGym's: Matthews' correlation, calling positive every score at or above the median. From −1 to 1."""
     called, hits, _ = _upper_half(data, ranking)
     total, positives = data.total, data.positives
@@ -165,12 +165,12 @@ def _cut(ranking: Ranking, top: Selection, is_hit: np.ndarray) -> Details:
     }
 
 
-def _capacity_details(data: Resamples, ranking: Ranking) -> Details:
+def _capacity_details(data: WeightedSample, ranking: Ranking) -> Details:
     cut = _cut(ranking, data.at_capacity(ranking), ranking.positive)
     return {"capacity": data.sample.capacity, **cut, "positives": int(data.positives[0])}
 
 
-def _top_recall_details(data: Resamples, ranking: Ranking) -> Details:
+def _top_recall_details(data: WeightedSample, ranking: Ranking) -> Details:
     top = _top_by_percentile(data, ranking)
     return {
         "selected": int(top.selected[0]),
@@ -180,12 +180,12 @@ def _top_recall_details(data: Resamples, ranking: Ranking) -> Details:
     }
 
 
-def _top_recall_exact_details(data: Resamples, ranking: Ranking) -> Details:
+def _top_recall_exact_details(data: WeightedSample, ranking: Ranking) -> Details:
     count, smallest = data.true_top
     return {**_cut(ranking, _top_tenth(data, ranking), ranking.target >= smallest[0]), "true_top": int(count[0])}
 
 
-def _ndcg_details(data: Resamples, ranking: Ranking) -> Details:
+def _ndcg_details(data: WeightedSample, ranking: Ranking) -> Details:
     return {
         "dcg": float(data.dcg(ranking, data.total)[0]),
         "ideal_dcg": float(data.ideal_dcg[0]),
@@ -193,7 +193,7 @@ def _ndcg_details(data: Resamples, ranking: Ranking) -> Details:
     }
 
 
-def _ndcg_top_details(data: Resamples, ranking: Ranking) -> Details:
+def _ndcg_top_details(data: WeightedSample, ranking: Ranking) -> Details:
     return {"ranks": int(data.top_depth[0]), "gain": "min-max scaled target, linear"}
 
 
@@ -203,7 +203,7 @@ def _both_classes(ranking: Ranking) -> str | None:
 
 
 def _comparable(ranking: Ranking) -> str | None:
-    if ranking.blocks is None or not np.isnan(Resamples.observed(ranking.sample).auroc(ranking)[0]):
+    if ranking.blocks is None or not np.isnan(WeightedSample.observed(ranking.sample).auroc(ranking)[0]):
         return None
     return "no fold or stratum holds both classes"
 
@@ -244,7 +244,7 @@ def _ten_items(ranking: Ranking) -> str | None:
 
 
 def _median_divides(ranking: Ranking) -> str | None:
-    called = _upper_half(Resamples.observed(ranking.sample), ranking).selected[0]
+    called = _upper_half(WeightedSample.observed(ranking.sample), ranking).selected[0]
     return "every score is at or above the median" if called == len(ranking.sample) else None
 
 
@@ -255,7 +255,7 @@ class Metric:
     labels: str
     """The labels that it needs: "binary" or "continuous", or a kind's own word, such as "structures"."""
     checks: tuple[Check, ...] = ()
-    details: Callable[[Resamples, Ranking], Details] | None = None
+    details: Callable[[WeightedSample, Ranking], Details] | None = None
     bounds: tuple[float, float] = (0, 1)
     is_error: bool = False
     """Lower is better, and only scores on the labels' scale have it."""
@@ -289,7 +289,7 @@ class Metric:
         """Multiplies a value so that higher is better."""
         return -1 if self.is_error else 1
 
-    def __call__(self, data: Resamples, ranking: Ranking) -> np.ndarray:
+    def __call__(self, data: WeightedSample, ranking: Ranking) -> np.ndarray:
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self.function(data, ranking)
         return np.clip(np.where(np.isfinite(values), values, np.nan), *self.bounds)
@@ -312,7 +312,7 @@ class Metric:
             return np.nan
         sample = Sample(np.arange(len(labels), dtype=np.int32), labels, labels, capacity)
         ranking = Ranking(sample, np.asarray(scores, float), fallback=labels.mean())
-        return np.nan if self.why_undefined(ranking) else float(self(Resamples.observed(sample), ranking)[0])
+        return np.nan if self.why_undefined(ranking) else float(self(WeightedSample.observed(sample), ranking)[0])
 
 
 _SHARE_INPUTS = ("auroc", "auroc_within", "auroc_percentile")

@@ -13,10 +13,10 @@ import numpy as np
 from nullrow.stats.compiling import compiled
 from nullrow.stats.metrics import Metric
 from nullrow.stats.rankings import Ranking
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 
 
-def order_totals(metric: Metric, data: Resamples, ranking: Ranking) -> Callable[[np.ndarray], np.ndarray]:
+def order_totals(metric: Metric, data: WeightedSample, ranking: Ranking) -> Callable[[np.ndarray], np.ndarray]:
     """Return a function that gives the total of each order: a row of the scored items, best first."""
     is_scored = ~np.isnan(ranking.scores)
     if metric.name == "average_precision":
@@ -29,7 +29,9 @@ def order_totals(metric: Metric, data: Resamples, ranking: Ranking) -> Callable[
     return partial(_summed_products, ranking.tie_averaged(place_weights.astype(float)), item_values[is_scored])
 
 
-def _place_weights_and_item_values(metric: Metric, data: Resamples, ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+def _place_weights_and_item_values(
+    metric: Metric, data: WeightedSample, ranking: Ranking
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the weight of each place, before ties are averaged, and the value of each item."""
     sample = ranking.sample
     places = np.arange(len(sample))

@@ -13,7 +13,7 @@ import numpy as np
 from nullrow.stats.metrics import Metric
 from nullrow.stats.order_totals import order_totals
 from nullrow.stats.rankings import Ranking
-from nullrow.stats.samples import Resamples
+from nullrow.stats.samples import WeightedSample
 from nullrow.stats.scrambling import Membership, Mutations, Scrambler
 
 LEVEL = 0.025
@@ -97,7 +97,7 @@ def draw_placebos(
     Unscored items stay unscored in every placebo. `mutations` and `groups` describe only the scored items.
     """
     scored = np.flatnonzero(~np.isnan(ranking.scores))
-    data = Resamples.observed(ranking.sample)
+    data = WeightedSample.observed(ranking.sample)
     n_unscored = len(ranking.order) - len(scored)
     centred_ranks = ranking.midranks[scored] - n_unscored / 2
     scrambler = Scrambler(centred_ranks, mutations, groups, seed=seed, stream=stream)

@@ -117,13 +117,13 @@ class ResamplingUnits:
         """
         from scipy.special import ndtri, stdtrit
 
-        count = freedom = self.effective_number if self.is_jackknifed else float(self.n_used)
+        count = degrees_of_freedom = self.effective_number if self.is_jackknifed else float(self.n_used)
         if self.cell_units is None:
             squares = self.sizes.astype(float) ** 2
             count = self.effective_number
-            freedom = float(np.sqrt(count * squares.sum() ** 2 / (squares**2).sum()))
-        count, freedom = max(count, 2), max(freedom, 2)
-        return float(np.sqrt(count / (count - 1)) * stdtrit(freedom - 1, 0.975) / ndtri(0.975))
+            degrees_of_freedom = float(np.sqrt(count * squares.sum() ** 2 / (squares**2).sum()))
+        count, degrees_of_freedom = max(count, 2), max(degrees_of_freedom, 2)
+        return float(np.sqrt(count / (count - 1)) * stdtrit(degrees_of_freedom - 1, 0.975) / ndtri(0.975))
 
 
 def _find_cells(groups: np.ndarray, n_units: int) -> tuple[np.ndarray, np.ndarray]:
@@ -203,7 +203,7 @@ class Spread(NamedTuple):
     replicates: np.ndarray
     surplus: np.ndarray | float = 0.0
     """One deviation for each resample. Their variance is the amount by which that of the replicates is too large."""
-    freedom: float = np.inf
+    degrees_of_freedom: float = np.inf
     """The degrees of freedom that the replicates were widened for."""
 
     def corrected(self, value: float) -> np.ndarray:
@@ -217,10 +217,12 @@ class Spread(NamedTuple):
         defined = self.replicates[~np.isnan(self.replicates)]
         if not np.any(self.surplus) or len(defined) < 2 or not np.var(defined):
             return self.replicates
-        freedom = 1 / (1 / self.freedom + 2 / len(defined))
-        share_left = min(1.0, max(1 - np.var(self.surplus) / np.var(defined), np.sqrt(2 / freedom)))
-        quantile = stdtrit(max(freedom * share_left**2, min(freedom, _LEAST_FREEDOM)), 0.975)
-        return value + (self.replicates - value) * np.sqrt(share_left) * quantile / stdtrit(self.freedom, 0.975)
+        degrees_of_freedom = 1 / (1 / self.degrees_of_freedom + 2 / len(defined))
+        share_left = min(1.0, max(1 - np.var(self.surplus) / np.var(defined), np.sqrt(2 / degrees_of_freedom)))
+        quantile = stdtrit(max(degrees_of_freedom * share_left**2, min(degrees_of_freedom, _LEAST_FREEDOM)), 0.975)
+        return value + (self.replicates - value) * np.sqrt(share_left) * quantile / stdtrit(
+            self.degrees_of_freedom, 0.975
+        )
 
 
 def usable_cores() -> int:

@@ -1,7 +1,4 @@
-"""Computes the weighted sums that the metrics need, for many resamples of a sample at a time.
-
-The samples and rankings that these sums are taken over can be imported from here too.
-"""
+"""Computes the weighted sums that the metrics need, for many resamples of a sample at a time."""
 
 from typing import NamedTuple
 
@@ -9,8 +6,6 @@ import numpy as np
 
 from nullrow.stats import sweeps
 from nullrow.stats.rankings import FilledRanking, Ranking, Sample, lazy
-
-__all__ = ["FilledRanking", "Ranking", "Resamples", "Sample", "Selection", "lazy"]
 
 
 class Selection(NamedTuple):
@@ -24,7 +19,7 @@ class Selection(NamedTuple):
     """The last run of tied scores that the selection reached."""
 
 
-class Resamples:
+class WeightedSample:
     """Computes the sums that metrics need, for a sample under a table of weights.
 
     The table has a column, called a lane, for each resample. Every result has one entry for each lane.
@@ -36,7 +31,7 @@ class Resamples:
         self._two_classes: dict[Ranking, tuple[np.ndarray, np.ndarray]] = {}
 
     @classmethod
-    def observed(cls, sample: Sample) -> "Resamples":
+    def observed(cls, sample: Sample) -> "WeightedSample":
         """Return the data as they are, as one lane in which every item weighs 1."""
         return cls(sample, np.ones((sample.cell.max() + 1, 1), np.float32))
 

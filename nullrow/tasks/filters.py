@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing, suggest
-from nullrow.io.cells import flags
-from nullrow.io.grids import fold
+from nullrow.io.cells import as_mask
+from nullrow.io.grids import comparable_header
 from nullrow.tasks.breakdowns import column_values
 from nullrow.tasks.task_input import TaskInput
 
@@ -31,7 +31,7 @@ def parse_conditions(texts: Sequence[str]) -> dict[str, list[str]]:
                 f"--where {text!r} is not a column and a value. Write COLUMN=VALUE, as in mutations=1, and "
                 "repeat --where for further values. For ranges of a number, use --by."
             )
-        spelling = next((known for known in wanted if fold(known) == fold(column)), column)
+        spelling = next((known for known in wanted if comparable_header(known) == comparable_header(column)), column)
         wanted.setdefault(spelling, []).append(value)
     return wanted
 
@@ -79,7 +79,7 @@ class Filter:
 def _equal(cells: np.ndarray | pa.Array, value: str) -> np.ndarray:
     """Return, for each cell, whether it equals the value. A column of numbers is compared as numbers."""
     if not isinstance(cells, np.ndarray):
-        return flags(pc.equal(cells, unicodedata.normalize("NFC", value)))
+        return as_mask(pc.equal(cells, unicodedata.normalize("NFC", value)))
     try:
         return cells == float(value)
     except ValueError:

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from nullrow.bio import splits
 from nullrow.errors import InputError, counted, listing
-from nullrow.io.cells import flags, is_missing
-from nullrow.io.grids import fold
+from nullrow.io.cells import as_mask, is_missing
+from nullrow.io.grids import comparable_header
 from nullrow.stats.groups import components
 
 GroupKeys = Literal["auto", "shared", "separate"]
@@ -137,14 +137,14 @@ def _name_the_same(first: str, second: str, common: pa.Array) -> bool:
         differing = [sorted(pair) for pair in zip(first_words, second_words, strict=True) if pair[0] != pair[1]]
         if len(differing) == 1 and tuple(differing[0]) in _TWO_SIDES:
             return True
-    is_counter = flags(pc.match_substring_regex(common, _COUNTER))
+    is_counter = as_mask(pc.match_substring_regex(common, _COUNTER))
     return bool((~is_counter & ~is_missing(common)).any())
 
 
 def _header_words(header: str) -> list[str]:
     """Split a header into lower-case words and numbers, so that geneA and gene_a both give "gene" and "a"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
-    return re.findall(r"[^\W\d_]+|\d+", fold(spaced))
+    return re.findall(r"[^\W\d_]+|\d+", comparable_header(spaced))
 
 
 def _note_on_missing_marks(column: str, names: pa.Array) -> str | None:
@@ -153,7 +153,7 @@ def _note_on_missing_marks(column: str, names: pa.Array) -> str | None:
     marks = distinct.filter(is_missing(distinct)).sort()
     if not len(marks):
         return None
-    count = int(flags(pc.is_in(names, marks)).sum())
+    count = int(as_mask(pc.is_in(names, marks)).sum())
     verb = "has" if count == 1 else "have"
     shown = listing(repr(mark) for mark in marks.to_pylist())
     return (

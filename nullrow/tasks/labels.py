@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from nullrow.core.settings import metric_named
 from nullrow.errors import InputError, counted, listing, suggest
-from nullrow.io.cells import flags, in_one_form, is_missing
+from nullrow.io.cells import as_mask, is_missing, normalise_unicode
 from nullrow.io.tables import Table
 
 LabelRule = str | Sequence[str]
@@ -138,12 +138,12 @@ def _rows_meeting(table: Table, column: str, rule: str) -> np.ndarray:
     if unknown:
         known = pc.unique(table.text(column)).drop_null().to_pylist()
         raise InputError(f"{table.name}, column {column!r}: no label is {unknown[0]!r}. {suggest(unknown[0], known)}")
-    return flags(pc.is_in(labels, pa.array(wanted, labels.type)))
+    return as_mask(pc.is_in(labels, pa.array(wanted, labels.type)))
 
 
 def _comparable_names(text: pa.Array) -> pa.Array:
     """Return class names in lower case, in one Unicode form, and without spaces around commas."""
-    return pc.replace_substring_regex(pc.utf8_lower(in_one_form(text)), r"\s*,\s*", ",")
+    return pc.replace_substring_regex(pc.utf8_lower(normalise_unicode(text)), r"\s*,\s*", ",")
 
 
 def _classes_in(rule: str, classes: set[str]) -> list[str]:

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from nullrow.bio import letters, splits
 from nullrow.bio.letters import Molecule
-from nullrow.bio.similarity import Collection, Neighbours
+from nullrow.bio.similarity import Neighbours, SequenceIndex
 from nullrow.bio.variants import Substitutions, consensus, is_unit_of_mutations
 from nullrow.core.items import text_array
 from nullrow.core.settings import metric_named
 from nullrow.errors import InputError
-from nullrow.io.cells import flags, in_one_form
+from nullrow.io.cells import as_mask, normalise_unicode
 from nullrow.io.grids import Grid
 from nullrow.io.tables import Table
 from nullrow.stats.hashing import text_keys
@@ -84,7 +84,7 @@ class TaskInput:
     @cached_property
     def groups(self) -> pa.Array:
         """The name of each row's group."""
-        return in_one_form(self.text("group"))
+        return normalise_unicode(self.text("group"))
 
     @cached_property
     def relatives(self) -> np.ndarray:
@@ -100,7 +100,7 @@ class TaskInput:
         return f"{self.spec.name}, item {self.table['item_id'][row].as_py()!r}"
 
     def _rows(self, split: str) -> np.ndarray:
-        return np.flatnonzero(flags(pc.equal(self.text("split"), split)))
+        return np.flatnonzero(as_mask(pc.equal(self.text("split"), split)))
 
     def _labelled(self, split: str) -> np.ndarray:
         """In an order that the file's order cannot change."""
@@ -183,8 +183,8 @@ class TaskInput:
         return None
 
     @cached_property
-    def collection(self) -> Collection:
-        return Collection(self.sequences)
+    def collection(self) -> SequenceIndex:
+        return SequenceIndex(self.sequences)
 
     def nearest(self, rows: np.ndarray) -> tuple[Neighbours, np.ndarray]:
         """The sequences of these rows nearest to each distinct test sequence, and which of those each test row is."""
@@ -232,7 +232,7 @@ def load_config(task: Task, name: str, *, seed: int) -> LoadedConfig:
         is_binary = metric_named(spec.primary_metric).labels == "binary"
     else:
         is_binary = False
-    is_test = flags(pc.equal(table["split"].combine_chunks(), splits.TEST))
+    is_test = as_mask(pc.equal(table["split"].combine_chunks(), splits.TEST))
     task_input = TaskInput(
         name,
         spec,

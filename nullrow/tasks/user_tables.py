@@ -14,9 +14,9 @@ from nullrow.bio.variants import Substitutions
 from nullrow.core.items import text_array
 from nullrow.core.settings import DEFAULT_CAPACITY, metric_named
 from nullrow.errors import InputError, listing
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.io.documents import validated
-from nullrow.io.repeats import one_row_an_id
+from nullrow.io.repeats import merge_repeated_ids
 from nullrow.io.tables import ROW_NAMES, Table
 from nullrow.tasks.breakdowns import Breakdown
 from nullrow.tasks.building import row_ids
@@ -122,7 +122,7 @@ def distinct_items(table: Table, layout: ColumnRoles, scores: Sequence[str] = ()
     if (id_column := _id_column(table, layout)) is None:
         return table, []
     same = [header for name in layout.headers if (header := table.find(name)) and header not in scores]
-    found = one_row_an_id(table, table.text(id_column), scores=scores, same=same)
+    found = merge_repeated_ids(table, table.text(id_column), scores=scores, same=same)
     return found.table, found.notes
 
 
@@ -187,7 +187,7 @@ def _splits(table: Table, column: str) -> pa.Array:
     words = pc.utf8_lower(table.text(column, required=True))
     index = pc.index_in(words, pa.array(list(_SPLIT_WORDS), words.type))
     if index.null_count:
-        table.refuse(column, int(flags(index.is_null()).argmax()), "is not a split. Write train, validation or test")
+        table.refuse(column, int(as_mask(index.is_null()).argmax()), "is not a split. Write train, validation or test")
     split = pa.array(list(_SPLIT_WORDS.values())).take(index)
     if not pc.any(pc.equal(split, splits.TEST)).as_py():
         raise InputError(f"{table.name}, column {column!r}: no row is 'test'. Mark the rows to evaluate so.")
@@ -200,7 +200,7 @@ def _add_sequences(
     sequences, wild_type = None, layout.wild_type
     if layout.sequence:
         sequences = letters.tidy(table.text(layout.sequence, required=True))
-        if (wrong := ~flags(pc.match_substring_regex(sequences, letters.VALID_SEQUENCE))).any():
+        if (wrong := ~as_mask(pc.match_substring_regex(sequences, letters.VALID_SEQUENCE))).any():
             table.refuse(layout.sequence, int(wrong.argmax()), "is not a sequence. Give one letter a residue")
         sequences = letters.without_final_stop(sequences, wild_type)
     elif wild_type and not layout.mutant:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nullrow.bio.genomes.coding import Gene, counted_from_one, gene_sequences
 from nullrow.errors import listing
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.io.tables import Table
 
 _SEQUENCE_HEADERS = {
@@ -33,7 +33,7 @@ class Genes(NamedTuple):
 
 def read_genes(table: Table, contigs: Table | None, accessions: pa.Array) -> Genes:
     """Read the genes of the genome records in `accessions`, cutting missing sequences from `contigs` if possible."""
-    is_wanted = flags(pc.is_in(table.text("accession", required=True), pc.unique(accessions)))
+    is_wanted = as_mask(pc.is_in(table.text("accession", required=True), pc.unique(accessions)))
     table = table.take(is_wanted.nonzero()[0])
     columns: dict[str, Any] = {
         "accession": table.text("accession"),

@@ -14,7 +14,7 @@ from nullrow.hub.publishing.repos import RESULTS_NAME, Repo, synchronise
 from nullrow.hub.publishing.task_repo import stage_task
 from nullrow.hub.space.settings import USUAL_TASKS, require_open
 from nullrow.io.repo_names import check_namespace
-from nullrow.io.writing import atomic_folder, free_folder
+from nullrow.io.writing import atomic_folder, require_empty_folder
 from nullrow.leaderboards.stores import CARD, FolderStore, require_shareable
 from nullrow.paths import user_path
 from nullrow.plugins import plugin_folders
@@ -120,7 +120,7 @@ def publish(
     if not wanted and kind == "result":
         raise InputError("Name each result to publish: a folder that --out wrote.")
     with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch, "repos") if out is None else free_folder(out)
+        root = Path(scratch, "repos") if out is None else require_empty_folder(out)
         with atomic_folder(root) as staged:
             repos = list(_staged(kind, wanted, namespace, paths(sources), licence, staged))
         for repo in repos:

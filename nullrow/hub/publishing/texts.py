@@ -120,7 +120,7 @@ def datasheet(spec: TaskSpec, withheld: dict[str, str]) -> str:
             f"`{spec.kind}`. The label is: {spec.label or 'as the card says'}. Items are not independent: the "
             f"resampling unit is the {resampling_units}."
         ),
-        "Collection": f"Source: {spec.citation or 'not stated'} NOTICE names each file. {hash_check}",
+        "Collection": f"Source: {spec.citation or 'not stated.'} NOTICE names each file. {hash_check}",
         "Preprocessing": notes or "The rows are the source's, in nullrow's columns. The card says what was left out.",
         "Uses": (
             f"The task is for comparing models, beside the controls ({controls}). The test labels are public, so a "

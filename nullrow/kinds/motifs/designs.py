@@ -90,7 +90,7 @@ def by_unmasking(profile: Profile, conserved: Sequence[int], fill: Fill, *, seed
     return [failed.get(number) or "".join(design) for number, design in enumerate(designs)]
 
 
-def worth(profile: Profile, conserved: Sequence[int], design: str) -> dict[str, float]:
+def measure_design(profile: Profile, conserved: Sequence[int], design: str) -> dict[str, float]:
     """Measure one design against its family's training sequences.
 
     `novel` is 1 if it is none of them, and 0 otherwise. `retained` is the share of the conserved columns in which it

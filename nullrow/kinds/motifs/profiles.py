@@ -70,12 +70,12 @@ def sampled(weights: np.ndarray, chance: np.ndarray) -> str:
     return "".join(AMINO_ACIDS[at] for at in chosen)
 
 
-def credit(preferences: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def expected_recovery(preferences: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Return 1 for each row whose most preferred letter is the true one, 0 for a wrong guess, and NaN for no guess.
 
     If the true letter is one of k that tie for first place, the row gets 1/k, as it would on average by lot.
 
-    >>> credit(np.array([[2, 2, 1], [0, 1, 0], [np.nan] * 3]), np.array([0, 0, 0])).tolist()
+    >>> expected_recovery(np.array([[2, 2, 1], [0, 1, 0], [np.nan] * 3]), np.array([0, 0, 0])).tolist()
     [0.5, 0.0, nan]
     """
     is_best = preferences == preferences.max(axis=1, keepdims=True)

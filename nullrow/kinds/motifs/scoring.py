@@ -13,11 +13,11 @@ from nullrow.models.backend import Backend
 from nullrow.models.language_model import LanguageModel
 from nullrow.models.likelihood import mask_token
 from nullrow.models.runner import ForwardPass, Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 from nullrow.progress import share_bar
 
 
-def fill_masks(runner: Runner, reader: Reader, sequences: Sequence[str]) -> list[np.ndarray | str]:
+def fill_masks(runner: Runner, reader: SequenceTokenizer, sequences: Sequence[str]) -> list[np.ndarray | str]:
     """Return each sequence's logits, by mask and amino acid; or the reason why it has none."""
     mask, residues = mask_token(runner.backend, reader), reader.read(AMINO_ACIDS).ids
     if len(residues) != len(AMINO_ACIDS):
@@ -47,7 +47,7 @@ def fill_masks(runner: Runner, reader: Reader, sequences: Sequence[str]) -> list
     return answers
 
 
-def _job(reader: Reader, text: str, mask: int, window: int) -> ForwardPass:
+def _job(reader: SequenceTokenizer, text: str, mask: int, window: int) -> ForwardPass:
     read = reader.read(text.replace(MASK, AMINO_ACIDS[0]))
     tokens = reader.wrapped(read)
     if len(read.ids) != len(text):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from nullrow.bio.letters import AMINO_ACIDS
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.core.items import Items, text_array
 from nullrow.core.options import StudyOptions
 from nullrow.core.scores import Provenance, Role, Scores
@@ -19,7 +19,7 @@ from nullrow.errors import InputError
 from nullrow.kinds.base import TaskStudies
 from nullrow.kinds.itemwise import ItemwiseConfig
 from nullrow.kinds.motifs import controls, designs
-from nullrow.kinds.motifs.profiles import GAP, MASK, Profile, credit
+from nullrow.kinds.motifs.profiles import GAP, MASK, Profile, expected_recovery
 from nullrow.kinds.motifs.scoring import mask_filler
 from nullrow.models.sources import ModelSource
 from nullrow.stats.hashing import text_keys
@@ -31,7 +31,7 @@ _DESIGN_METRICS = ("motif_retention", "novelty", "nearest_identity")
 
 def guessing(name: str, preferences: np.ndarray, truth: np.ndarray, **declared: Any) -> Scores:
     """Return a scorer that guesses, at each masked position, the letter that it prefers most."""
-    recovered = credit(preferences, truth)
+    recovered = expected_recovery(preferences, truth)
     return Scores(name, recovered, outcomes={"recovered": recovered}, **declared)
 
 
@@ -142,7 +142,7 @@ class MotifStudies:
         return guessing("", logits, truth, reasons=pd.Categorical(reasons), description=description)
 
     def _train_identity(self) -> np.ndarray:
-        collection = Collection(text_array([each.replace(GAP, "") for each in self._aligned]))
+        collection = SequenceIndex(text_array([each.replace(GAP, "") for each in self._aligned]))
         queries, query_of_row = np.unique(collection.index[self._task_input.test], return_inverse=True)
         return collection.nearest(queries, np.unique(collection.index[self._task_input.train])).identity[query_of_row]
 
@@ -155,7 +155,9 @@ class MotifStudies:
         def judged(name: str, make: Callable[..., Sequence[Any]], description: str, **declared: Any) -> Scores:
             rows = [row for profile in self._profiles.values() for row in make(profile, seed=self._seed)]
             records = [
-                designs.worth(self._profiles[family], self._conserved[family], row) if isinstance(row, str) else {}
+                designs.measure_design(self._profiles[family], self._conserved[family], row)
+                if isinstance(row, str)
+                else {}
                 for family, row in zip(families, rows, strict=True)
             ]
             sequences[name] = [

@@ -151,7 +151,7 @@ DESIGNS = {
 }
 
 
-def fault(column: str, values: np.ndarray) -> tuple[int, str] | None:
+def first_invalid_value(column: str, values: np.ndarray) -> tuple[int, str] | None:
     """Return the row of the first invalid value in a position column and what is wrong, or None if all are valid."""
     if column == "same_strand":
         invalid = (values != 0) & (values != 1)

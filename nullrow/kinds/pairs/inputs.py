@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from nullrow.bio import splits
 from nullrow.core.items import text_array
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.kinds.pairs.spec import PairSpec, pair_spec
 from nullrow.stats.hashing import uniform
 from nullrow.tasks.task_input import LoadedConfig, TaskInput
@@ -51,7 +51,7 @@ class PairInput(TaskInput):
         names = sorted(pc.unique(folds).to_pylist())
         in_drawn_order = np.argsort(uniform(self.keys, seed=0, purpose="training rows"))
         for name in [splits.TEST] if splits.TEST in names else names:
-            is_held_out = flags(pc.equal(folds, name))
+            is_held_out = as_mask(pc.equal(folds, name))
             target = np.where(is_held_out, np.nan, self._labels)
             training_rows = in_drawn_order[~np.isnan(target[in_drawn_order])]
             target[training_rows[most_training_rows:]] = np.nan
@@ -77,7 +77,7 @@ class PairInput(TaskInput):
             if rows.null_count:
                 self.columns.refuse(
                     column,
-                    int(flags(rows.is_null()).argmax()),
+                    int(as_mask(rows.is_null()).argmax()),
                     "is not among the genes. Supply the genes of this version",
                 )
             found.append(rows.to_numpy())

@@ -22,14 +22,14 @@ from nullrow.models.language_model import LanguageModel
 from nullrow.models.method import ScoringMethod
 from nullrow.models.probe import Features, probe
 from nullrow.models.runner import Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 from nullrow.tasks.task_input import TaskInput
 
 MOST_TRAINING_PAIRS = 20_000
 _SKETCH_K = {"dna": 21, "protein": 7}
 
 
-def _embedding_tools(model: LanguageModel) -> tuple[Runner, Reader, Molecule]:
+def _embedding_tools(model: LanguageModel) -> tuple[Runner, SequenceTokenizer, Molecule]:
     """A task of pairs has both a gene's protein and its DNA. The model's tokenizer or `--molecule` chooses."""
     molecule = model.backend.options.molecule or model.backend.molecule()
     model.details["molecule"] = molecule

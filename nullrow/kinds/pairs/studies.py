@@ -16,10 +16,10 @@ from nullrow.core.scores import Scores
 from nullrow.core.settings import AnalysisSettings
 from nullrow.core.study import WHOLE, Part, Record, SharedDraws, Study
 from nullrow.errors import InputError, listing, suggest
-from nullrow.io.cells import flags
+from nullrow.io.cells import as_mask
 from nullrow.kinds.base import TaskStudies
 from nullrow.kinds.pairs import controls
-from nullrow.kinds.pairs.designs import DESIGNS, Position, fault
+from nullrow.kinds.pairs.designs import DESIGNS, Position, first_invalid_value
 from nullrow.kinds.pairs.inputs import GENE_COLUMNS, PairInput
 from nullrow.kinds.pairs.means import Place, means_over_places
 from nullrow.kinds.parts import PartBuilder
@@ -148,7 +148,7 @@ class PairStudies:
             if (column, value) not in self._matches:
                 is_flag = isinstance(value, bool)
                 self._matches[column, value] = (
-                    columns.numbers(column) == value if is_flag else flags(pc.equal(columns.text(column), value))
+                    columns.numbers(column) == value if is_flag else as_mask(pc.equal(columns.text(column), value))
                 )
             rows &= self._matches[column, value]
         return rows
@@ -178,7 +178,7 @@ class PairStudies:
         extra = ["genes_apart"] if self.layout.design == "adjacent" and columns.find("genes_apart") else []
         at = {column: columns.numbers(column) for column in (*DESIGNS[self.layout.design].columns, *extra)}
         for column, values in at.items():
-            if found := fault(column, values):
+            if found := first_invalid_value(column, values):
                 columns.refuse(column, *found)
         return at
 
@@ -245,7 +245,7 @@ class PairStudies:
 def block_pairs(first: pa.Array, second: pa.Array) -> pa.ListArray:
     """Return `Items.groups` for pairs: two blocks, or one where both genes lie in it."""
     second = second.cast(first.type)
-    two = flags(pc.not_equal(first, second))
+    two = as_mask(pc.not_equal(first, second))
     order = np.column_stack([np.arange(len(two)), len(two) + np.arange(len(two))])[
         np.column_stack([np.ones_like(two), two])
     ]

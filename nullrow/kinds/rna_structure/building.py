@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nullrow.bio.similarity import Collection
+from nullrow.bio.similarity import SequenceIndex
 from nullrow.bio.splits import named_components
 from nullrow.core.items import text_array
 from nullrow.errors import InputError, Unscorable, counted, listing
-from nullrow.kinds.rna_structure.formats import Annotated, read_structures
+from nullrow.kinds.rna_structure.formats import StructureRecord, read_structures
 from nullrow.kinds.rna_structure.structures import RnaFamily, impossible_pairs, partners_of
 from nullrow.tasks.building import BuiltConfig, distinct_names
 from nullrow.tasks.sources import SourceFile
@@ -20,14 +20,14 @@ _RELATED_IDENTITY = 0.8
 """Sequences with at least this identity are resampled together."""
 
 
-def panel(families: Sequence[Annotated], notes: list[str], **columns: Any) -> BuiltConfig:
+def panel(families: Sequence[StructureRecord], notes: list[str], **columns: Any) -> BuiltConfig:
     """Return a task's config with one row for each family, and with any further `columns`."""
     names, sequences, structures, _ = map(list, zip(*families, strict=True))
     table = {"item_id": names, "sequence": sequences, "structure": structures, **columns}
     return BuiltConfig(table, "family", [*notes, *pairing_warning(families)])
 
 
-def pairing_warning(families: Sequence[Annotated]) -> list[str]:
+def pairing_warning(families: Sequence[StructureRecord]) -> list[str]:
     """Return a list of one warning if any structure pairs bases that cannot pair, and an empty list otherwise."""
     affected = []
     for name, sequence, structure, _ in families:
@@ -52,7 +52,7 @@ def pairing_warning(families: Sequence[Annotated]) -> list[str]:
     ]
 
 
-def _is_untestable(record: Annotated) -> bool:
+def _is_untestable(record: StructureRecord) -> bool:
     try:
         RnaFamily.of(record.sequence, record.structure)
     except Unscorable:
@@ -60,7 +60,7 @@ def _is_untestable(record: Annotated) -> bool:
     return False
 
 
-def _one_for_each_sequence(records: list[Annotated]) -> list[Annotated]:
+def _one_for_each_sequence(records: list[StructureRecord]) -> list[StructureRecord]:
     """Keep one record of each sequence: a testable one if there is any, and among those the first by name."""
     ranked = sorted(records, key=lambda record: (_is_untestable(record), record))
     # Going backwards, a better record overwrites a worse one of the same sequence.
@@ -87,7 +87,7 @@ def own_panel(files: Sequence[SourceFile]) -> BuiltConfig:
         notes.append(
             f"Each alignment is represented by the member that fits its structure best: {listing(members, 3)}."
         )
-    clusters = Collection(text_array([family.sequence for family in families])).clusters(_RELATED_IDENTITY)
+    clusters = SequenceIndex(text_array([family.sequence for family in families])).clusters(_RELATED_IDENTITY)
     n_groups = len(set(clusters))
     if n_groups < len(families):
         notes.append(

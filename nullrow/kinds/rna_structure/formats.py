@@ -27,7 +27,7 @@ _BPSEQ_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z])\s+(\d+)\s*$")
 _LIKE_A_ROW = re.compile(r"\s*\d+\s+\S\s")
 
 
-class Annotated(NamedTuple):
+class StructureRecord(NamedTuple):
     """This is a named RNA sequence with its secondary structure in bracket notation."""
 
     name: str
@@ -37,7 +37,7 @@ class Annotated(NamedTuple):
     """If the record comes from an alignment, this is the name of the member that represents it."""
 
 
-def read_structures(path: Path) -> list[Annotated]:
+def read_structures(path: Path) -> list[StructureRecord]:
     """Return the structures in a file. A table is recognised by its suffix, and the other formats by their content."""
     if without_compression(path.name).lower().endswith(_TABLE_SUFFIXES):
         return _read_table(path)
@@ -51,14 +51,16 @@ def read_structures(path: Path) -> list[Annotated]:
     return records
 
 
-def _read_table(path: Path) -> list[Annotated]:
+def _read_table(path: Path) -> list[StructureRecord]:
     headers_by_field = ("item_id", "id", "name"), ("sequence",), ("structure", "dot_bracket")
     table = read_table(path, [header for headers in headers_by_field for header in headers])
     columns = [table.text(table.require(*headers), required=True).to_pylist() for headers in headers_by_field]
-    return [Annotated(name, as_rna(sequence), structure) for name, sequence, structure in zip(*columns, strict=True)]
+    return [
+        StructureRecord(name, as_rna(sequence), structure) for name, sequence, structure in zip(*columns, strict=True)
+    ]
 
 
-def _parse_text(text: str, file: str, default_name: str) -> list[Annotated]:
+def _parse_text(text: str, file: str, default_name: str) -> list[StructureRecord]:
     """Recognise the format of a file's text, and return its structures."""
     if is_stockholm(text):
         return [_best_member(alignment, file) for alignment in read_alignments(text, file, default_name)]
@@ -82,7 +84,7 @@ def _starts_record(line: str, sequence: str, structure: str) -> bool:
     return _is_letters(line) and 0 < len(sequence) <= len(structure)
 
 
-def _parse_dot_bracket(lines: list[str], file: str, default_name: str) -> Iterator[Annotated]:
+def _parse_dot_bracket(lines: list[str], file: str, default_name: str) -> Iterator[StructureRecord]:
     """Yield records of an optional `>name`, a sequence and a structure. The last two may be wrapped over lines."""
     name = default_name
     sequence = structure = ""
@@ -95,7 +97,7 @@ def _parse_dot_bracket(lines: list[str], file: str, default_name: str) -> Iterat
                     f"{file}, line {first_line_number}: {name} has no structure. Add a line of dots and brackets."
                 )
             if sequence:
-                yield Annotated(name, as_rna(sequence), structure)
+                yield StructureRecord(name, as_rna(sequence), structure)
             title_words = line[1:].split() if line.startswith(">") else []
             name = title_words[0] if title_words else default_name
             sequence = line if _is_letters(line) else ""
@@ -125,12 +127,12 @@ class _BaseRow(NamedTuple):
     """This counts from 0, so the file's 0 for no partner becomes `UNPAIRED`."""
 
 
-def _parse_numbered(lines: list[str], row_pattern: re.Pattern[str], file: str, name: str) -> Iterator[Annotated]:
+def _parse_numbered(lines: list[str], row_pattern: re.Pattern[str], file: str, name: str) -> Iterator[StructureRecord]:
     """Yield the structures of a bpseq or ct file. If there are several, their names are numbered."""
     records = _group_base_rows(lines, row_pattern, file)
     for record_number, rows in enumerate(records, 1):
         _check_partners(rows, file)
-        yield Annotated(
+        yield StructureRecord(
             name=name if len(records) == 1 else f"{name}_{record_number}",
             sequence=as_rna("".join(row.base for row in rows)),
             structure=dot_bracket(np.array([row.partner for row in rows])),
@@ -169,7 +171,7 @@ def _check_partners(rows: list[_BaseRow], file: str) -> None:
             )
 
 
-def _best_member(alignment: Alignment, file: str) -> Annotated:
+def _best_member(alignment: Alignment, file: str) -> StructureRecord:
     """Return the member of an alignment that fits its structure best.
 
     Relatives are not independent tests, so one member stands for all. Members of only A, C, G and U come first. Among
@@ -191,7 +193,7 @@ def _best_member(alignment: Alignment, file: str) -> Annotated:
         has_unknown_bases = not set(sequence) <= set(BASES)
         n_pairs = int((partners != UNPAIRED).sum()) // 2
         misfit = 2 * len(impossible_pairs(sequence, partners)) - n_pairs
-        member = Annotated(alignment.name, sequence, dot_bracket(partners), origin=name)
+        member = StructureRecord(alignment.name, sequence, dot_bracket(partners), origin=name)
         candidates.append((has_unknown_bases, misfit, member))
     if not candidates:
         raise InputError(f"{file}, alignment {alignment.name} has no structure. Add a '#=GC SS_cons' line.")

@@ -14,7 +14,7 @@ _DECADES = 4
 """The scale reaches this many powers of ten below the largest distance. Smaller distances are raised to its end."""
 
 
-def stored_map(distances: np.ndarray) -> Record:
+def pack_map(distances: np.ndarray) -> Record:
     """Return a map as a record for JSON, with each distance as one byte on a log scale, compressed."""
     high = float(distances.max()) or 1.0
     low = high / 10**_DECADES
@@ -23,10 +23,10 @@ def stored_map(distances: np.ndarray) -> Record:
     return {"low": low, "high": high, "levels": base64.b64encode(compressed).decode()}
 
 
-def map_of(record: Record) -> np.ndarray:
-    """Return the distances in a record that `stored_map` wrote, to within its rounding.
+def unpack_map(record: Record) -> np.ndarray:
+    """Return the distances in a record that `pack_map` wrote, to within its rounding.
 
-    >>> map_of(stored_map(np.array([[1, 0.01], [0, 1]]))).round(4).tolist()
+    >>> unpack_map(pack_map(np.array([[1, 0.01], [0, 1]]))).round(4).tolist()
     [[1.0, 0.0102], [0.0001, 1.0]]
     """
     levels = np.frombuffer(zlib.decompress(base64.b64decode(record["levels"])), "u1")

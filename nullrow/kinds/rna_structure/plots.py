@@ -6,7 +6,7 @@ import numpy as np
 
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import Record
-from nullrow.kinds.rna_structure.maps import map_of
+from nullrow.kinds.rna_structure.maps import unpack_map
 from nullrow.kinds.rna_structure.structures import partners_of
 from nullrow.report.blocks import Figure, Plot
 from nullrow.report.figures import CONTROL_COLOUR, MODEL_COLOURS, finish, label, new_figure
@@ -60,7 +60,7 @@ def _against_nulls(results: Results, rungs: list[int], model: str | None) -> Plo
 def _map(record: Record) -> Plot:
     from matplotlib.colors import LogNorm
 
-    distances, partners = map_of(record), partners_of(record["structure"])
+    distances, partners = unpack_map(record), partners_of(record["structure"])
     figure = new_figure(6.4, 5.4)
     axes, side, paired = figure.subplots(), len(partners) + 0.5, np.flatnonzero(partners >= 0)
     scale = LogNorm(record["low"], record["high"])

@@ -43,7 +43,7 @@ class Outcome:
         self.numbers |= {f"rung{rung}_{name}": float(value) for name, value in numbers.items()}
 
 
-def climb(family: RnaFamily, distances: np.ndarray, rungs: Collection[int], *, seed: int) -> dict[str, Outcome]:
+def run_rungs(family: RnaFamily, distances: np.ndarray, rungs: Collection[int], *, seed: int) -> dict[str, Outcome]:
     """Run the chosen rungs on one family, and return its outcome in each view. Rung 2 brings rung 1 with it.
 
     The shuffles depend on the seed and on the family's sequence and structure, so every scorer meets the same ones.

@@ -13,10 +13,12 @@ from nullrow.models.checks import refuse_unsound
 from nullrow.models.language_model import LanguageModel
 from nullrow.models.letter_states import distances_from, letter_rows, letter_states
 from nullrow.models.runner import ForwardPass, Runner
-from nullrow.models.tokens import Reader
+from nullrow.models.tokens import SequenceTokenizer
 
 
-def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: Any, worth: float) -> np.ndarray:
+def mutation_distances(
+    runner: Runner, reader: SequenceTokenizer, sequence: str, progress: Any, progress_share: float
+) -> np.ndarray:
     """Return how far each swap moves the embeddings, by swapped position, nucleotide and layer."""
     wild, *swapped = (reader.read(text) for text in (sequence, *mutants(sequence)))
     jobs = [ForwardPass(reader.wrapped(tokens), at, at + 1) for at, tokens in enumerate(swapped)]
@@ -29,7 +31,9 @@ def mutation_distances(runner: Runner, reader: Reader, sequence: str, progress: 
         states = backend.hidden_states(np.stack([job.tokens for job in batch]))
         return distances_from(wild_states(), states, rows).astype(np.float32)
 
-    return runner.backend.require_finite(runner.run(jobs, forward, progress, worth, about=f"distances from {sequence}"))
+    return runner.backend.require_finite(
+        runner.run(jobs, forward, progress, progress_share, about=f"distances from {sequence}")
+    )
 
 
 def distance_function(model: LanguageModel) -> Callable[[str, Any, float], np.ndarray]:

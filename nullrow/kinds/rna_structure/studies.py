@@ -15,8 +15,8 @@ from nullrow.errors import InputError, Unscorable, listing
 from nullrow.kinds.base import TaskStudies
 from nullrow.kinds.itemwise import ItemwiseConfig
 from nullrow.kinds.rna_structure import composition_control
-from nullrow.kinds.rna_structure.maps import stored_map
-from nullrow.kinds.rna_structure.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, climb
+from nullrow.kinds.rna_structure.maps import pack_map
+from nullrow.kinds.rna_structure.rungs import CALIBRATED, LEVEL, RUNGS, VIEWS, Outcome, run_rungs
 from nullrow.kinds.rna_structure.scoring import distance_function
 from nullrow.kinds.rna_structure.structures import RnaFamily
 from nullrow.models.sources import ModelSource
@@ -72,7 +72,7 @@ def scores_by_view(
         try:
             if isinstance(family, str):
                 raise Unscorable(family)
-            outcomes.append(climb(family, distances(number, family), rungs, seed=seed))
+            outcomes.append(run_rungs(family, distances(number, family), rungs, seed=seed))
         except Unscorable as why:
             outcomes.append({view: Outcome(skipped=str(why)) for view in VIEWS})
     scorers = {}
@@ -148,7 +148,7 @@ def structure_studies(task: Task, models: Sequence[ModelSource], options: StudyO
                 "family": config.items.ids[clearest.family].as_py(),
                 "layer": clearest.layer,
             }
-            maps.append(about | {"structure": structures[clearest.family], **stored_map(clearest.distances)})
+            maps.append(about | {"structure": structures[clearest.family], **pack_map(clearest.distances)})
 
     studies = []
     for view in config.views:

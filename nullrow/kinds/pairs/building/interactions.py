@@ -286,7 +286,7 @@ def read_evidence(table: Table, genome: Genome) -> set[Pair]:
     return pairs
 
 
-def from_space(
+def random_negatives(
     pairs: list[Pair], known: set[Pair], contig: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[Pair]:
     """Draw `count` negatives evenly from the screen's space, which is every pair of the genes in `pairs`.
@@ -310,7 +310,7 @@ def from_space(
     return sorted(negatives)
 
 
-def rewired(pairs: list[Pair], known: set[Pair], contig: np.ndarray, rng: np.random.Generator) -> list[Pair]:
+def rewired_negatives(pairs: list[Pair], known: set[Pair], contig: np.ndarray, rng: np.random.Generator) -> list[Pair]:
     """Return negatives in which every gene has as many partners as it has in `pairs`.
 
     The pairs are the edges of a network. Within each contig, two edges at a time swap their ends (Maslov and Sneppen

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nullrow.errors import InputError, listing
-from nullrow.io.grids import fold
+from nullrow.io.grids import comparable_header
 from nullrow.io.tables import Table
 
 _GENOME_HEADERS = ("test_genome", "test_genome_id", "genome", "genome_id", "test_accession", "accession")
@@ -47,7 +47,7 @@ def read_relatedness(table: Table, items: Table, genome_column: str) -> tuple[di
             if not len(rows):
                 continue
             words = ["relatedness", split, measure if len(measures) > 1 else ""]
-            name = fold("_".join(word for word in words if word))
+            name = comparable_header("_".join(word for word in words if word))
             first_match = pc.index_in(item_genomes, genomes.take(pa.array(rows))).fill_null(-1).to_numpy()
             columns[name] = np.where(first_match >= 0, similarities[rows][first_match], np.nan)
             where = f" in the split {split}" if split else ""
@@ -71,7 +71,7 @@ def _similarity_columns(table: Table) -> dict[str, np.ndarray]:
     """Return the columns of numbers whose headers sound like a measure of similarity."""
     columns = {}
     for header in table.columns:
-        if _SIMILARITY.search(fold(header)):
+        if _SIMILARITY.search(comparable_header(header)):
             with suppress(InputError):  # A column such as `minhash_nearest` names a genome.
                 columns[header] = table.numbers(header)
     return columns
