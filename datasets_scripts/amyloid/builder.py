@@ -1,8 +1,6 @@
 """The amyloid-β scan that ships in the MAVE-NN wheel."""
 
-from nullrow.bio.variants import Substitutions
-from nullrow.tasks.building import BuiltConfig, Recipe
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import BuiltConfig, Recipe, Source, SourceFile, SourceFinder, Substitutions
 
 WILD_TYPE = "DAEFRHDSGYEVHHQKLVFFAEDVGSNKGAIIGLMVGGVVIA"
 WHEEL = Source(

@@ -6,16 +6,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.bio import splits
-from nullrow.errors import InputError, listing
-from nullrow.io.cells import as_mask
-from nullrow.io.grids import Grid
-from nullrow.io.tables import Table, stem
-from nullrow.kinds.pairs.building import elements
-from nullrow.kinds.pairs.controls import N_FOLDS
-from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
-from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    N_FOLDS,
+    BuiltConfig,
+    Grid,
+    InputError,
+    PairSpec,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    Table,
+    UserFiles,
+    ViewSpec,
+    as_mask,
+    elements,
+    listing,
+    splits,
+    stem,
+)
 
 ROLES = ("pairs", "build", "bounds", "fasta")
 K562 = "EPCrisprBenchmark_combined_data.training_K562.GRCh38.tsv"

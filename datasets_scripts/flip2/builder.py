@@ -6,14 +6,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.supervision import LEAK_IDENTITY
-from nullrow.bio import letters, splits
-from nullrow.bio.similarity import SequenceIndex
-from nullrow.bio.variants import Substitutions, consensus
-from nullrow.errors import InputError
-from nullrow.io.cells import as_mask
-from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    LEAK_IDENTITY,
+    BuiltConfig,
+    InputError,
+    Recipe,
+    SequenceIndex,
+    Source,
+    SourceFile,
+    SourceFinder,
+    Substitutions,
+    as_mask,
+    consensus,
+    letters,
+    row_ids,
+    splits,
+)
 
 PINS = {
     "amylase/one_to_many": "6a7bcdd9cf7cc52b01cd4f364e568f333c1ba2809fac49d17d4933db29aa5c7b",

@@ -5,18 +5,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nullrow.bio.genomes.annotation import Genome, read_genome
-from nullrow.errors import InputError
-from nullrow.io.tables import stem
-from nullrow.kinds.pairs.building import interactions, operons
-from nullrow.kinds.pairs.building.interactions import Pair, Screen
-from nullrow.kinds.pairs.building.prokaryotes import ECOLI
-from nullrow.kinds.pairs.controls import hashed_folds, pair_keys
-from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
-from nullrow.stats.hashing import seed_sequence
-from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import StatedFinding
+from nullrow.builders import (
+    BuiltConfig,
+    Genome,
+    InputError,
+    PairSpec,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    StatedFinding,
+    UserFiles,
+    ViewSpec,
+    hashed_folds,
+    interactions,
+    operons,
+    pair_keys,
+    prokaryotes,
+    read_genome,
+    seed_sequence,
+    stem,
+)
 
 ROLES = ("genes", "pairs", "fasta", "units", "expression", "evidence", "taxon")
 UPSTREAM = "https://raw.githubusercontent.com/skinnider/CFdb-analysis/a55a8572adc954a7786ccbcaedaa338369f048fc"
@@ -42,11 +51,11 @@ VIEWS = {
 
 
 def recipe(finder: SourceFinder) -> Recipe:
-    return Recipe({"default": [*ECOLI.values(), *SCREENS.values()]})
+    return Recipe({"default": [*prokaryotes.ECOLI.values(), *SCREENS.values()]})
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
-    about = {role: files[source.name] for role, source in ECOLI.items()}
+    about = {role: files[source.name] for role, source in prokaryotes.ECOLI.items()}
     return _build(
         "escherichia_coli", about, {name: files[source.name] for name, source in SCREENS.items()}, [], CLASSES
     )
@@ -98,7 +107,7 @@ def _build(
     )
 
 
-def _items(screen: Screen, genome: Genome, known: set[Pair]) -> tuple[dict[str, Any], str]:
+def _items(screen: interactions.Screen, genome: Genome, known: set[interactions.Pair]) -> tuple[dict[str, Any], str]:
     """Each pair is one item, so neither its id nor its place shows its label. No screen's positive is a negative."""
     rng, positives = np.random.default_rng(seed_sequence(0, f"negatives {screen.name}")), set(screen.pairs)
     negatives = {

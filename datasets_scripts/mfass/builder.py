@@ -6,13 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.bio import splits
-from nullrow.bio.variants import Substitutions
-from nullrow.errors import InputError
-from nullrow.io.cells import as_mask, is_missing
-from nullrow.scores.vcf import locus
-from nullrow.tasks.building import BuiltConfig, Recipe
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    BuiltConfig,
+    InputError,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    Substitutions,
+    as_mask,
+    is_missing,
+    locus,
+    splits,
+)
 
 GITHUB = "https://raw.githubusercontent.com"
 VARIANTS = Source(

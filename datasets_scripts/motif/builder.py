@@ -5,17 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from nullrow.bio import splits
-from nullrow.bio.letters import AMINO_ACIDS, guess_molecule
-from nullrow.bio.similarity import SequenceIndex
-from nullrow.core.items import text_array
-from nullrow.errors import InputError, listing
-from nullrow.io.alignments import Alignment, read_alignments
-from nullrow.io.reading import read_text
-from nullrow.io.tables import stem
-from nullrow.kinds.motifs.profiles import CONSERVED_SHARE, GAP, Profile, draws, sampled
-from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles, distinct_names
-from nullrow.tasks.sources import SourceFile, SourceFinder
+from nullrow.builders import (
+    Alignment,
+    BuiltConfig,
+    InputError,
+    Recipe,
+    SequenceIndex,
+    SourceFile,
+    SourceFinder,
+    UserFiles,
+    distinct_names,
+    letters,
+    listing,
+    profiles,
+    read_alignments,
+    read_text,
+    splits,
+    stem,
+    text_array,
+)
 
 ROLES = ("alignment",)
 SUFFIXES = (".sto", ".stk", ".stockholm", ".afa", ".a2m", ".a3m", ".fasta", ".fa")
@@ -45,7 +53,7 @@ def _built(rows: list[dict[str, Any]], unit: str, notes: list[str]) -> BuiltConf
 
 def _rows(alignment: Alignment, split: Sequence[str], **columns: Sequence[Any]) -> list[dict[str, Any]]:
     training = [row for row, side in zip(alignment.rows, split, strict=True) if side == splits.TRAIN]
-    shared = {"family": alignment.name, "conserved": Profile(alignment.name, training).conserved}
+    shared = {"family": alignment.name, "conserved": profiles.Profile(alignment.name, training).conserved}
     return [
         {"item_id": f"{alignment.name}/{name}", "aligned": alignment.rows[at], "split": split[at], **shared}
         | {column: values[at] for column, values in columns.items()}
@@ -54,13 +62,17 @@ def _rows(alignment: Alignment, split: Sequence[str], **columns: Sequence[Any]) 
 
 
 def _generated(name: str) -> list[dict[str, Any]]:
-    places = np.argsort(draws(f"{name} places", LENGTH, seed=0))[:N_PLANTED]
-    planted = (draws(f"{name} motif", N_PLANTED, seed=0) * len(AMINO_ACIDS)).astype(int)
+    places = np.argsort(profiles.draws(f"{name} places", LENGTH, seed=0))[:N_PLANTED]
+    planted = (profiles.draws(f"{name} motif", N_PLANTED, seed=0) * len(letters.AMINO_ACIDS)).astype(int)
     weights = np.tile(PERCENT_IN_PROTEINS / 100, (LENGTH, 1))
-    weights[places] = np.where(np.eye(len(AMINO_ACIDS))[planted], KEPT, (1 - KEPT) / (len(AMINO_ACIDS) - 1))
-    motif = np.full(LENGTH, GAP)
-    motif[places] = [AMINO_ACIDS[at] for at in planted]
-    rows = [sampled(weights, draws(f"{name} sequence {at}", LENGTH, seed=0)) for at in range(N_SEQUENCES)]
+    weights[places] = np.where(
+        np.eye(len(letters.AMINO_ACIDS))[planted], KEPT, (1 - KEPT) / (len(letters.AMINO_ACIDS) - 1)
+    )
+    motif = np.full(LENGTH, profiles.GAP)
+    motif[places] = [letters.AMINO_ACIDS[at] for at in planted]
+    rows = [
+        profiles.sampled(weights, profiles.draws(f"{name} sequence {at}", LENGTH, seed=0)) for at in range(N_SEQUENCES)
+    ]
     split = [splits.TRAIN if at < N_TRAINING else splits.TEST for at in range(N_SEQUENCES)]
     names = [f"sequence_{at + 1}" for at in range(N_SEQUENCES)]
     return _rows(Alignment(name, names, rows), split, planted=["".join(motif)] * N_SEQUENCES)
@@ -70,7 +82,9 @@ def _real(files: list[SourceFile]) -> BuiltConfig:
     found = [each for file in files for each in read_alignments(read_text(file.path), str(file.path), stem(file.path))]
     rows, left_out = [], []
     for name, alignment in zip(distinct_names([each.name for each in found]), found, strict=True):
-        members = sorted(pair for pair in zip(alignment.names, alignment.rows, strict=True) if pair[1].strip(GAP))
+        members = sorted(
+            pair for pair in zip(alignment.names, alignment.rows, strict=True) if pair[1].strip(profiles.GAP)
+        )
         family = Alignment(name, distinct_names([member for member, _ in members]), [row for _, row in members])
         own = _split(family) if members else "it holds only gaps"
         left_out += [f"{name} ({own})"] if isinstance(own, str) else []
@@ -85,8 +99,8 @@ def _real(files: list[SourceFile]) -> BuiltConfig:
 
 def _split(family: Alignment) -> list[dict[str, Any]] | str:
     """Its rows, or why it has none."""
-    sequences = text_array([row.replace(GAP, "") for row in family.rows])
-    if guess_molecule(sequences) != "protein":
+    sequences = text_array([row.replace(profiles.GAP, "") for row in family.rows])
+    if letters.guess_molecule(sequences) != "protein":
         return "it holds nucleotides"
     names = text_array([f"{family.name}/{name}" for name in family.names])
     clusters = SequenceIndex(sequences).clusters(RELATED)
@@ -96,4 +110,8 @@ def _split(family: Alignment) -> list[dict[str, Any]] | str:
     if splits.TEST not in split or split.count(splits.TRAIN) < FEWEST_TRAINING:
         return f"too few of its {len(split):,} sequences are under {RELATED:.0%} identical for a split"
     rows = _rows(family, split, group=groups.to_pylist())
-    return rows if rows[0]["conserved"] else f"no column has one residue in {CONSERVED_SHARE:.0%} of its training rows"
+    return (
+        rows
+        if rows[0]["conserved"]
+        else f"no column has one residue in {profiles.CONSERVED_SHARE:.0%} of its training rows"
+    )

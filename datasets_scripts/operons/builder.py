@@ -5,26 +5,36 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nullrow.bio.genomes.annotation import Genome, read_genome
-from nullrow.errors import InputError
-from nullrow.io.tables import stem
-from nullrow.kinds.pairs.building import operons
-from nullrow.kinds.pairs.building.prokaryotes import ECOLI, nanopore
-from nullrow.kinds.pairs.controls import N_FOLDS
-from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
-from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    N_FOLDS,
+    BuiltConfig,
+    Genome,
+    InputError,
+    PairSpec,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    UserFiles,
+    ViewSpec,
+    operons,
+    prokaryotes,
+    read_genome,
+    stem,
+)
 
 ROLES = ("genes", "units", "expression", "fasta")
 GENOMES = {
-    "escherichia_coli": ECOLI,
+    "escherichia_coli": prokaryotes.ECOLI,
     "haloferax_volcanii": {
         "genes": Source(
             "hvol_GCF_000025685.1_gff.key.csv", "bb2314eee9759558aa1c32cc0f365ffd63c71f17da4921415631c4765d092fed"
         ),
         "fasta": Source("Hfxvol.fna", "73f70148b086f5489901b47ef67d128577c0dff879243c196a99fdf68f12f01c"),
-        "units": nanopore("tu_tables/tu_hvo.xlsx", "c58970557817cca02590f5d53be5e6968ae1edd543ba8e8d6eae5367181c7a58"),
-        "expression": nanopore(
+        "units": prokaryotes.nanopore(
+            "tu_tables/tu_hvo.xlsx", "c58970557817cca02590f5d53be5e6968ae1edd543ba8e8d6eae5367181c7a58"
+        ),
+        "expression": prokaryotes.nanopore(
             "counts_tables/counts_hvo_tex.xlsx", "2c54008092e554f43a673cdd736b29e375042e09bd1a8ccd3edd20789c9d0f97"
         ),
     },

@@ -7,14 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.bio.genomes.gene_tables import read_genes
-from nullrow.errors import InputError
-from nullrow.io.tables import Table
-from nullrow.kinds.pairs.building import elements, regulondb
-from nullrow.kinds.pairs.building.relatedness import read_relatedness
-from nullrow.kinds.pairs.spec import PairSpec, ViewSpec
-from nullrow.tasks.building import BuiltConfig, Recipe
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    BuiltConfig,
+    InputError,
+    PairSpec,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    Table,
+    ViewSpec,
+    elements,
+    read_genes,
+    read_relatedness,
+    regulondb,
+)
 
 REPO = "tstomar/pairctrl"
 CONTIGS, RELATEDNESS = "contigs.parquet", "relatedness.tsv"

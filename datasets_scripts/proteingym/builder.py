@@ -2,10 +2,7 @@
 
 from functools import cache
 
-from nullrow.bio.variants import Substitutions
-from nullrow.tasks.building import BuiltConfig, Recipe
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
-from nullrow.tasks.spec import SuiteSpec
+from nullrow.builders import BuiltConfig, Recipe, Source, SourceFile, SourceFinder, Substitutions, SuiteSpec
 
 COMMIT = "bb685245f8f4bb95a5b54b470396c23826cd6284"
 REFERENCE = Source(

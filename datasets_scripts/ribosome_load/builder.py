@@ -4,11 +4,18 @@ import os
 
 import numpy as np
 
-from nullrow.analysis.supervision import LEAK_IDENTITY
-from nullrow.bio import letters, splits
-from nullrow.bio.similarity import SequenceIndex
-from nullrow.tasks.building import BuiltConfig, Recipe, row_ids
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    LEAK_IDENTITY,
+    BuiltConfig,
+    Recipe,
+    SequenceIndex,
+    Source,
+    SourceFile,
+    SourceFinder,
+    letters,
+    row_ids,
+    splits,
+)
 
 HUB = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 DESIGNED = Source(

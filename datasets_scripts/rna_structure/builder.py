@@ -3,10 +3,18 @@
 import json
 import zipfile
 
-from nullrow.kinds.rna_structure.building import own_panel, panel
-from nullrow.kinds.rna_structure.formats import SUFFIXES, StructureRecord
-from nullrow.tasks.building import BuiltConfig, Recipe, UserFiles
-from nullrow.tasks.sources import Source, SourceFile, SourceFinder
+from nullrow.builders import (
+    SUFFIXES,
+    BuiltConfig,
+    Recipe,
+    Source,
+    SourceFile,
+    SourceFinder,
+    StructureRecord,
+    UserFiles,
+    own_panel,
+    panel,
+)
 
 WHEEL = Source(
     "rna_structure_audit-0.2.1-py3-none-any.whl",
