@@ -11,8 +11,10 @@ import pytest
 
 import nullrow
 from benchmarks import pair_items
+from nullrow.api.tasks import LoadedTask
 from nullrow.controls import universal
 from nullrow.controls.control import CONTROLS
+from nullrow.kinds import parts
 from nullrow.kinds.motifs import controls
 from nullrow.kinds.motifs import studies as motifs
 from nullrow.kinds.rna_structure import composition_control
@@ -27,8 +29,7 @@ N_SEEDS = 30
 
 
 def run_on(task, table, model=None, **options):
-    with mock.patch("nullrow.api.run.open_task", return_value=replace(task, load=lambda _: pa.table(table))):
-        return nullrow.run("task", model, resamples=0, **options)
+    return nullrow.run(LoadedTask(replace(task, load=lambda _: pa.table(table))), model, resamples=0, **options)
 
 
 def controls_of(report):
@@ -55,7 +56,7 @@ def variants(n=240):
             "from_exon_end": places - 20,
         }
     )
-    about = {"kind": "variants", "molecule": "dna", "primary_metric": "auroc", "controls": list(CONTROLS)}
+    about = {"kind": "variants", "molecule": "dna", "primary_metric": "auroc", "controls": list(CONTROLS.all())}
     return Task(TaskSpec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None), table
 
 
@@ -77,7 +78,7 @@ def of_variants(checkpoints, write):
         run_on(task, with_labels(table, labels), checkpoints.rna, untrained=True)
         for labels in (table.label, *flipped.values())
     )
-    assert set(moved_by_labels(before, refitted)) >= {name for name, each in CONTROLS.items() if each.is_fitted}
+    assert set(moved_by_labels(before, refitted)) >= {name for name, each in CONTROLS.all().items() if each.is_fitted}
     return controls_of(before), moved_by_labels(before, after)
 
 
@@ -146,9 +147,14 @@ def test_no_control_sees_a_label_of_its_own_split_or_fold(checkpoints, write):
 
 
 def test_a_control_that_peeks_fails(checkpoints, write, monkeypatch):
-    peeking = replace(CONTROLS["gc"], score=lambda problem: problem.withheld["label"].to_numpy(), is_fitted=False)
-    monkeypatch.setitem(CONTROLS, "gc", peeking)
-    assert of_variants(checkpoints, write)[1] == ["gc"]
+    """A control is given no test labels, so this one must get them from the table as it is loaded."""
+    with mock.patch.object(parts, "load_config", wraps=parts.load_config) as spy:
+
+        def peek(task_input):
+            return spy.call_args.args[0].load(task_input.name)["label"].to_numpy()
+
+        monkeypatch.setitem(CONTROLS.all(), "gc", replace(CONTROLS.named("gc"), function=peek, is_fitted=False))
+        assert of_variants(checkpoints, write)[1] == ["gc"]
 
 
 def assert_random(draw, expectation):

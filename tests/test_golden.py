@@ -32,6 +32,9 @@ def changes(stored, found, place, tolerance):
     elif place.endswith((".outputs.columns", ".outputs.files")):
         if stored.keys() != found.keys():
             yield f"{place}: {list(stored)} became {list(found)}"
+    elif key == "tasks":  # What a model can run. Tasks may be added.
+        known = {each["task"] for each in stored}
+        yield from changes(stored, [each for each in found if each["task"] in known], f"{place}.known", tolerance)
     elif place.endswith(".maps.levels"):
         return  # A compressed picture of the distances, whose ends are compared.
     elif isinstance(stored, dict) and isinstance(found, dict):

@@ -1,15 +1,16 @@
-"""The shape of the source: which way imports run, and that all of it is used."""
+"""The shape of the source: which way imports run, who may know a kind of task, and that all of it is used."""
 
 import ast
 import re
 from collections import Counter
 from graphlib import TopologicalSorter
 
+from nullrow.core.registry import KINDS
 from tests.conftest import ROOT
 
 LAYERS = (
     "version errors limits progress paths plugins stats io bio core analysis earlier_releases tasks scores controls "
-    "models report kinds leaderboards api hub modules cli"
+    "models report kinds builders leaderboards api hub modules cli"
 )
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text("utf-8"))
@@ -32,9 +33,15 @@ def layer(module):
     return module.split(".")[1] if module.startswith("nullrow.") and not module.endswith("__main__") else None
 
 
+def importers(prefix):
+    return {module for module in MODULES for other in imports(module) if f"{other}.".startswith(f"{prefix}.")}
+
+
 def test_imports_run_one_way():
+    order = LAYERS.split()
     edges = {(module, other) for module in MODULES for other in imports(module) if layer(module) and layer(other)}
     assert len(edges) > 500
+    assert [edge for edge in edges if order.index(layer(edge[1])) > order.index(layer(edge[0]))] == []
     assert {layer(other) for module, other in edges if layer(module) == "stats"} == {"stats", "paths"}
     inside = {module: [other for first, other in edges if first == module] for module in MODULES}
     TopologicalSorter(inside).prepare()  # It raises at a cycle inside a package.
@@ -45,9 +52,36 @@ def test_only_models_imports_torch_and_only_modules_evaluate():
         assert {layer(module) for module in MODULES if layer(module) and library in imports(module)} == {owner}
 
 
-def test_adapters_use_only_public_names():
-    used = {name for module in MODULES if module.startswith("adapters.") for name in imports(module)}
-    assert {name for name in used if name.startswith("nullrow")} == {"nullrow"}
+def test_adapters_use_only_public_names_and_builders_one_module():
+    for folder, allowed in (("adapters.", "nullrow"), ("datasets_scripts.", "nullrow.builders")):
+        used = {name for module in MODULES if module.startswith(folder) for name in imports(module)}
+        assert {name for name in used if name.startswith("nullrow")} == {allowed}
+
+
+def test_only_verify_reaches_the_rules_of_earlier_releases():
+    assert importers("nullrow.earlier_releases.rules") == {"nullrow.api.verify"}
+
+
+def test_a_kinds_folder_is_imported_only_for_its_builders_and_its_metric_module():
+    for folder in ("pairs", "rna_structure", "motifs"):
+        prefix = f"nullrow.kinds.{folder}"
+        outside = {layer(module) for module in importers(prefix) if not module.startswith(prefix)}
+        assert outside == {"builders", "modules"}
+
+
+def asks_for_a_kind(tree):
+    """Each comparison of something called `kind` with the name of a kind of task."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare | ast.Match):
+            inside = list(ast.walk(node))
+            has_kind = any("kind" in (getattr(each, "attr", ""), getattr(each, "id", "")) for each in inside)
+            if has_kind and any(isinstance(each, ast.Constant) and each.value in KINDS.all() for each in inside):
+                yield ast.unparse(node)
+
+
+def test_nothing_asks_which_kind_a_task_has():
+    assert list(asks_for_a_kind(ast.parse('spec.kind in ("pairs", "other")')))
+    assert [(module, found) for module, tree in MODULES.items() for found in asks_for_a_kind(tree)] == []
 
 
 def test_nothing_is_defined_and_never_used():
@@ -59,11 +93,12 @@ def test_nothing_is_defined_and_never_used():
                 uses[getattr(node, "id", None) or node.attr] += 1
             elif isinstance(node, ast.FunctionDef | ast.ClassDef) and layer(module):
                 marks = " ".join(map(ast.unparse, node.decorator_list))
-                defined |= set() if re.search("app\\.|validator", marks) or node.name.endswith("_") else {node.name}
+                is_called_by_library = re.search(r"app\.|command\(|validator", marks) or node.name.endswith("_")
+                defined |= set() if is_called_by_library else {node.name}
         constants = (each for node in tree.body if isinstance(node, ast.Assign) for each in node.targets)
         defined |= {each.id for each in constants if isinstance(each, ast.Name) and layer(module)}
-    called_from_outside = {"__all__", "_info", "_compute", "audit", "pick"}
-    assert {name for name in defined if not uses[name]} <= called_from_outside
+    public = set((ROOT / "tests/stored/surface.txt").read_text("utf-8").split())
+    assert {name for name in defined if not uses[name]} - public <= {"__all__", "_info", "_compute"}
 
 
 def test_every_package_has_its_layer_and_its_line_in_the_manual():
@@ -73,3 +108,10 @@ def test_every_package_has_its_layer_and_its_line_in_the_manual():
     assert re.findall(r"^\| `(\w+)` \|", manual, re.M) == [
         name for name in LAYERS.split() if (ROOT / "nullrow" / name).is_dir()
     ]
+
+
+def test_the_manual_names_only_files_that_exist():
+    for page in ("architecture.md", "contributing.md"):
+        paths = re.findall(r"`(?:nullrow/)?([a-z_]+/[a-z_/]+\.py)`", (ROOT / "docs" / page).read_text("utf-8"))
+        assert paths
+        assert [path for path in paths if not ((ROOT / path).is_file() or (ROOT / "nullrow" / path).is_file())] == []
