@@ -1,4 +1,4 @@
-"""No test or example touches the user's own cache."""
+"""No test or example touches the user's own cache or files."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,9 @@ def _own_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
 
 @pytest.fixture(autouse=True)
 def _examples_run_in_an_empty_folder(request: pytest.FixtureRequest) -> None:
-    """The examples in docstrings write files."""
+    """The examples in docstrings write files. Those for users must also import all that they use."""
     if isinstance(request.node, pytest.DoctestItem):
+        example = request.node.dtest
+        if "Examples\n" in (example.docstring or ""):
+            example.globs = {"__name__": "__main__"}
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

@@ -288,7 +288,7 @@ def test_what_is_refused(cli, genome_files, write, tmp_path, own_operons, checkp
     cli("build", "operons", *files[:4], *genome_files("b")[4:], *out).refused("are not in a", "locus tags")
     cli("build", "operons", *files[:2], *genome_files("b")[2:4], *files[4:], *out).refused("lacks a")
     cli("run", own_operons, "--model", checkpoints.masked, "--strategy", "masked").refused("cosine")
-    cli("run", own_operons, "--capacity", 5).refused("no --capacity")
+    cli("run", own_operons, "--capacity", 5).refused("--capacity has no meaning")
     cli("run", own_operons, "--primary", "spearman").refused("auroc")
     assert not (tmp_path / "new").exists()
 

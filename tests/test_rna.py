@@ -259,7 +259,7 @@ def test_rungs_choose_the_primary_metric_and_skipped_families_have_reasons(cli, 
     cli("run", "rna_structure", "--from", path).refused("rna_structure:own")
     assert "Not run: rna_structure:own" in cli("run", "rna_structure", "--from", path.parent).out
     cli("run", "rna_structure", "--rungs", "4").refused("no rung '4'")
-    cli("run", "amyloid", "--rungs", "1").refused("has no rungs")
+    cli("run", "amyloid", "--rungs", "1").refused("--rungs has no meaning")
     cli("run", "rna_structure:own").refused("--from", ".bpseq")
     cli("run", "rna_structure", "--primary", "auroc").refused("rung3_families")
     cli("score", "rna_structure", path).refused("structure_audit")

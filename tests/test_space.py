@@ -295,7 +295,7 @@ def test_a_model_submitted_in_the_browser_is_on_the_leaderboard_after_a_restart(
         page.get_by_label("Second model").fill(f"upload: {hostile}")
         page.get_by_label("Second model").blur()
         page.get_by_role("button", name="Compare").click()
-        assert "First minus second" in page.locator("#comparison table").inner_text()
+        assert "Difference" in page.locator("#comparison table").inner_text()
 
 
 def test_the_uploaded_folder_runs_its_own_package_and_needs_a_sign_in(hub, cli, write, tmp_path):

@@ -31,7 +31,7 @@ def split_of(write, tmp_path):
     def split_of(table, **options):
         folder = tmp_path / f"task{len(list(tmp_path.iterdir()))}"
         task = build(str(write("t.csv", table)), out=folder, label="y", **options)
-        return task.load("default").to_pandas().set_index("item_id").split.sort_index(), folder
+        return task.to_frame().set_index("item_id").split.sort_index(), folder
 
     return split_of
 
@@ -41,7 +41,7 @@ def test_sketches_find_the_components_of_all_pairs(letters, monkeypatch):
     sequences = families(letters, n=150)
     near = cdist(sequences, sequences, scorer=Levenshtein.normalized_similarity, dtype=float) >= 0.9 - 1e-9
     monkeypatch.setattr(similarity, "_EXHAUSTIVE_CELLS", 0)
-    found = similarity.Collection(pa.array(sequences)).clusters(0.9)
+    found = similarity.SequenceIndex(pa.array(sequences)).clusters(0.9)
     assert adjusted_rand_score(found, connected_components(near)[1]) == 1
 
 

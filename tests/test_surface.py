@@ -56,7 +56,7 @@ def test_published_scripts_find_what_they_call():
 
 def described(thing):
     """The names that a docstring's sections list."""
-    lines = re.findall(r"^\**(\w+(?:, \w+)*) : \S", inspect.getdoc(thing), re.M)
+    lines = re.findall(r"^\**(\w+(?:, \w+)*) : \S", inspect.getdoc(thing).partition("\nReturns\n")[0], re.M)
     return {name for line in lines for name in line.split(", ")}
 
 

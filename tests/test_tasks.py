@@ -191,7 +191,7 @@ def test_all_sixteen_flip2_splits_build_from_their_layout(data, write, checkpoin
         (28, 12, 20)
     ] * 16
     assert (report["coverage"][0]["scored"], len(report["unit_verdicts"])) == (320, 16)
-    assert "Parts are not averaged" in str(report) and "<img" in report.to_html()
+    assert "The data sets are not averaged" in str(report) and "<img" in report.to_html()
 
 
 @pytest.fixture

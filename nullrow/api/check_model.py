@@ -36,8 +36,13 @@ class ModelCheck(Displayable):
 
     Examples
     --------
-    >>> bool(ModelCheck("mine", [Check("weights", "failed", "They cannot be loaded.")], []))
-    False
+    >>> import nullrow
+    >>> class CountsGC:
+    ...     molecule = "dna"
+    ...     def score(self, sequence):
+    ...         return sequence.count("G") + sequence.count("C")
+    >>> "mfass" in [each.task for each in nullrow.check_model(CountsGC()).tasks if each.runs]
+    True
     """
 
     model: str
@@ -57,8 +62,13 @@ class ModelCheck(Displayable):
 
         Examples
         --------
-        >>> ModelCheck("mine", [], []).to_dict()
-        {'model': 'mine', 'ready': True, 'checks': [], 'tasks': []}
+        >>> import nullrow
+        >>> class CountsGC:
+        ...     molecule = "dna"
+        ...     def score(self, sequence):
+        ...         return sequence.count("G") + sequence.count("C")
+        >>> nullrow.check_model(CountsGC()).to_dict()["ready"]
+        True
         """
         return {
             "model": self.model,

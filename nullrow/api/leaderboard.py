@@ -154,6 +154,7 @@ class Leaderboard(Displayable):
         >>> table = {"id": list("abcdef"), "old": [1, 5, 2, 3, 4, 6], "new": [1, 2, 3, 4, 5, 6]}
         >>> _ = nullrow.score(task, table, score=["old", "new"], out="runs/both")
         >>> nullrow.leaderboard("runs").save("board")
+        >>> import pandas as pd
         >>> len(pd.read_csv("board/leaderboard.csv"))
         4
         """

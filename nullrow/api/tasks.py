@@ -224,10 +224,11 @@ class LoadedTask(Displayable):
         Examples
         --------
         >>> import nullrow
-        >>> nullrow.build({"id": ["a", "b"], "y": [0.5, 2.0]}, label="y", out="my_task").to_frame()
+        >>> nullrow.build({"id": ["a", "b", "c"], "y": [0.5, 2.0, 1.5]}, label="y", out="my_task").to_frame()
           item_id  label split
         0       a    0.5  test
         1       b    2.0  test
+        2       c    1.5  test
         """
         if config is not None or len(self.configs) == 1:
             return self._task.load(self._config(config)).to_pandas()

@@ -77,7 +77,9 @@ class Verification(Displayable):
 
         Examples
         --------
-        >>> Verification(checked=["The hashes."]).to_dict()["verified"]
+        >>> import nullrow
+        >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [1, 3, 2, 4]}, label="y", score="s", out="my_report")
+        >>> nullrow.verify("my_report").to_dict()["verified"]
         True
         """
         return {

@@ -211,6 +211,7 @@ class Report(Displayable, Mapping[str, Any]):
         --------
         >>> import nullrow
         >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
+        >>> import json
         >>> json.loads(report.to_json())["headline"]["metric"]
         'auroc'
         """
@@ -355,7 +356,7 @@ class Report(Displayable, Mapping[str, Any]):
         >>> import nullrow
         >>> report = nullrow.audit({"y": [0, 0, 1, 1], "s": [0.1, 0.4, 0.4, 0.8]}, label="y", score="s")
         >>> report.save("my_report")
-        >>> Report.load("my_report").value("s").value
+        >>> nullrow.Report.load("my_report").value("s").value
         0.875
         """
         folder = report_folder(folder)
