@@ -14,7 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import nullrow
-from nullrow import InputError, Report
+from nullrow import InputError
 from tests.helpers import value
 
 HOSTILE = ["<script>alert(1)</script>", "a|b_*c* [red]$x^2$ \\input{x} 5% & #1 β 中", "=1+1\x1b[2J"]
@@ -109,10 +109,10 @@ def test_a_failed_write_keeps_the_earlier_report(table, hostile, tmp_path, monke
     nullrow.audit(table, label="y", score="plain", resamples=0, out=tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
 
-    def full_disk(self):
+    def full_disk(data):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Report, "to_json", full_disk)
+    monkeypatch.setattr("nullrow.report.folder.as_json", full_disk)
     with pytest.raises(InputError, match="No space left"):
         hostile.save(tmp_path)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -82,5 +82,5 @@ def test_two_names_for_one_sequence_stay_on_one_side(split_of):
 
 
 def test_one_family_cannot_be_split(split_of):
-    with pytest.raises(InputError, match="1 groups"):
+    with pytest.raises(InputError, match="in 1 group,"):
         split_of(pd.DataFrame({"y": range(20), "g": "same"}), group="g", test_share=0.2)
