@@ -1,4 +1,4 @@
-"""Stores studies as one table of items and a description of each study, and reads them back.
+"""This module stores studies as one table of items and a description of each study, and reads them back.
 
 The two are enough to recompute every number of a report.
 """
@@ -19,23 +19,13 @@ from nullrow.core.settings import AnalysisSettings
 from nullrow.core.study import Part, Record, SharedDraws, Study, Training
 from nullrow.core.suite import Suite
 
-_ROWS_A_TABLE = 1 << 20
-
-
-_FIELDS_BY_ITEM = ("scores", "reasons", "outcomes", *SCORER_NUMBERS)
-
-
-def _declaration(scorer: Scores) -> Record:
-    """Return all about a scorer but its numbers. The fields of its provenance stand beside the others."""
-    declared = {each.name: getattr(scorer, each.name) for each in fields(scorer) if each.name not in _FIELDS_BY_ITEM}
-    declared |= asdict(declared.pop("provenance"))
-    if scorer.outcomes:
-        declared["outcomes"] = sorted(scorer.outcomes)
-    return declared
+_ROWS_PER_TABLE = 1 << 20
+# These fields of `Scores` have a value for each item, so they are stored in the table and not in the description.
+_PER_ITEM_FIELDS = ("scores", "reasons", "outcomes", *SCORER_NUMBERS)
 
 
 def describe(study: Study) -> Record:
-    """Return all about a study but its items."""
+    """Return a record of everything in a study except the values of its items."""
     return {
         "kind": study.kind,
         "view": study.view,
@@ -43,41 +33,59 @@ def describe(study: Study) -> Record:
         "suite": asdict(study.suite) if study.suite else None,
         "means": {name: asdict(rule) for name, rule in study.means.items()},
         "findings": study.findings,
-        "scorers": [_declaration(scorer) for scorer in study.scorers],
-        "parts": [
-            {
-                "name": part.name,
-                "training": asdict(part.training) if part.training else None,
-                "draws": asdict(part.draws) if part.draws else None,
-                "breakdowns": {name: list(levels.categories) for name, levels in part.items.breakdowns.items()},
-                "shortcuts": {
-                    column: {"title": each.title, "is_required": each.is_required}
-                    for column, each in part.items.shortcuts.items()
-                },
-                "sites": part.sites,
-            }
-            for part in study.parts
-        ],
+        "scorers": [_describe_scorer(scorer) for scorer in study.scorers],
+        "parts": [_describe_part(part) for part in study.parts],
+    }
+
+
+def _describe_scorer(scorer: Scores) -> Record:
+    """Return a record of a scorer without its numbers. The fields of its provenance stand beside the others."""
+    names = [field.name for field in fields(scorer) if field.name not in _PER_ITEM_FIELDS]
+    description = {name: getattr(scorer, name) for name in names}
+    description |= asdict(description.pop("provenance"))
+    if scorer.outcomes:
+        description["outcomes"] = sorted(scorer.outcomes)
+    return description
+
+
+def _describe_part(part: Part) -> Record:
+    return {
+        "name": part.name,
+        "training": asdict(part.training) if part.training else None,
+        "draws": asdict(part.draws) if part.draws else None,
+        "breakdowns": {name: list(levels.categories) for name, levels in part.items.breakdowns.items()},
+        "shortcuts": {
+            column: {"title": shortcut.title, "is_required": shortcut.is_required}
+            for column, shortcut in part.items.shortcuts.items()
+        },
+        "sites": part.sites,
     }
 
 
 def to_tables(studies: Sequence[Study]) -> Iterator[pa.Table]:
-    """Yield the items in pieces with one schema, so that no copy of them all is ever in memory."""
-    places = [(study.view, part) for study in studies for part in study.parts]
-    partial = {scorer.name for _, part in places for scorer in part.scorers if not scorer.scored.all()}
-    schema = pa.unify_schemas(
-        [_table(view, part.take(np.arange(1)), partial).schema for view, part in places], promote_options="permissive"
-    )
-    for view, part in places:
-        for rows in np.split(np.arange(len(part.items)), range(_ROWS_A_TABLE, len(part.items), _ROWS_A_TABLE)):
-            table = _table(view, part if len(rows) == len(part.items) else part.take(rows), partial)
-            yield pa.table(
-                [table[name] if name in table.column_names else pa.nulls(len(table)) for name in schema.names],
-                schema.names,
-            ).cast(schema)
+    """Yield the table of items in pieces with one schema, so that no copy of all the items is ever in memory."""
+    views_and_parts = [(study.view, part) for study in studies for part in study.parts]
+    incomplete_scorers = {
+        scorer.name for _, part in views_and_parts for scorer in part.scorers if not scorer.scored.all()
+    }
+    # Parts can differ in their columns, so the common schema is taken from the first row of each.
+    first_rows = [_part_table(view, part.take(np.arange(1)), incomplete_scorers) for view, part in views_and_parts]
+    schema = pa.unify_schemas([table.schema for table in first_rows], promote_options="permissive")
+    for view, part in views_and_parts:
+        n_items = len(part.items)
+        for rows in np.split(np.arange(n_items), range(_ROWS_PER_TABLE, n_items, _ROWS_PER_TABLE)):
+            piece = part if len(rows) == n_items else part.take(rows)
+            yield _with_schema(_part_table(view, piece, incomplete_scorers), schema)
 
 
-def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
+def _with_schema(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Return the table with the schema's columns and types. The columns that it lacks are filled with nulls."""
+    columns = [table[name] if name in table.column_names else pa.nulls(len(table)) for name in schema.names]
+    return pa.table(columns, schema.names).cast(schema)
+
+
+def _part_table(view: str, part: Part, incomplete_scorers: set[str]) -> pa.Table:
+    """Return one part's items and scores. Only the scorers that left some item unscored get a column of reasons."""
     items = part.items
     columns = {
         "item_id": items.ids,
@@ -96,7 +104,7 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
             columns[f"value:{column}"] = _nullable(shortcut.values)
     for scorer in part.scorers:
         columns[f"score:{scorer.name}"] = _nullable(scorer.scores)
-        if scorer.name in partial:
+        if scorer.name in incomplete_scorers:
             columns[f"reason:{scorer.name}"] = text_array(scorer.why_unscored)
         further = scorer.optional_numbers | dict(sorted(scorer.outcomes.items()))
         columns |= {f"{name}:{scorer.name}": _nullable(values) for name, values in further.items()}
@@ -104,26 +112,28 @@ def _table(view: str, part: Part, partial: set[str]) -> pa.Table:
 
 
 def _repeated(text: str, count: int) -> pa.Array:
+    """Return a column that has the same text in every row, and stores it only once."""
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])
 
 
 def _nullable(values: np.ndarray) -> pa.Array:
+    """Return a column of float64 with null in place of NaN."""
     return pa.array(values.astype(np.float64, copy=False), from_pandas=bool(np.isnan(values).any()))
 
 
 def from_table(table: pa.Table, report: Record) -> list[Study]:
     """Return a report's studies, one for each view, from its table of items."""
     views = (report, *report["views"].values())
-    return [_study(table, study_description(view["study"], report)) for view in views]
+    return [_read_study(table, study_description(view["study"], report)) for view in views]
 
 
-def _study(table: pa.Table, description: Record) -> Study:
-    KINDS.named(description["kind"])  # The kind brings its metrics.
+def _read_study(table: pa.Table, description: Record) -> Study:
+    KINDS.named(description["kind"])  # Loading the kind registers its metrics.
     in_view = pc.equal(table["view"], description["view"])
-    parts = [
-        _part(table.filter(pc.and_(in_view, pc.equal(table["part"], part["name"]))), part, description["scorers"])
-        for part in description["parts"]
-    ]
+    parts = []
+    for part in description["parts"]:
+        rows = table.filter(pc.and_(in_view, pc.equal(table["part"], part["name"])))
+        parts.append(_read_part(rows, part, description["scorers"]))
     return Study(
         parts,
         AnalysisSettings(**description["protocol"]),
@@ -135,41 +145,59 @@ def _study(table: pa.Table, description: Record) -> Study:
     )
 
 
-def _part(table: pa.Table, part: Record, declarations: list[Record]) -> Part:
-    def has(name: str) -> bool:
-        return name in table.column_names and table[name].null_count < len(table)
-
-    def numbers(name: str) -> np.ndarray:
-        return np.array(table[name].cast(pa.float64()).to_numpy())
-
-    def categories(name: str) -> pd.Categorical:
-        return pd.Categorical(table[name].to_pandas())
-
-    def shortcut(column: str, declared: Record) -> Shortcut:
-        values = numbers(f"value:{column}") if has(f"value:{column}") else None
-        return Shortcut(levels=numbers(f"level:{column}"), values=values, **declared)
-
-    items = Items(
-        text_array(table["item_id"]),
-        np.array(table["key"].to_numpy()),
-        numbers("label"),
-        groups=table["groups"].combine_chunks() if has("groups") else None,
-        breakdowns={
-            name: categories(f"by:{name}").set_categories(levels) for name, levels in part["breakdowns"].items()
-        },
-        mutations=table["mutations"].combine_chunks() if has("mutations") else None,
-        shortcuts={column: shortcut(column, declared) for column, declared in part["shortcuts"].items()},
-        **{name: numbers(name) for name in OPTIONAL_NUMBERS if has(name)},
+def _read_part(table: pa.Table, description: Record, scorer_descriptions: list[Record]) -> Part:
+    return Part(
+        description["name"],
+        _read_items(table, description),
+        [_read_scorer(table, scorer) for scorer in scorer_descriptions],
+        training=Training(**description["training"]) if description["training"] else None,
+        draws=SharedDraws(**description["draws"]) if description["draws"] else None,
+        sites=description["sites"],
     )
-    scorers = []
-    for declared in declarations:
-        name = declared["name"]
-        further: Record = {kind: numbers(f"{kind}:{name}") for kind in SCORER_NUMBERS if has(f"{kind}:{name}")}
-        further["outcomes"] = {kind: numbers(f"{kind}:{name}") for kind in declared.get("outcomes", ())}
-        reasons = categories(f"reason:{name}") if has(f"reason:{name}") else None
-        values = declared | further
-        provenance = Provenance(**{each.name: values.pop(each.name) for each in fields(Provenance)})
-        scorers.append(Scores(scores=numbers(f"score:{name}"), reasons=reasons, provenance=provenance, **values))
-    training = Training(**part["training"]) if part["training"] else None
-    draws = SharedDraws(**part["draws"]) if part["draws"] else None
-    return Part(part["name"], items, scorers, training=training, draws=draws, sites=part["sites"])
+
+
+def _read_items(table: pa.Table, part_description: Record) -> Items:
+    breakdowns = {
+        name: _categories(table, f"by:{name}").set_categories(levels)
+        for name, levels in part_description["breakdowns"].items()
+    }
+    shortcuts = {}
+    for column, description in part_description["shortcuts"].items():
+        values = _numbers(table, f"value:{column}") if _has_values(table, f"value:{column}") else None
+        shortcuts[column] = Shortcut(levels=_numbers(table, f"level:{column}"), values=values, **description)
+    return Items(
+        ids=text_array(table["item_id"]),
+        keys=np.array(table["key"].to_numpy()),
+        label=_numbers(table, "label"),
+        groups=table["groups"].combine_chunks() if _has_values(table, "groups") else None,
+        breakdowns=breakdowns,
+        mutations=table["mutations"].combine_chunks() if _has_values(table, "mutations") else None,
+        shortcuts=shortcuts,
+        **{name: _numbers(table, name) for name in OPTIONAL_NUMBERS if _has_values(table, name)},
+    )
+
+
+def _read_scorer(table: pa.Table, description: Record) -> Scores:
+    name = description["name"]
+    arguments = dict(description)
+    for field_name in SCORER_NUMBERS:
+        if _has_values(table, f"{field_name}:{name}"):
+            arguments[field_name] = _numbers(table, f"{field_name}:{name}")
+    outcomes = description.get("outcomes", ())
+    arguments["outcomes"] = {outcome: _numbers(table, f"{outcome}:{name}") for outcome in outcomes}
+    reasons = _categories(table, f"reason:{name}") if _has_values(table, f"reason:{name}") else None
+    provenance = Provenance(**{field.name: arguments.pop(field.name) for field in fields(Provenance)})
+    return Scores(scores=_numbers(table, f"score:{name}"), reasons=reasons, provenance=provenance, **arguments)
+
+
+def _has_values(table: pa.Table, column: str) -> bool:
+    """Return whether the table has this column, and not only nulls in it."""
+    return column in table.column_names and table[column].null_count < len(table)
+
+
+def _numbers(table: pa.Table, column: str) -> np.ndarray:
+    return np.array(table[column].cast(pa.float64()).to_numpy())
+
+
+def _categories(table: pa.Table, column: str) -> pd.Categorical:
+    return pd.Categorical(table[column].to_pandas())

@@ -1,4 +1,4 @@
-"""Findings about a task's own rows, which a report's test items alone could not show."""
+"""This module looks for problems in all of a task's rows, which a report's test items alone could not show."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nullrow.analysis.findings import finding
 from nullrow.core.study import Record
-from nullrow.errors import listing
+from nullrow.errors import counted, listing
 from nullrow.tasks.groups import key_codes, loose_spelling
 from nullrow.tasks.task_input import LoadedConfig, TaskInput
 
@@ -30,32 +30,44 @@ def inspect_rows(loaded: LoadedConfig, further_columns: Sequence[str]) -> list[R
 
 
 def _similar_names(task_input: TaskInput, further_columns: Sequence[str]) -> Iterator[Record]:
-    spec, table = task_input.spec, task_input.columns
-    groups = spec.group_columns or (["group"] if task_input.has("group") else [])
-    pooled = {column for columns in spec.alike_columns for column in columns}
-    single = dict.fromkeys(header for name in (*groups, *further_columns) if (header := table.find(name)))
-    for columns in (*spec.alike_columns, *([column] for column in single if column not in pooled)):
-        if not pa.types.is_large_string(table.raw(columns[0]).type) and not pa.types.is_string(
-            table.raw(columns[0]).type
-        ):
+    """Yield a finding for each column, or set of alike columns, in which names differ only in case or spacing."""
+    spec = task_input.spec
+    table = task_input.columns
+    group_columns = spec.group_columns or (["group"] if task_input.has("group") else [])
+    # Columns that name the same things are checked together, and each other column by itself.
+    in_a_set = {column for columns in spec.alike_columns for column in columns}
+    headers = dict.fromkeys(table.find(name) for name in (*group_columns, *further_columns))
+    single_columns = [[header] for header in headers if header and header not in in_a_set]
+    for columns in (*spec.alike_columns, *single_columns):
+        column_type = table.raw(columns[0]).type
+        if not (pa.types.is_string(column_type) or pa.types.is_large_string(column_type)):
             continue
-        names = pc.unique(pa.concat_arrays([table.names(column) for column in columns])).drop_null().sort()
-        spelling = loose_spelling(names).dictionary_encode().indices.to_numpy()
-        repeated = np.bincount(spelling)[spelling] > 1
-        if not repeated.any():
+        similar = _sets_of_similar_names(pa.concat_arrays([table.names(column) for column in columns]))
+        if not similar:
             continue
-        alike = pd.Series(names.filter(repeated).to_pylist()).groupby(spelling[repeated]).agg(list).tolist()
-        examples = listing((" and ".join(map(repr, each)) for each in alike), 3)
-        effect = "They were kept apart"
-        if columns[0] in groups:
+        examples = listing((" and ".join(map(repr, names)) for names in similar), 3)
+        if columns[0] in group_columns:
             effect = "They count as different groups, but as one in a split and in the check for leakage"
+        else:
+            effect = "They were kept apart"
         yield finding(
             "similar_names",
             f"Names in {' and '.join(columns)} differ only in case or spacing: {examples}. {effect}. If they mean the "
             "same, write them alike.",
             column=columns[0],
-            names=alike[:_MOST_EXAMPLES],
+            names=similar[:_MOST_EXAMPLES],
         )
+
+
+def _sets_of_similar_names(names: pa.Array) -> list[list[str]]:
+    """Return each set of two or more names that differ only in case or spacing."""
+    distinct = pc.unique(names).drop_null().sort()
+    spelling_codes = loose_spelling(distinct).dictionary_encode().indices.to_numpy()
+    shares_spelling = np.bincount(spelling_codes)[spelling_codes] > 1
+    if not shares_spelling.any():
+        return []
+    similar = pd.Series(distinct.filter(shares_spelling).to_pylist())
+    return similar.groupby(spelling_codes[shares_spelling]).agg(list).tolist()
 
 
 def conflicting_pairs(task_input: TaskInput, partners: pd.DataFrame, classes: pa.ChunkedArray) -> Iterator[Record]:
@@ -71,19 +83,20 @@ def conflicting_pairs(task_input: TaskInput, partners: pd.DataFrame, classes: pa
     is_pair = (first != second) & (first >= 0) & (second >= 0)
     positives = partners[is_pair & (labels == 1)].reset_index(names="positive")
     negatives = partners[is_pair & (labels == 0)].reset_index(names="negative")
-    turned = negatives.rename(columns={"first": "second", "second": "first"})
+    reversed_negatives = negatives.rename(columns={"first": "second", "second": "first"})
     keys = ["place", "first", "second"]
-    found = positives.merge(turned.drop_duplicates(keys), on=keys)
-    if found.empty:
+    conflicts = positives.merge(reversed_negatives.drop_duplicates(keys), on=keys)
+    if conflicts.empty:
         return
     ids = task_input.text("item_id")
-    named = sorted(
-        zip(*(ids.take(found[side].to_numpy()).to_pylist() for side in ("positive", "negative")), strict=True)
-    )
+    positive_ids = ids.take(conflicts["positive"].to_numpy()).to_pylist()
+    negative_ids = ids.take(conflicts["negative"].to_numpy()).to_pylist()
+    id_pairs = sorted(zip(positive_ids, negative_ids, strict=True))
+    examples = listing((" and ".join(pair) for pair in id_pairs), 3)
     yield finding(
         "conflicting_labels",
-        f"{len(named):,} pairs are positive, and negative with their two partners in the other order: "
-        f"{listing((' and '.join(each) for each in named), 3)}. Both items of each were kept, and a score that "
-        "ignores the order cannot get both right.",
-        ids=[list(each) for each in named[:_MOST_EXAMPLES]],
+        f"{counted(len(id_pairs), 'pair is', 'pairs are')} positive with the partners in one order, and negative in "
+        f"the other order: {examples}. Both items of each pair were kept, and a score that ignores the order cannot "
+        "get both right.",
+        ids=[list(pair) for pair in id_pairs[:_MOST_EXAMPLES]],
     )

@@ -1,4 +1,4 @@
-"""A config's test rows as the `Items` of a study, and how near they lie to its training rows."""
+"""This module turns a config's test rows into the `Items` of a study, and measures how near they are to training."""
 
 from dataclasses import replace
 
@@ -30,7 +30,13 @@ def labelled_items(task_input: TaskInput, labels: pa.Table) -> Items:
         binary_label = numbers("label")
     elif "binary_label" in labels.column_names:
         binary_label = numbers("binary_label")
-    return Items(task_input.text("item_id").take(rows), task_input.keys[rows], numbers("label"), binary_label, groups)
+    return Items(
+        ids=task_input.text("item_id").take(rows),
+        keys=task_input.keys[rows],
+        label=numbers("label"),
+        binary_label=binary_label,
+        groups=groups,
+    )
 
 
 def resampling_unit(task_input: TaskInput, items: Items) -> str:
@@ -51,34 +57,36 @@ def add_levels(parts: list[Part], breakdown: Breakdown, values: list[np.ndarray 
 
 def with_training(part: Part, task_input: TaskInput) -> Part:
     """Return the part with what the check for leakage needs: how near each test item is to the training rows."""
-    items, training = part.items, Training(len(task_input.train), len(task_input.validation))
+    items = part.items
+    training = Training(len(task_input.train), len(task_input.validation))
     if task_input.has("group"):
         items = replace(items, group_in_train=task_input.shares_group(task_input.train).astype(float))
     if task_input.has("sequence"):
-        (identity, *_), query_of_row = task_input.neighbours
+        neighbours, query_of_row = task_input.neighbours
         collection = task_input.collection
-        exhaustive = collection.is_exhaustive(len(identity), len(np.unique(collection.index[task_input.train])))
-        search = "every pair aligned" if exhaustive else "the best matches of a sketch aligned"
-        items = replace(items, train_identity=identity[query_of_row])
+        n_training_sequences = len(np.unique(collection.index[task_input.train]))
+        is_exhaustive = collection.is_exhaustive(len(neighbours.identity), n_training_sequences)
+        search = "every pair aligned" if is_exhaustive else "the best matches of a sketch aligned"
+        items = replace(items, train_identity=neighbours.identity[query_of_row])
         training = replace(training, one_parent=collection.one_parent, search=search)
     if len(task_input.validation) and (task_input.has("group") or task_input.has("sequence")):
         items = replace(items, relative_in_validation=_near_validation(task_input).astype(float))
     if task_input.variants is not None:
-        tested, trained = (
-            task_input.variants.take(rows).sites() for rows in (task_input.test[items.eligible], task_input.train)
-        )
-        training = replace(
-            training, test_positions=len(tested), positions_in_training=int(np.isin(tested, trained).sum())
-        )
+        test_sites = task_input.variants.take(task_input.test[items.eligible]).sites()
+        training_sites = task_input.variants.take(task_input.train).sites()
+        n_shared_sites = int(np.isin(test_sites, training_sites).sum())
+        training = replace(training, test_positions=len(test_sites), positions_in_training=n_shared_sites)
     return replace(part, items=items, training=training)
 
 
 def _near_validation(task_input: TaskInput) -> np.ndarray:
     """Return which test items have a relative among the validation rows, which choose a probe's layer and penalty."""
-    found = np.zeros(len(task_input.test), bool)
+    has_relative = np.zeros(len(task_input.test), bool)
     if task_input.has("group"):
-        found |= task_input.shares_group(task_input.validation)
+        has_relative |= task_input.shares_group(task_input.validation)
     if task_input.has("sequence"):
-        (identity, *_), query_of_row = task_input.nearest(task_input.validation)
-        found |= identity[query_of_row] >= (1 if task_input.collection.one_parent else LEAK_IDENTITY - 1e-12)
-    return found
+        neighbours, query_of_row = task_input.nearest(task_input.validation)
+        # Variants of one parent are all similar, so among them only an identical sequence counts.
+        least_identity = 1 if task_input.collection.one_parent else LEAK_IDENTITY - 1e-12
+        has_relative |= neighbours.identity[query_of_row] >= least_identity
+    return has_relative
