@@ -1,4 +1,4 @@
-"""A model's embedding of each letter, and how far a substitution moves it."""
+"""This module reads a model's embedding of each letter of a sequence, and measures how far a substitution moves it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from nullrow.models.tokens import SequenceTokenizer, Tokens
 from nullrow.stats.compiling import compiled
 
 _ROUNDING = 1e-15
+"""A smaller distance than this is rounding error, and counts as 0."""
 
 
 @compiled(fastmath={"reassoc", "contract"})
@@ -24,8 +25,8 @@ def cosine_distances(wild: np.ndarray, mutants: np.ndarray, rows: np.ndarray) ->
         for position in range(rows.shape[1]):
             first, second = wild[position], mutants[mutant, rows[mutant, position]]
             product = first_square = second_square = 0.0
-            for at in range(len(first)):
-                a, b = np.float64(first[at]), np.float64(second[at])
+            for dimension in range(len(first)):
+                a, b = np.float64(first[dimension]), np.float64(second[dimension])
                 product += a * b
                 first_square += a * a
                 second_square += b * b
@@ -49,6 +50,13 @@ def letter_states(backend: Backend, reader: SequenceTokenizer, tokens: Tokens) -
 
 
 def distances_from(wild: list[np.ndarray], states: Sequence[Any], rows: np.ndarray) -> np.ndarray:
-    """Return the cosine distances from the wild type's embeddings, by sequence, letter and layer."""
-    pairs = zip(wild, states, strict=True)
-    return np.stack([cosine_distances(own, np.ascontiguousarray(as_numpy(state)), rows) for own, state in pairs], -1)
+    """Return the cosine distances from the wild type's embeddings, with the shape (mutant, letter, layer).
+
+    `wild` comes from `letter_states`. `states` holds each layer's hidden states for a batch of mutants, and `rows`
+    holds each mutant's `letter_rows`.
+    """
+    by_layer = [
+        cosine_distances(wild_layer, np.ascontiguousarray(as_numpy(mutant_layer)), rows)
+        for wild_layer, mutant_layer in zip(wild, states, strict=True)
+    ]
+    return np.stack(by_layer, axis=-1)

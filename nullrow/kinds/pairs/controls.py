@@ -1,4 +1,9 @@
-"""The controls for pairs, and each scorer's gain over position."""
+"""This module computes the controls for pairs, and what each scorer adds to a pair's position on the genome.
+
+The main control is the position model, or "row zero", which predicts the label from position alone. A scorer's gain is
+how much better that model does when it is also given the score. Predictions are made out of fold: the items are divided
+into folds, and each fold is predicted by a fit to the others.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +18,10 @@ from nullrow.kinds.pairs.splines import Basis, Features
 from nullrow.stats.hashing import uniform
 from nullrow.stats.rankings import lazy
 
-ROW_ZERO, RULE, DEGREE = NAMES = ("position", "distance_rule", "degree")
+ROW_ZERO = "position"
+RULE = "distance_rule"
+DEGREE = "degree"
+NAMES = (ROW_ZERO, RULE, DEGREE)
 PAIR_METRICS = (
     "auroc",
     "average_precision",
@@ -27,86 +35,119 @@ N_FOLDS = 5
 
 
 def hashed_folds(keys: np.ndarray) -> np.ndarray:
-    """They belong to the task, so no run's seed moves them."""
+    """Return a fold for each key. The folds belong to the task, so a run's seed does not change them."""
     return (N_FOLDS * uniform(keys, seed=0, purpose="folds")).astype(np.int8)
 
 
 def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One key for two gene numbers, whichever comes first."""
-    return (np.minimum(first, second).astype(np.uint64) << np.uint64(32)) | np.maximum(first, second).astype(np.uint64)
+    """Return one key for each pair of gene numbers, which is the same in either order of the two."""
+    lower = np.minimum(first, second).astype(np.uint64)
+    higher = np.maximum(first, second).astype(np.uint64)
+    return (lower << np.uint64(32)) | higher
 
 
 def degree(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> Scores:
-    """For the rows of one data set, with their genes' numbers."""
+    """Score each pair by the product of its two genes' numbers of positive partners in the other folds.
+
+    The arguments cover the pairs of one data set. `first` and `second` hold the numbers of their genes.
+    """
     keys = pair_keys(first, second)
-    fold, scores = hashed_folds(keys), np.zeros(len(keys))
+    fold = hashed_folds(keys)
     positives = np.flatnonzero(labels == 1)
-    positives = positives[np.unique(keys[positives], return_index=True)[1]]
+    _, first_occurrences = np.unique(keys[positives], return_index=True)
+    positives = positives[first_occurrences]
     n_genes = int(max(first.max(), second.max())) + 1
+    scores = np.zeros(len(keys))
     for held_out in range(N_FOLDS):
-        known, rows = positives[fold[positives] != held_out], fold == held_out
-        counts = np.bincount(np.r_[first[known], second[known]], minlength=n_genes)
-        scores[rows] = counts[first[rows]] * counts[second[rows]]
+        known = positives[fold[positives] != held_out]
+        n_partners = np.bincount(np.r_[first[known], second[known]], minlength=n_genes)
+        in_fold = fold == held_out
+        scores[in_fold] = n_partners[first[in_fold]] * n_partners[second[in_fold]]
     description = "the product of the two genes' numbers of positive partners, out of fold"
     return Scores(DEGREE, scores, "control", description=description, title="counting known partners", fold=fold)
 
 
 class _Fold(NamedTuple):
+    """Holds the rows to fit on and the rows to predict for one fold, with their features of position."""
+
     train: np.ndarray
     test: np.ndarray
-    training: Features
-    testing: Features
+    train_features: Features
+    test_features: Features
+
+
+class _OutOfFoldFit(NamedTuple):
+    """Holds each item's predicted logit, and the slopes that were fitted for each fold."""
+
+    logits: np.ndarray
+    slopes: list[np.ndarray]
 
 
 @dataclass
 class PositionModel:
-    """For the items of one view, data set and genome."""
+    """Predicts the labels from position, alone or with a score, for the items of one view, data set and genome."""
 
     part: Part
     design: Design
-    at: Position
+    position: Position
+    """The columns that give each item's position."""
     fold: np.ndarray
+    """The number of each item's fold."""
     train_share: float = 1
+    """The share of the items that may be used for fitting."""
     gain_for_controls: bool = True
-    """Each gain costs a fit for every fold."""
+    """Whether controls get a gain too, and not only models. Each gain costs a fit for every fold."""
 
     @lazy
     def _folds(self) -> list[_Fold]:
-        """Training rows are chosen by id, whatever the label, and stand in an order that the file's cannot change."""
-        keys, terms = self.part.items.keys, self.design.terms(self.at)
+        """Return the folds. Training rows are chosen by id, whatever their label, and sorted by their keys."""
+        keys = self.part.items.keys
+        terms = self.design.terms(self.position)
         trainable = np.flatnonzero(uniform(keys, seed=0, purpose="position rows") < self.train_share)
-        trainable, folds = trainable[np.argsort(keys[trainable])], []
+        trainable = trainable[np.argsort(keys[trainable])]  # The file's order must not change the fit.
+        folds = []
         for held_out in np.flatnonzero(np.bincount(self.fold)):
-            train, test = trainable[self.fold[trainable] != held_out], np.flatnonzero(self.fold == held_out)
+            train = trainable[self.fold[trainable] != held_out]
+            test = np.flatnonzero(self.fold == held_out)
             basis = Basis(terms, train)
-            folds.append(_Fold(train, test, basis.of(train), basis.of(test)))
+            folds.append(_Fold(train, test, train_features=basis.of(train), test_features=basis.of(test)))
         return folds
 
-    def _out_of_fold(
-        self, extra: list[np.ndarray], usable: np.ndarray | None, starts: list[np.ndarray] | None = None
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Logits from position and further linear terms, fitted on the usable items; and each fold's slopes."""
-        found, fitted = np.empty(len(self.fold)), []
-        for at, (train, test, training, testing) in enumerate(self._folds):
+    def _fit_out_of_fold(
+        self, extra_terms: list[np.ndarray], usable: np.ndarray | None = None, starts: list[np.ndarray] | None = None
+    ) -> _OutOfFoldFit:
+        """Fit a logistic regression on position and further linear terms, and predict each item out of fold.
+
+        If `usable` is given, only the items that it flags are fitted on. `starts` holds each fold's starting slopes.
+        """
+        logits = np.empty(len(self.fold))
+        slopes_by_fold = []
+        for number, (train, test, train_features, test_features) in enumerate(self._folds):
             if usable is not None:
-                train, training = train[usable[train]], training.take(usable[train])
-            features, start = training.beside([term[train] for term in extra]), starts[at] if starts else None
+                is_usable = usable[train]
+                train = train[is_usable]
+                train_features = train_features.take(is_usable)
+            features = train_features.beside([term[train] for term in extra_terms])
+            start = starts[number] if starts else None
             slopes = logistic.fit(features, self.part.items.label[train], self.design.inverse_penalty, start)
-            found[test] = logistic.logits(testing.columns, testing.values, slopes)
-            found[test] += sum(slope * term[test] for slope, term in zip(slopes[testing.width :], extra, strict=False))
-            fitted.append(slopes)
-        return found, fitted
+            extra_slopes = slopes[test_features.width :]
+            logits[test] = logistic.logits(test_features.columns, test_features.values, slopes)
+            logits[test] += sum(slope * term[test] for slope, term in zip(extra_slopes, extra_terms, strict=False))
+            slopes_by_fold.append(slopes)
+        return _OutOfFoldFit(logits, slopes_by_fold)
 
     @lazy
-    def _row_zero(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        return self._out_of_fold([], None)
+    def _row_zero(self) -> _OutOfFoldFit:
+        """Return the fit on position alone, for all the items."""
+        return self._fit_out_of_fold(extra_terms=[])
 
     def controls(self) -> list[Scores]:
+        """Return the two controls of position: the fitted position model, and the rule that needs no training."""
         description = "row zero: logistic regression on splines of position, out of fold"
         return [
             Scores(
                 ROW_ZERO,
-                self._row_zero[0],
+                self._row_zero.logits,
                 "control",
                 description=description,
                 title="position alone",
@@ -115,7 +156,7 @@ class PositionModel:
             ),
             Scores(
                 RULE,
-                self.design.rule(self.at),
+                self.design.rule(self.position),
                 "control",
                 description=self.design.rule_in_words,
                 title="the distance rule",
@@ -123,33 +164,55 @@ class PositionModel:
         ]
 
     def with_gain(self, scorer: Scores) -> Scores:
-        """Both models are fitted on the items that have a score. The others keep row zero's prediction in both."""
+        """Return the scorer with the two predictions that its gain compares: position with its score, and without.
+
+        Both are fitted on the items that have a score. The other items keep row zero's prediction in both. If every
+        item has a score, the prediction without it is row zero itself, and is not stored again.
+        """
         if scorer.is_chance or (scorer.role == "control" and not self.gain_for_controls):
             return scorer
         row_zero, slopes = self._row_zero
-        scored, alone = scorer.scored, None
+        scored = scorer.scored
         if not scored.any():
             return replace(scorer, with_position=row_zero)
-        if not scored.all():
-            alone, slopes = self._out_of_fold([], scored)
-            alone = np.where(scored, alone, row_zero)
+        usable = None if scored.all() else scored
+        position_alone = None
+        if usable is not None:
+            refitted, slopes = self._fit_out_of_fold(extra_terms=[], usable=usable)
+            position_alone = np.where(scored, refitted, row_zero)
+        terms = self._score_terms(scorer)
+        if terms:
+            with_position = np.where(scored, self._fit_out_of_fold(terms, usable, starts=slopes).logits, row_zero)
+        else:
+            with_position = row_zero if position_alone is None else position_alone
+        return replace(scorer, with_position=with_position, position_alone=position_alone)
+
+    def _score_terms(self, scorer: Scores) -> list[np.ndarray]:
+        """Return the centred and scaled terms by which a score enters the model, or none if it does not vary."""
+        scored = scorer.scored
         centred = np.where(scored, scorer.scores - np.median(scorer.scores[scored]), 0)
-        # Each fold's model has its own offset, which is no part of an out-of-fold score.
-        for fold in np.unique(scorer.fold[scored]) if scorer.fold is not None else ():
-            rows = scored & (scorer.fold == fold)
-            centred[rows] -= np.sort(centred[rows]).mean()
+        # Values are sorted before they are averaged, so that the order of rows cannot change the last digits.
+        if scorer.fold is not None:
+            # Each fold's model has its own offset, which is no part of an out-of-fold score.
+            for fold in np.unique(scorer.fold[scored]):
+                rows = scored & (scorer.fold == fold)
+                centred[rows] -= np.sort(centred[rows]).mean()
         if not centred.any():
-            return replace(scorer, with_position=row_zero if alone is None else alone, position_alone=alone)
+            return []
         centred /= np.abs(centred).max()
         terms = [centred]
         if self.design.score_by_strand:
-            terms.append((centred - np.sort(centred[scored]).mean()) * self.at["same_strand"])
-        both, _ = self._out_of_fold(terms, None if alone is None else scored, slopes)
-        return replace(scorer, with_position=np.where(scored, both, row_zero), position_alone=alone)
+            terms.append((centred - np.sort(centred[scored]).mean()) * self.position["same_strand"])
+        return terms
 
     def completed(self) -> Part:
-        """The part with its strata, the position controls after the universal ones, and every gain."""
+        """Return the part with each item's stratum of position, the controls of position, and each scorer's gain.
+
+        The controls of position are placed after the universal ones, which end with the last random draw.
+        """
         scorers = self.part.scorers
-        cut = max(at for at, scorer in enumerate(scorers) if scorer.is_draw) + 1
-        scorers = [*map(self.with_gain, scorers[:cut]), *self.controls(), *map(self.with_gain, scorers[cut:])]
-        return replace(self.part, items=replace(self.part.items, stratum=self.design.strata(self.at)), scorers=scorers)
+        after_draws = max(index for index, scorer in enumerate(scorers) if scorer.is_draw) + 1
+        before = [self.with_gain(scorer) for scorer in scorers[:after_draws]]
+        after = [self.with_gain(scorer) for scorer in scorers[after_draws:]]
+        items = replace(self.part.items, stratum=self.design.strata(self.position))
+        return replace(self.part, items=items, scorers=[*before, *self.controls(), *after])
