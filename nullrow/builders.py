@@ -10,7 +10,7 @@ from nullrow.bio.genomes.gene_tables import read_genes
 from nullrow.bio.similarity import SequenceIndex
 from nullrow.bio.variants import Substitutions, consensus
 from nullrow.core.items import text_array
-from nullrow.errors import InputError, listing
+from nullrow.errors import InputError, counted, listing
 from nullrow.io.alignments import Alignment, read_alignments
 from nullrow.io.cells import as_mask, is_missing
 from nullrow.io.grids import Grid
@@ -40,6 +40,7 @@ __all__ = [  # noqa: RUF022 - They are grouped by what they are for.
     "StatedFinding",
     "SuiteSpec",
     "InputError",
+    "counted",
     "listing",
     # Tables and ids.
     "Table",

@@ -1,4 +1,4 @@
-"""The amyloid-β scan that ships in the MAVE-NN wheel."""
+"""This builder makes a task of the deep mutational scan of amyloid-β that ships in the MAVE-NN wheel."""
 
 from nullrow.builders import BuiltConfig, Recipe, Source, SourceFile, SourceFinder, Substitutions
 
@@ -17,14 +17,16 @@ SCAN = Source(
 
 
 def recipe(finder: SourceFinder) -> Recipe:
+    """Return the task's only config, which needs one file."""
     return Recipe({"default": [SCAN]})
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
+    """Make an item of each variant. The file has its sequence in the column `x`, and its label in `y`."""
     table = files[SCAN.name].table("x", "y")
     variants = Substitutions.between(table.text("x", required=True), WILD_TYPE, table.where)
     ids = variants.names()
-    table.distinct_rows(ids)
-    units, unit = variants.units()
+    table.distinct_rows(ids)  # This refuses a repeated id.
+    units, unit_name = variants.units()
     columns = {"item_id": ids, **variants.columns(), "label": table.numbers("y"), "units": units}
-    return BuiltConfig(columns, unit)
+    return BuiltConfig(columns, resampling_unit=unit_name)

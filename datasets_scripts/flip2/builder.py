@@ -1,4 +1,4 @@
-"""FLIP2's splits, exactly as published."""
+"""This builder makes a config of each of FLIP2's splits of protein fitness data, exactly as it was published."""
 
 from typing import Any
 
@@ -23,6 +23,7 @@ from nullrow.builders import (
     splits,
 )
 
+# The SHA-256 of each config's official file.
 PINS = {
     "amylase/one_to_many": "6a7bcdd9cf7cc52b01cd4f364e568f333c1ba2809fac49d17d4933db29aa5c7b",
     "amylase/close_to_far": "d04c2fcb7421ffb6ac8b776ed938f7a97c81f8de57f71257d34d9d3722435297",
@@ -44,11 +45,12 @@ PINS = {
 WILD_TYPES = Source(
     "opsigen_data.xlsx", "40f85bdd01b8f8fcbd2056dc7eddb7ad1fc4453b8f9e9406c5e18ea7965a27a3", optional=True
 )
-# These libraries vary a few fixed sites, so the residues are the sample, not the positions.
+# These libraries vary a few fixed sites, so we resample their substitutions, and not their positions.
 COMBINATORIAL = ("trpb", "hydro")
 
 
 def split_file(config: str) -> Source:
+    """Return the source file of one config."""
     urls = (
         f"https://zenodo.org/api/records/18433203/files/{config}.csv.gz/content",
         f"https://flip.protein.properties/assets/splits/{config}.csv.gz",
@@ -57,40 +59,52 @@ def split_file(config: str) -> Source:
 
 
 def recipe(finder: SourceFinder) -> Recipe:
-    return Recipe({name: [split_file(name), *([WILD_TYPES] if name.startswith("rhomax/") else [])] for name in PINS})
+    """Return each config's file. Rhomax can also use a table that names the wild type of each sequence."""
+    configs = {}
+    for name in PINS:
+        configs[name] = [split_file(name)]
+        if name.startswith("rhomax/"):
+            configs[name].append(WILD_TYPES)
+    return Recipe(configs)
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
+    """Read one split. Rhomax is resampled by wild type, and the other data sets by mutation."""
     table = files[split_file(config).name].table("sequence", "target", "set", "validation")
-    sequences, side = letters.tidy(table.text("sequence", required=True)), table.text("set", required=True)
-    if (wrong := ~as_mask(pc.is_in(side, pa.array(splits.SPLITS, side.type)))).any():
-        table.refuse("set", int(wrong.argmax()), "is not train or test. Use FLIP2's file")
-    for_validation = as_mask(pc.equal(side, splits.TRAIN)) & (table.numbers("validation") == 1)
+    sequences = letters.tidy(table.text("sequence", required=True))
+    split = table.text("set", required=True)
+    is_valid = as_mask(pc.is_in(split, pa.array(splits.SPLITS, split.type)))
+    if not is_valid.all():
+        table.refuse("set", int(is_valid.argmin()), "is not train or test. Use FLIP2's file")
+    for_validation = as_mask(pc.equal(split, splits.TRAIN)) & (table.numbers("validation") == 1)
     columns: dict[str, Any] = {
         "item_id": row_ids(len(table)),
         "sequence": sequences,
         "label": table.numbers("target"),
-        "split": np.where(for_validation, splits.VALIDATION, side.to_numpy(zero_copy_only=False)),
+        "split": np.where(for_validation, splits.VALIDATION, split.to_numpy(zero_copy_only=False)),
     }
     data_set = config.partition("/")[0]
     if WILD_TYPES.name in files:
-        return BuiltConfig(columns | {"group": _wild_types(files[WILD_TYPES.name], sequences)}, "wild type")
+        columns["group"] = _wild_types(files[WILD_TYPES.name], sequences)
+        return BuiltConfig(columns, resampling_unit="wild type")
     if data_set == "rhomax":
         clusters = SequenceIndex(sequences).clusters(LEAK_IDENTITY)
-        groups = splits.named_components([clusters], pa.array(columns["item_id"]))
+        columns["group"] = splits.named_components([clusters], pa.array(columns["item_id"]))
         note = (
             f"{WILD_TYPES.name} was not supplied, so clusters of sequences at least 90% identical stand for wild types."
         )
-        return BuiltConfig(columns | {"group": groups}, "sequence cluster", [note])
+        return BuiltConfig(columns, resampling_unit="sequence cluster", notes=[note])
     variants = Substitutions.between(sequences, consensus(sequences), table.where)
-    units, unit = variants.units(by_letter=data_set in COMBINATORIAL)
+    columns["units"], unit_name = variants.units(by_letter=data_set in COMBINATORIAL)
     note = "Mutations are counted from the consensus of the sequences of each length."
-    return BuiltConfig(columns | {"units": units}, unit, [note])
+    return BuiltConfig(columns, resampling_unit=unit_name, notes=[note])
 
 
 def _wild_types(file: SourceFile, sequences: pa.Array) -> pa.Array:
+    """Return the name of each sequence's wild type, from OpsiGen's table."""
     table = file.table("Wildtype", "Sequence")
-    listed, names = letters.tidy(table.text("Sequence", required=True)), table.text("Wildtype", required=True)
+    listed = letters.tidy(table.text("Sequence", required=True))
+    names = table.text("Wildtype", required=True)
     if listed.equals(sequences):
         return names
     rows = pc.index_in(sequences, listed)

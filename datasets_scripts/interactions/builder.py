@@ -1,4 +1,8 @@
-"""Whether two proteins interact, against two kinds of negatives."""
+"""This builder makes a task of protein interaction screens: do two proteins interact?
+
+The screens give only positives, so two kinds of negatives are drawn. The "degree" negatives rewire the positives, so
+that each protein keeps its number of partners. The "space" negatives are random pairs of the screen's proteins.
+"""
 
 from typing import Any
 
@@ -17,6 +21,7 @@ from nullrow.builders import (
     StatedFinding,
     UserFiles,
     ViewSpec,
+    counted,
     hashed_folds,
     interactions,
     operons,
@@ -29,6 +34,7 @@ from nullrow.builders import (
 
 ROLES = ("genes", "pairs", "fasta", "units", "expression", "evidence", "taxon")
 UPSTREAM = "https://raw.githubusercontent.com/skinnider/CFdb-analysis/a55a8572adc954a7786ccbcaedaa338369f048fc"
+# The SHA-256 of each screen's official file.
 PINS = {
     "Babu2017": "14e39f11fa9841328e8a776813c01e0d069c7f65319fb68246239c7cb43c2d1d",
     "Butland2005": "b3ff0423e63e032751f59454041ad87e29f5b57318b1ad3f43dc040eb3de906c",
@@ -40,7 +46,7 @@ SCREENS = {
     for name, pin in PINS.items()
 }
 CLASSES = dict.fromkeys(PINS, "affinity_purification") | {"Rajagopala2014": "two_hybrid"}
-SPACE_NEGATIVES_A_POSITIVE = 5
+SPACE_NEGATIVES_PER_POSITIVE = 5
 STRICT_GENES_APART = 20
 VIEWS = {
     "strict": ViewSpec(label="label_degree", where={"strict_pair": True}),
@@ -51,42 +57,55 @@ VIEWS = {
 
 
 def recipe(finder: SourceFinder) -> Recipe:
+    """Return the task's only config, which needs the genome of E. coli and the four screens."""
     return Recipe({"default": [*prokaryotes.ECOLI.values(), *SCREENS.values()]})
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
-    about = {role: files[source.name] for role, source in prokaryotes.ECOLI.items()}
-    return _build(
-        "escherichia_coli", about, {name: files[source.name] for name, source in SCREENS.items()}, [], CLASSES
-    )
+    """Build the config of the four screens in E. coli."""
+    genome_files = {role: files[source.name] for role, source in prokaryotes.ECOLI.items()}
+    screen_files = {name: files[source.name] for name, source in SCREENS.items()}
+    return _build("escherichia_coli", genome_files, screen_files, taxa=[], classes=CLASSES)
 
 
 def build_own(given: UserFiles) -> BuiltConfig:
-    single = [role for role in ROLES if role not in ("pairs", "taxon")]
-    about = {role: file for role in single if (file := given.file(role, required=role == "genes"))}
+    """Build a config from a user's own genome and screens. Each screen is named after its file."""
+    genome_files = {}
+    for role in ("genes", "fasta", "units", "expression", "evidence"):
+        if file := given.file(role, required=role == "genes"):
+            genome_files[role] = file
     files = given.files("pairs", required=True)
-    screens = {stem(file.path): file for file in files}
-    if len(screens) < len(files):
+    screen_files = {stem(file.path): file for file in files}
+    if len(screen_files) < len(files):
         raise InputError("Two files of pairs have one name, and a screen is named after its file. Rename one.")
-    return _build(stem(about["genes"].path), about, screens, given.values.get("taxon", []), {})
+    genome_name = stem(genome_files["genes"].path)
+    return _build(genome_name, genome_files, screen_files, taxa=given.values.get("taxon", []), classes={})
 
 
 def _build(
-    name: str, about: dict[str, SourceFile], files: dict[str, SourceFile], taxa: list[str], classes: dict[str, str]
+    genome_name: str,
+    genome_files: dict[str, SourceFile],
+    screen_files: dict[str, SourceFile],
+    *,
+    taxa: list[str],
+    classes: dict[str, str],
 ) -> BuiltConfig:
-    genome = read_genome(about["genes"].path, name)
-    screens = [interactions.read_screen(file.path, screen, genome, taxa) for screen, file in files.items()]
+    """Build a config from a genome's files by role, and the screens' by name. `classes` gives each screen's method."""
+    genome = read_genome(genome_files["genes"].path, genome_name)
+    screens = [interactions.read_screen(file.path, name, genome, taxa) for name, file in screen_files.items()]
     known = {pair for screen in screens for pair in screen.pairs}
-    tables, notes = [], []
+    tables = []
+    notes = []
     for screen in screens:
-        columns, note = _items(screen, genome, known)
-        tables.append(
-            pa.table(columns | ({"screen_class": [classes[screen.name]] * len(columns["label"])} if classes else {}))
-        )
-        notes.append(screen.note + note)
+        columns, note = _screen_items(screen, genome, known)
+        if classes:
+            columns["screen_class"] = [classes[screen.name]] * len(columns["label"])
+        tables.append(pa.table(columns))
+        notes.append(note)
     table = pa.concat_tables(tables)
-    strict, note = _strict(genome, table["number_a"].to_numpy(), table["number_b"].to_numpy(), about)
-    layout = PairSpec(
+    is_strict, note = _strict_pairs(genome, table["number_a"].to_numpy(), table["number_b"].to_numpy(), genome_files)
+    notes.append(note)
+    pair_spec = PairSpec(
         design="pair",
         data_set="dataset",
         genome="genome",
@@ -97,63 +116,83 @@ def _build(
         probe_fold="fold",
         sequences_from="Build it again with --with fasta=FILE.",
     )
-    columns = {name: table[name] for name in table.column_names if not name.startswith("number_")} | {
-        "strict_pair": strict
-    }
-    genes = genome.table(about["fasta"].path if "fasta" in about else None)
-    findings = [StatedFinding(code="conflicting_labels", message=each.conflict) for each in screens if each.conflict]
+    columns = {name: table[name] for name in table.column_names if not name.startswith("number_")}
+    columns["strict_pair"] = is_strict
+    genes = genome.table(genome_files["fasta"].path if "fasta" in genome_files else None)
+    conflicts = [screen.conflict for screen in screens if screen.conflict]
     return BuiltConfig(
-        columns, "gene block", [*notes, note], settings={"pairs": layout}, genes=genes, findings=findings
+        columns,
+        resampling_unit="gene block",
+        notes=notes,
+        settings={"pairs": pair_spec},
+        genes=genes,
+        findings=[StatedFinding(code="conflicting_labels", message=conflict) for conflict in conflicts],
     )
 
 
-def _items(screen: interactions.Screen, genome: Genome, known: set[interactions.Pair]) -> tuple[dict[str, Any], str]:
-    """Each pair is one item, so neither its id nor its place shows its label. No screen's positive is a negative."""
-    rng, positives = np.random.default_rng(seed_sequence(0, f"negatives {screen.name}")), set(screen.pairs)
-    negatives = {
-        "label_degree": set(interactions.rewired_negatives(screen.pairs, known, genome.contig, rng)),
-        "label_space": set(
-            interactions.random_negatives(
-                screen.pairs, known, genome.contig, SPACE_NEGATIVES_A_POSITIVE * len(positives), rng
-            )
-        ),
+def _screen_items(
+    screen: interactions.Screen, genome: Genome, known: set[interactions.Pair]
+) -> tuple[dict[str, Any], str]:
+    """Return the columns of one screen's positives and negatives, and a note on the screen.
+
+    Each pair is one item, and the pairs are sorted, so neither an id nor a row number shows a label. `known` holds the
+    positives of all the screens, none of which is drawn as a negative.
+    """
+    rng = np.random.default_rng(seed_sequence(0, f"negatives {screen.name}"))
+    positives = set(screen.pairs)
+    rewired = set(interactions.rewired_negatives(screen.pairs, known, genome.contig, rng))
+    n_random = SPACE_NEGATIVES_PER_POSITIVE * len(positives)
+    random = set(interactions.random_negatives(screen.pairs, known, genome.contig, n_random, rng))
+    pairs = sorted(positives | rewired | random)
+
+    def labels_against(negatives: set[interactions.Pair]) -> list[float]:
+        label_of = dict.fromkeys(negatives, 0.0) | dict.fromkeys(positives, 1.0)
+        return [label_of.get(pair, np.nan) for pair in pairs]
+
+    first, second = np.array(pairs).T
+    pair_columns = genome.pair_columns(first, second)
+    loci = zip(pair_columns["locus_a"], pair_columns["locus_b"], strict=True)
+    columns = {
+        "item_id": [f"{screen.name}:{locus_a}:{locus_b}" for locus_a, locus_b in loci],
+        "label": [float(pair in positives) for pair in pairs],
+        "label_degree": labels_against(rewired),
+        "label_space": labels_against(random),
+        **pair_columns,
+        "dataset": [screen.name] * len(pairs),
+        "fold": hashed_folds(pair_keys(first, second)),
+        "number_a": first,
+        "number_b": second,
     }
-    pairs = sorted(positives.union(*negatives.values()))
-    a, b = np.array(pairs).T
-    columns: dict[str, Any] = genome.pair_columns(a, b)
-    ids = [
-        f"{screen.name}:{first}:{second}" for first, second in zip(columns["locus_a"], columns["locus_b"], strict=True)
-    ]
-    labels = {"label": [float(pair in positives) for pair in pairs]}
-    for column, drawn in negatives.items():
-        labels[column] = [1.0 if pair in positives else 0.0 if pair in drawn else np.nan for pair in pairs]
-    stuck = len(positives) - len(negatives["label_degree"])
-    columns |= {
-        "dataset": [screen.name] * len(ids),
-        "fold": hashed_folds(pair_keys(a, b)),
-        "number_a": a,
-        "number_b": b,
-    }
-    return {"item_id": ids, **labels, **columns}, f" {stuck:,} could not be rewired." if stuck else ""
+    note = screen.note
+    if n_not_rewired := len(positives) - len(rewired):
+        note += f" {counted(n_not_rewired, 'pair')} could not be rewired."
+    return columns, note
 
 
-def _strict(genome: Genome, a: np.ndarray, b: np.ndarray, about: dict[str, SourceFile]) -> tuple[np.ndarray, str]:
-    ribosomal = np.array([gene.is_ribosomal for gene in genome.genes])
-    strict = (b - a > STRICT_GENES_APART) & ~ribosomal[a] & ~ribosomal[b]
-    lacking = [] if ribosomal.any() else ["ribosomal proteins (no gene is named so)"]
-    if "units" in about:
-        counts = about["expression"].table(*operons.GENE_HEADERS) if "expression" in about else None
-        strict &= ~operons.read_units(about["units"].table(*operons.UNIT_HEADERS), genome, counts).shared(a, b)
+def _strict_pairs(
+    genome: Genome, first: np.ndarray, second: np.ndarray, files: dict[str, SourceFile]
+) -> tuple[np.ndarray, str]:
+    """Return which pairs are strict, and a note on the criteria that could not be applied.
+
+    A pair is strict if its genes lie far apart, neither is ribosomal, they share no operon, and no evidence from
+    genomic context links them.
+    """
+    is_ribosomal = np.array([gene.is_ribosomal for gene in genome.genes])
+    is_strict = (second - first > STRICT_GENES_APART) & ~is_ribosomal[first] & ~is_ribosomal[second]
+    lacking = []
+    if not is_ribosomal.any():
+        lacking.append("ribosomal proteins (no gene is named so)")
+    if "units" in files:
+        counts = files["expression"].table(*operons.GENE_HEADERS) if "expression" in files else None
+        units = operons.read_units(files["units"].table(*operons.UNIT_HEADERS), genome, counts)
+        is_strict &= ~units.shared(first, second)
     else:
         lacking.append("shared operons")
-    if "evidence" in about:
-        linked = interactions.read_evidence(about["evidence"].table("protein1", "protein2", "fusion"), genome)
-        strict &= np.array([pair not in linked for pair in zip(a.tolist(), b.tolist(), strict=True)])
+    if "evidence" in files:
+        linked = interactions.read_evidence(files["evidence"].table("protein1", "protein2", "fusion"), genome)
+        is_strict &= np.array([pair not in linked for pair in zip(first.tolist(), second.tolist(), strict=True)])
     else:
         lacking.append("neighbourhood, fusion or co-occurrence")
-    return (
-        strict,
-        f"For the strict subset no evidence was supplied on: {'; '.join(lacking)}."
-        if lacking
-        else "The strict subset applies all its criteria.",
-    )
+    if lacking:
+        return is_strict, f"For the strict subset no evidence was supplied on: {'; '.join(lacking)}."
+    return is_strict, "The strict subset applies all its criteria."

@@ -1,4 +1,4 @@
-"""Whether neighbouring genes are transcribed together."""
+"""This builder makes a task of operons: do two neighbouring genes lie in one transcription unit?"""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ from nullrow.builders import (
     SourceFinder,
     UserFiles,
     ViewSpec,
+    counted,
     operons,
     prokaryotes,
     read_genome,
@@ -42,34 +43,48 @@ GENOMES = {
 
 
 def recipe(finder: SourceFinder) -> Recipe:
+    """Return the task's only config, which needs the files of both genomes."""
     return Recipe({"default": [source for sources in GENOMES.values() for source in sources.values()]})
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
-    return _build(
-        {name: {role: files[source.name] for role, source in sources.items()} for name, sources in GENOMES.items()}
-    )
+    """Build the config of the two built-in genomes."""
+    genomes = {}
+    for name, sources in GENOMES.items():
+        genomes[name] = {role: files[source.name] for role, source in sources.items()}
+    return _build(genomes)
 
 
 def build_own(given: UserFiles) -> BuiltConfig:
-    files = {role: found for role in ROLES if (found := given.files(role, required=role != "fasta"))}
-    names = [stem(file.path) for file in files["genes"]]
-    if len({len(found) for found in files.values()}) > 1 or len(set(names)) < len(names):
+    """Build a config from a user's own genomes. Each role is given once for each genome, in the same order."""
+    files_by_role = {}
+    for role in ROLES:
+        if files := given.files(role, required=role != "fasta"):
+            files_by_role[role] = files
+    names = [stem(file.path) for file in files_by_role["genes"]]
+    is_complete = all(len(files) == len(names) for files in files_by_role.values())
+    if not is_complete or len(set(names)) < len(names):
         raise InputError(
             "Give each role once for each genome, in the same order, and name the genes' files differently."
         )
-    return _build({name: {role: found[at] for role, found in files.items()} for at, name in enumerate(names)})
+    genomes = {}
+    for index, name in enumerate(names):
+        genomes[name] = {role: files[index] for role, files in files_by_role.items()}
+    return _build(genomes)
 
 
 def _build(genomes: dict[str, dict[str, SourceFile]]) -> BuiltConfig:
-    items, genes, notes = [], [], []
+    """Build a config, given the files of each genome by their roles."""
+    items = []
+    genes = []
+    notes = []
     for name, files in genomes.items():
         genome = read_genome(files["genes"].path, name)
-        columns, note = _pairs(genome, files)
+        columns, note = _neighbouring_pairs(genome, files)
         items.append(pa.table(columns))
         genes.append(genome.table(files["fasta"].path if "fasta" in files else None))
         notes.append(note)
-    layout = PairSpec(
+    pair_spec = PairSpec(
         design="adjacent",
         data_set="genome",
         genome="genome",
@@ -81,35 +96,40 @@ def _build(genomes: dict[str, dict[str, SourceFile]]) -> BuiltConfig:
     table = pa.concat_tables(items)
     return BuiltConfig(
         dict(zip(table.column_names, table.columns, strict=True)),
-        "gene block",
-        notes,
-        settings={"pairs": layout},
+        resampling_unit="gene block",
+        notes=notes,
+        settings={"pairs": pair_spec},
         genes=pa.concat_tables(genes),
     )
 
 
-def _pairs(genome: Genome, files: dict[str, SourceFile]) -> tuple[dict[str, Any], str]:
+def _neighbouring_pairs(genome: Genome, files: dict[str, SourceFile]) -> tuple[dict[str, Any], str]:
+    """Return the columns of one genome's labelled pairs of neighbours, and a note that counts them."""
     counts = files["expression"].table(*operons.GENE_HEADERS, *operons.COUNT_HEADERS)
-    units, reads = (
-        operons.read_units(files["units"].table(*operons.UNIT_HEADERS), genome, counts),
-        operons.read_counts(counts, genome),
-    )
-    a = np.flatnonzero(genome.contig[1:] == genome.contig[:-1])
-    shared, expressed = units.shared(a, a + 1), np.minimum(reads[a], reads[a + 1]) >= operons.LEAST_READS
-    # Genes that were not transcribed may well share an operon under other conditions.
-    a, label = a[shared | expressed], shared[shared | expressed].astype(float)
-    if len(set(label)) < 2:
+    units = operons.read_units(files["units"].table(*operons.UNIT_HEADERS), genome, counts)
+    reads = operons.read_counts(counts, genome)
+    # A pair is given by its first gene. Its second is the next gene of the same contig.
+    candidates = np.flatnonzero(genome.contig[1:] == genome.contig[:-1])
+    shares_unit = units.shared(candidates, candidates + 1)
+    both_expressed = np.minimum(reads[candidates], reads[candidates + 1]) >= operons.LEAST_READS
+    # Genes that were not transcribed may well share an operon under other conditions, so they give no negative.
+    is_labelled = shares_unit | both_expressed
+    first = candidates[is_labelled]
+    label = shares_unit[is_labelled].astype(float)
+    n_positives = int(label.sum())
+    n_negatives = len(label) - n_positives
+    if not (n_positives and n_negatives):
         raise InputError(
-            f"The neighbours of {genome.name} give {int(label.sum())} positives and {int((1 - label).sum())} "
-            "negatives. Check the units and counts."
+            f"The neighbours of {genome.name} give {counted(n_positives, 'positive')} and "
+            f"{counted(n_negatives, 'negative')}, but both are needed. Check the units and counts."
         )
-    columns = genome.pair_columns(a, a + 1)
+    columns = genome.pair_columns(first, first + 1)
     del columns["genes_apart"]
-    ids = [
-        f"{genome.name}:{first}:{second}" for first, second in zip(columns["locus_a"], columns["locus_b"], strict=True)
-    ]
+    loci = zip(columns["locus_a"], columns["locus_b"], strict=True)
+    ids = [f"{genome.name}:{locus_a}:{locus_b}" for locus_a, locus_b in loci]
     note = (
-        f"{genome.name}: {int(label.sum()):,} pairs share a unit, {int((1 - label).sum()):,} do not though both genes "
-        f"are expressed, and {len(shared) - len(a):,} are left out; {units.note}."
+        f"{genome.name}: {counted(n_positives, 'pair shares', 'pairs share')} a unit, "
+        f"{counted(n_negatives, 'does', 'do')} not though both genes are expressed, and "
+        f"{counted(len(candidates) - len(first), 'is', 'are')} left out; {units.note}."
     )
     return {"item_id": ids, "label": label, **columns, "fold": columns["block_i"] % N_FOLDS}, note

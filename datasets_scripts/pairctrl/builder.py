@@ -1,4 +1,7 @@
-"""PairCtrl's four tasks, read as published."""
+"""This builder makes a config of each of PairCtrl's four tasks, whose items are read as they were published.
+
+What PairCtrl does not publish is joined from the user's own files: RegulonDB's labels, and sequences from hg19.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -24,14 +27,20 @@ from nullrow.builders import (
 )
 
 REPO = "tstomar/pairctrl"
-CONTIGS, RELATEDNESS = "contigs.parquet", "relatedness.tsv"
+CONTIGS = "contigs.parquet"
+RELATEDNESS = "relatedness.tsv"
 GENES = Source("genomes/genes.parquet", repo=REPO, beside=(CONTIGS,))
-UNITS, PRODUCTS = Source("TUSet.txt", optional=True), Source("GeneProductSet.txt", optional=True)
+# These two files are RegulonDB's.
+UNITS = Source("TUSet.txt", optional=True)
+PRODUCTS = Source("GeneProductSet.txt", optional=True)
 HG19 = Source("hg19.fa", optional=True)
+# These names of columns mean something else in a task, so PairCtrl's columns of these names are renamed.
+RESERVED = ("split", "group", "units", "key", "binary_label")
 
 
-def labelled(**columns: str) -> dict[str, ViewSpec]:
-    return {"primary": ViewSpec()} | {view: ViewSpec(label=f"label_{column}") for view, column in columns.items()}
+def _views(**suffixes: str) -> dict[str, ViewSpec]:
+    """Return the primary view and, for each `VIEW=SUFFIX`, a view with the labels of the column `label_SUFFIX`."""
+    return {"primary": ViewSpec()} | {view: ViewSpec(label=f"label_{suffix}") for view, suffix in suffixes.items()}
 
 
 OPERONS: dict[str, Any] = {
@@ -40,7 +49,7 @@ OPERONS: dict[str, Any] = {
     "genome": "genome",
     "blocks": ["unit_i", "unit_j"],
 }
-LAYOUTS = {
+PAIR_SPECS = {
     "ppi_exp": PairSpec(
         design="pair",
         data_set="dataset",
@@ -59,11 +68,14 @@ LAYOUTS = {
         train_share=0.25,
     ),
     "operon_expr": PairSpec(
-        **OPERONS, views=labelled(**{view: view for view in ("smrt", "strict", "lenient", "unfiltered", "bacbench_lr")})
+        **OPERONS,
+        views=_views(
+            smrt="smrt", strict="strict", lenient="lenient", unfiltered="unfiltered", bacbench_lr="bacbench_lr"
+        ),
     ),
     "operon_regulondb_exp": PairSpec(
         **OPERONS,
-        views=labelled(strong="strong", expressed_negatives="exprneg", any_evidence="any"),
+        views=_views(strong="strong", expressed_negatives="exprneg", any_evidence="any"),
         join="Run the RegulonDB join: add --from with a folder that holds your TUSet.txt and GeneProductSet.txt.",
     ),
     "etgp_nodist": PairSpec(
@@ -76,12 +88,14 @@ LAYOUTS = {
 }
 
 
-def items(config: str) -> Source:
+def items_file(config: str) -> Source:
+    """Return the source file of one config's items. Further labels and the genomes' relatedness may lie beside it."""
     return Source(f"{config}/items.parquet", repo=REPO, beside=("labels_*.parquet", RELATEDNESS))
 
 
 def recipe(finder: SourceFinder) -> Recipe:
-    configs = {name: [items(name)] for name in LAYOUTS}
+    """Return each config's files. Those with sequences are left out where no model will run."""
+    configs = {name: [items_file(name)] for name in PAIR_SPECS}
     configs["operon_regulondb_exp"] += [UNITS, PRODUCTS]
     if finder.with_sequences:
         # A download that holds the items alone is enough for all but running a model.
@@ -92,14 +106,10 @@ def recipe(finder: SourceFinder) -> Recipe:
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
-    table, notes = files[items(config).name].table("item_id"), []
-    ids = table.text("item_id", required=True)
-    columns: dict[str, Any] = {"label": np.full(len(ids), np.nan)}
-    columns |= {name: table.grid.data[name] for name in table.columns} | _labels(table) | {"item_id": ids}
-    for name in (name for name in ("split", "group", "units", "key", "binary_label") if name in columns):
-        columns[f"{name}_given"] = columns.pop(name)  # These names mean something else in a task.
-    for file in (file for name, file in files.items() if name.startswith("labels_")):
-        columns |= _joined_labels(file.table("item_id"), ids)
+    """Read one config's items, and join whichever labels, sequences and genes were supplied."""
+    table = files[items_file(config).name].table("item_id")
+    columns = _item_columns(table, files)
+    notes = []
     if UNITS.name in files or PRODUCTS.name in files:
         if not (UNITS.name in files and PRODUCTS.name in files):
             raise InputError(f"The RegulonDB join needs both {UNITS.name} and {PRODUCTS.name}. Put both under --from.")
@@ -109,42 +119,67 @@ def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
         columns["sequence"], note = elements.inputs(files[HG19.name].path, "hg19", table)
         notes.append(note)
 
-    layout = LAYOUTS[config]
-    folds = [name for name in columns if name == "clade_fold" or name.startswith("split_")]
-    by_genome = layout.design == "adjacent" and pc.count_distinct(table.text("genome")).as_py() > 1
-    changes = {"probe_fold": "genome" if by_genome else min(folds, default=None)}
-    genes = None
-    if layout.design != "distance":
+    pair_spec = PAIR_SPECS[config]
+    changes = {"probe_fold": _probe_fold(pair_spec, table, list(columns))}
+    if pair_spec.design != "distance":
         changes["sequences_from"] = f"Put {GENES.name} and genomes/{CONTIGS} under --from."
+    genes = None
     if GENES.name in files:
         contigs = files[CONTIGS].table() if CONTIGS in files else None
-        genes, changes["sequences_from"], remarks = read_genes(
+        genes, changes["sequences_from"], gene_notes = read_genes(
             files[GENES.name].table(), contigs, table.text("accession")
         )
-        notes += remarks
-    if RELATEDNESS in files and layout.genome:
-        similarities, remarks = read_relatedness(files[RELATEDNESS].table(), table, layout.genome)
-        columns, notes = columns | similarities, notes + remarks
+        notes += gene_notes
+    if RELATEDNESS in files and pair_spec.genome:
+        similarities, relatedness_notes = read_relatedness(files[RELATEDNESS].table(), table, pair_spec.genome)
+        columns |= similarities
+        notes += relatedness_notes
     return BuiltConfig(
         columns,
-        "locus" if layout.design == "distance" else "gene block",
-        notes,
-        settings={"pairs": layout.model_copy(update=changes)},
-        primary_metric="gain" if layout.design == "adjacent" else "auroc",
+        resampling_unit="locus" if pair_spec.design == "distance" else "gene block",
+        notes=notes,
+        settings={"pairs": pair_spec.model_copy(update=changes)},
+        primary_metric="gain" if pair_spec.design == "adjacent" else "auroc",
         genes=genes,
     )
 
 
-def _labels(table: Table) -> dict[str, np.ndarray]:
-    """Anything but 1 and 0 is unlabelled."""
-    found = {name: table.numbers(name) for name in table.columns if name == "label" or name.startswith("label_")}
-    return {name: np.where((values == 0) | (values == 1), values, np.nan) for name, values in found.items()}
+def _item_columns(table: Table, files: dict[str, SourceFile]) -> dict[str, Any]:
+    """Return all the columns of the items, together with the labels of any files `labels_*.parquet` beside them."""
+    ids = table.text("item_id", required=True)
+    columns: dict[str, Any] = {"label": np.full(len(ids), np.nan)}
+    columns |= {name: table.grid.data[name] for name in table.columns}
+    columns |= _label_columns(table)
+    columns["item_id"] = ids
+    for name in RESERVED:
+        if name in columns:
+            columns[f"{name}_given"] = columns.pop(name)
+    for name, file in files.items():
+        if name.startswith("labels_"):
+            columns |= _joined_labels(file.table("item_id"), ids)
+    return columns
+
+
+def _probe_fold(pair_spec: PairSpec, table: Table, column_names: list[str]) -> str | None:
+    """Return the column that gives a probe's folds: the genome for operons of several genomes, or else PairCtrl's."""
+    if pair_spec.design == "adjacent" and pc.count_distinct(table.text("genome")).as_py() > 1:
+        return "genome"
+    fold_columns = [name for name in column_names if name == "clade_fold" or name.startswith("split_")]
+    return min(fold_columns, default=None)
+
+
+def _label_columns(table: Table) -> dict[str, np.ndarray]:
+    """Return the columns `label` and `label_*`. Any value but 0 and 1 counts as unlabelled, and becomes NaN."""
+    labels = {name: table.numbers(name) for name in table.columns if name == "label" or name.startswith("label_")}
+    return {name: np.where((values == 0) | (values == 1), values, np.nan) for name, values in labels.items()}
 
 
 def _joined_labels(table: Table, ids: pa.Array) -> dict[str, np.ndarray]:
-    theirs = table.text("item_id", required=True)
-    table.distinct_rows(theirs)
-    rows = pc.index_in(ids, theirs).fill_null(-1).to_numpy()
-    if 2 * (rows >= 0).sum() < len(theirs):
+    """Return a further table's labels in the order of `ids`, with NaN for the items that it lacks."""
+    labelled_ids = table.text("item_id", required=True)
+    table.distinct_rows(labelled_ids)  # This refuses a repeated id.
+    rows = pc.index_in(ids, labelled_ids).fill_null(-1).to_numpy()
+    is_found = rows >= 0
+    if 2 * is_found.sum() < len(labelled_ids):
         raise InputError(f"Most ids of {table.name} are not in items.parquet. Make it again from this version's items.")
-    return {name: np.where(rows >= 0, values[rows], np.nan) for name, values in _labels(table).items()}
+    return {name: np.where(is_found, values[rows], np.nan) for name, values in _label_columns(table).items()}

@@ -1,4 +1,7 @@
-"""Ribosome load of 5' UTRs: mRNABench's designed library, and its single-nucleotide variants."""
+"""This builder makes a task of the ribosome load of 5' UTRs.
+
+Its configs are mRNABench's designed library, and that library's single-nucleotide variants (SNVs).
+"""
 
 import os
 
@@ -36,37 +39,43 @@ SNV_SEED = 0
 
 
 def recipe(finder: SourceFinder) -> Recipe:
+    """Return the two configs, each of which needs one file."""
     return Recipe({"designed": [DESIGNED], "snv": [SNV]})
 
 
 def build(config: str, files: dict[str, SourceFile]) -> BuiltConfig:
+    """Build the config `designed` or `snv`."""
     return _designed(files[DESIGNED.name]) if config == "designed" else _snv(files[SNV.name])
 
 
 def _designed(file: SourceFile) -> BuiltConfig:
+    """Read the designed library, and draw the same split of its rows as mRNABench does."""
     from sklearn.model_selection import train_test_split
 
     table = file.table("sequence", "target_mrl_designed")
     _, held_out = train_test_split(np.arange(len(table)), test_size=0.3, random_state=MRNABENCH_SEED)
     validation, test = train_test_split(held_out, test_size=0.5, random_state=MRNABENCH_SEED)
     split = np.full(len(table), splits.TRAIN, object)
-    split[validation], split[test] = splits.VALIDATION, splits.TEST
+    split[validation] = splits.VALIDATION
+    split[test] = splits.TEST
     columns = {
         "item_id": row_ids(len(table)),
         "sequence": letters.tidy(table.text("sequence", required=True)),
         "label": table.numbers("target_mrl_designed"),
         "split": split,
     }
-    return BuiltConfig(
-        columns, "item", ["The split is mRNABench's: it is drawn by row, and does not keep relatives together."]
-    )
+    note = "The split is mRNABench's: it is drawn by row, and does not keep relatives together."
+    return BuiltConfig(columns, resampling_unit="item", notes=[note])
 
 
 def _snv(file: SourceFile) -> BuiltConfig:
+    """Read the variants, and split them by mother, which is the sequence that a variant was made from."""
     table = file.table("utr", "hrl", "mother")
-    sequences, mothers = letters.tidy(table.text("utr", required=True)), table.text("mother", required=True)
-    # Two mothers can be near copies of each other.
-    groups = splits.named_components([splits.codes(mothers), SequenceIndex(sequences).clusters(LEAK_IDENTITY)], mothers)
+    sequences = letters.tidy(table.text("utr", required=True))
+    mothers = table.text("mother", required=True)
+    # Two mothers can be near copies of each other, so similar sequences also share a group.
+    clusters = SequenceIndex(sequences).clusters(LEAK_IDENTITY)
+    groups = splits.named_components([splits.codes(mothers), clusters], mothers)
     columns = {
         "item_id": row_ids(len(table)),
         "sequence": sequences,
@@ -74,8 +83,5 @@ def _snv(file: SourceFile) -> BuiltConfig:
         "group": groups,
         "split": splits.assign(groups, {splits.TEST: 0.2, splits.VALIDATION: 0.1}, seed=SNV_SEED),
     }
-    return BuiltConfig(
-        columns,
-        "mother sequence",
-        ["This seeded split is nullrow's own, and keeps the variants of one mother together."],
-    )
+    note = "This seeded split is nullrow's own, and keeps the variants of one mother together."
+    return BuiltConfig(columns, resampling_unit="mother sequence", notes=[note])
