@@ -1,21 +1,22 @@
-"""What a reader must know before quoting a number. Each finding is computed, and is one sentence with its figures."""
+"""Computes the findings: what a reader must know before quoting a number. Each has a code and a plain message."""
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nullrow.analysis import direction
-from nullrow.analysis.comparisons import controls_of
-from nullrow.analysis.estimates import EstimateKey, SliceEstimates
+from nullrow.analysis.comparisons import Pair, controls_of
+from nullrow.analysis.estimates import EstimateKey, MetricEstimate, SliceEstimates
+from nullrow.analysis.formatting import title
 from nullrow.analysis.rankings import ranks_by_value
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.analysis.verdict_sentences import explained_by
+from nullrow.analysis.verdict_sentences import shortcut_finding_message
 from nullrow.core.registry import KINDS
 from nullrow.core.scores import Scores
 from nullrow.core.study import WHOLE, Record, Study
-from nullrow.errors import listing
+from nullrow.errors import counted, listing
 from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.metrics import METRICS, Metric
 
@@ -30,7 +31,16 @@ GRAVEST_CODES = (
 OTHER_CODES = ("population_reversal", "subgroup_reversal", "tie_at_cutoff", "incomplete_coverage")
 MINOR_CODES = ("control_near_ceiling", "selection_overflow", "concentrated_selection", "few_groups", "no_contrast")
 FEWEST_GROUPS = 20
+"""Intervals are rough if the effective number of resampling units is under this."""
 SMALLEST_SUBGROUP = 0.1
+"""A subgroup is checked for a reversal only if it holds at least this share of the items."""
+
+_POPULATIONS_IN_WORDS = {
+    "own": "when each is judged on the items that it scored",
+    "common": "on the items that every model and control scored",
+    "filled": "when unscored items count as random guesses",
+    "full": "when unscored items rank last",
+}
 
 
 def finding_codes() -> list[str]:
@@ -40,27 +50,37 @@ def finding_codes() -> list[str]:
 
 
 def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Record:
+    """Return a finding's record, with `facts` as further keys. Its message names the unit unless that is `all`."""
     return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
 
 
 def of_part(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    for check in (_direction, _subgroup_reversal, population_reversal, _ties, _overflow, _ceiling, _few_groups):
-        yield from check(estimates, study)
+    """Yield the findings about one part that follow from its estimates alone."""
+    yield from _constant_or_reversed_scores(estimates, study)
+    yield from _subgroup_reversal(estimates, study)
+    yield from population_reversal(estimates, study)
+    yield from _tie_at_cutoff(estimates, study)
+    yield from _selection_overflow(estimates, study)
+    yield from _control_near_ceiling(estimates, study)
+    yield from _few_groups(estimates, study)
 
 
 def of_shortcuts(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a finding for each shortcut that may explain a model's overall score."""
     for model in study.models:
         for column, held in held_columns(estimates, model, study).items():
             if held.is_explained:
-                message = explained_by(model, column, held, study)
+                message = shortcut_finding_message(model, column, held, study)
                 yield finding("explained_by_shortcut", message, unit=estimates.unit, scorer=model.name, column=column)
 
 
 def of_holds(slices: list[SliceEstimates], study: Study) -> Iterator[Record]:
+    """Yield a finding for each column that must be held fixed, but varies in none of the slices."""
     is_constant: dict[str, bool] = {}
-    for columns in (columns for estimates in slices for columns in estimates.shortcuts.values()):
-        for column, held in columns.items():
-            is_constant[column] = is_constant.get(column, True) and held.is_constant
+    for estimates in slices:
+        for columns in estimates.shortcuts.values():
+            for column, held in columns.items():
+                is_constant[column] = is_constant.get(column, True) and held.is_constant
     for column in is_constant:
         if is_constant[column] and is_required(column, study):
             message = f"All items that are compared have the same {column}, so holding it fixed tests nothing."
@@ -68,231 +88,313 @@ def of_holds(slices: list[SliceEstimates], study: Study) -> Iterator[Record]:
 
 
 def of_coverage(coverage: list[Record], study: Study) -> Iterator[Record]:
+    """Yield a finding for each model, or control of all models, that left items unscored."""
     # The other scorers that leave items out are made from a model, and would only repeat its finding.
     names = [scorer.name for scorer in study.scorers if scorer.decides and not scorer.control_for]
-    # A family that no rung can test is skipped by every scorer alike.
-    names = ([model.name for model in study.models] or names[-1:]) if study.settings.primary.is_count else names
+    if study.settings.primary.is_count:
+        # An RNA family that no rung can test is skipped by every scorer alike, so the controls need no finding.
+        names = [model.name for model in study.models] or names[-1:]
     for record in coverage:
-        if record["scorer"] in names and (lost := record["eligible"] - record["scored"]):
-            known = record["positives_eligible"] is not None
-            positives = record["positives_eligible"] - record["positives_scored"] if known else None
-            reasons = listing((f"{why} ({count:,})" for why, count in record["unscored"].items()), 3)
-            yield finding(
-                "incomplete_coverage",
-                f"{record['scorer']} left {lost:,} of {record['eligible']:,} items unscored"
-                f"{f', {positives:,} of them positive' if known else ''}: {reasons}.",
-                scorer=record["scorer"],
-                unscored=record["unscored"],
-                positives_lost=positives,
-            )
+        n_unscored = record["eligible"] - record["scored"]
+        if record["scorer"] not in names or not n_unscored:
+            continue
+        message = f"{record['scorer']} left {n_unscored:,} of {counted(record['eligible'], 'item')} unscored"
+        positives_lost = None
+        if record["positives_eligible"] is not None:
+            positives_lost = record["positives_eligible"] - record["positives_scored"]
+            message += f", including {counted(positives_lost, 'positive')}" if positives_lost else ", but no positives"
+        yield finding(
+            "incomplete_coverage",
+            f"{message}. {_reasons_sentence(record['unscored'])}",
+            scorer=record["scorer"],
+            unscored=record["unscored"],
+            positives_lost=positives_lost,
+        )
+
+
+def _reasons_sentence(counts: dict[str, int]) -> str:
+    if len(counts) == 1:
+        return f"Reason: {listing(counts)}."
+    reasons = [f"{reason} ({counted(count, 'item')})" for reason, count in counts.items()]
+    return f"Reasons: {listing(reasons, 3)}."
 
 
 def of_concentration(concentration: list[Record], study: Study) -> Iterator[Record]:
+    """Yield a finding for each model that takes over a fifth of the hits in its selection from one group."""
     for record in concentration:
+        if not record["largest"]:
+            continue
+        largest = record["largest"][0]
         # One hit is no concentration, however few there are.
-        if record["largest"] and (top := record["largest"][0])["share"] > 0.2 and top["hits"] > 1:
+        if largest["share"] > 0.2 and largest["hits"] > 1:
             yield finding(
                 "concentrated_selection",
-                f"{top['hits']} of the {record['hits']} hits that {record['scorer']} selects come from one "
-                f"{study.settings.resampling_unit} ({top['group']}).",
+                f"{largest['hits']} of the {record['hits']} hits among the top picks of {record['scorer']} share "
+                f"the same {study.settings.resampling_unit} ({largest['group']}), so they are not independent "
+                "successes.",
                 unit=record["unit"],
                 scorer=record["scorer"],
-                **top,
+                **largest,
             )
 
 
 def of_breakdowns(study: Study, slices: list[SliceEstimates]) -> Iterator[Record]:
-    run = [name for estimates in slices for name in estimates.subgroups]
+    """Yield a finding for each column that was meant to give subgroups, but has only one value."""
+    subgroups = [name for estimates in slices for name in estimates.subgroups]
     for column in study.parts[0].items.breakdowns:
-        if not any(name.startswith(f"{column}=") for name in run):
-            message = f"The breakdown by {column} has one level, so it was not run."
+        if not any(name.startswith(f"{column}=") for name in subgroups):
+            message = f"All items that are compared have the same {column}, so there is no breakdown by it."
             yield finding("no_contrast", message, column=column)
 
 
-def _entry(estimates: SliceEstimates, scorer: Scores, metric: Metric) -> Estimate | None:
-    """The defined estimate on the headline population, if there is one."""
+def _defined_entry(estimates: SliceEstimates, scorer: Scores, metric: Metric) -> MetricEstimate | None:
+    """Return the scorer's entry on the headline population, or None if it has no value there."""
     entry = estimates.entries.get(EstimateKey(scorer.name, metric.name, estimates.headline_population(metric)))
-    return entry.estimate if entry and not entry.estimate.undefined else None
+    return entry if entry and not entry.estimate.undefined else None
 
 
 def _sign(lead: Estimate | None) -> int:
-    return 0 if lead is None or lead.undefined else int(np.sign(lead.value))
+    """Return the sign of a lead's observed value, or 0 if it has none."""
+    if lead is None or lead.undefined:
+        return 0
+    return int(np.sign(lead.value))
 
 
-def _direction(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+def _constant_or_reversed_scores(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     metric = direction.ranking_metric(study)
     if metric.outcome:
         return
     for model in study.models:
         if direction.has_constant_scores(estimates, model, study):
-            n_scored = estimates.entries[
-                EstimateKey(model.name, study.settings.primary_metric, estimates.populations[0])
-            ].n
-            message = f"{model.name} gives all {n_scored:,} items that it scored the same score."
+            own = estimates.entries[EstimateKey(model.name, study.settings.primary_metric, estimates.populations[0])]
+            message = f"{model.name} gives the same score to every item that it scored ({counted(own.n, 'item')})."
             yield finding("constant_scores", message, unit=estimates.unit, scorer=model.name)
         elif estimate := direction.reversed_estimate(estimates, model, study):
             yield finding(
                 "reversed_direction",
-                f"{model.name} ranks the items that it scored worse than chance ({metric.title} {estimate.value:.3f}). "
-                + direction.ADVICE,
+                f"{model.name} is worse than chance on the items that it scored "
+                f"({title(metric, study.settings.capacity)} {estimate.value:.3f}). {direction.ADVICE}",
                 unit=estimates.unit,
                 scorer=model.name,
                 metric=metric.name,
             )
 
 
-def _pairs_of_models(estimates: SliceEstimates, study: Study) -> list[tuple[Scores, Scores]]:
-    """Every two models; of many, only the neighbours in rank."""
-    return list(
-        pairwise(ranks_by_value(estimates, study)[0]) if study.has_many_models else combinations(study.models, 2)
-    )
+def _pairs_of_models(estimates: SliceEstimates, study: Study) -> list[Pair]:
+    """Return every pair of models or, if there are many models, only the neighbours in rank."""
+    if study.has_many_models:
+        ranked, _ = ranks_by_value(estimates, study)
+        return list(pairwise(ranked))
+    return list(combinations(study.models, 2))
 
 
-def _compared_pairs(estimates: SliceEstimates, study: Study) -> list[tuple[Scores, Scores]]:
-    """Each model with chance, with each other model, and with its strongest control."""
+def _compared_pairs(estimates: SliceEstimates, study: Study) -> list[Pair]:
+    """Pair each model with chance, with the other models, and with its strongest control."""
     population = estimates.headline_population(study.settings.deciding)
     pairs = [(model, study.chance) for model in study.models] + _pairs_of_models(estimates, study)
-    strongest = [(model, controls_of(estimates, model, study, population)[0]) for model in study.models]
-    return pairs + [(model, control) for model, control in strongest if not control.is_chance]
+    for model in study.models:
+        strongest = controls_of(estimates, model, study, population)[0]
+        if not strongest.is_chance:
+            pairs.append((model, strongest))
+    return pairs
+
+
+class _SubgroupLead(NamedTuple):
+    """Holds the lead of `first` over `second`, both on all items and within one subgroup."""
+
+    first: Scores
+    second: Scores
+    pooled: Estimate
+    within: Estimate
 
 
 def _subgroup_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    """A reversal is more than noise where the subgroup's lead differs from the pooled one, whichever lead is tested."""
-    metric, pairs = study.settings.primary, _compared_pairs(estimates, study)
-    population = estimates.headline_population(metric)
+    """Yield a finding for each subgroup in which a comparison comes out the other way round than on all items."""
+    pairs = _compared_pairs(estimates, study)
     for name, subgroup in estimates.subgroups.items():
         if subgroup.n_items < SMALLEST_SUBGROUP * estimates.n_items:
             continue
-        leads = []
-        for first, second in pairs:
-            pooled, within = (place.lead(first, second, metric, population) for place in (estimates, subgroup))
-            comparable = second.is_chance or subgroup.entries[EstimateKey(second.name, metric.name, population)].varies
-            if pooled and within and comparable:
-                leads.append((first, second, pooled, within))
+        leads = _subgroup_leads(estimates, subgroup, pairs, study.settings.primary)
         if study.safeguards.adjusted_comparisons:
-            intervals = simultaneous_intervals([within for *_, within in leads])
-            leads = [
-                (first, second, pooled, within)
-                for (first, second, pooled, within), interval in zip(leads, intervals, strict=True)
-                if side_of(interval) and (within - pooled).side and not estimates.has_too_few_units
-            ]
-        reversals = [
-            (first, second, pooled.value, within.value)
-            for first, second, pooled, within in leads
-            if _sign(pooled) * _sign(within) < 0
-        ]
+            leads = [] if estimates.has_too_few_units else _beyond_noise(leads)
+        reversals = [lead for lead in leads if _sign(lead.pooled) * _sign(lead.within) < 0]
         if reversals:
-            first, second, overall, inside = reversals[0]
-            what = f"the lead of {first.name} over {second.name} in {metric.title}"
-            if second.is_chance and metric.is_correlation:
-                what = f"the {metric.title} of {first.name}"
-            more = f", and {len(reversals) - 1} more comparisons reverse" if len(reversals) > 1 else ""
             yield finding(
                 "subgroup_reversal",
-                f"In {name} ({subgroup.n_items:,} items) {what} is {inside:+.3f}, against {overall:+.3f} pooled{more}.",
+                _subgroup_message(name, subgroup.n_items, reversals, study),
                 unit=estimates.unit,
                 subgroup=name,
-                metric=metric.name,
-                pairs=[[first.name, second.name] for first, second, *_ in reversals],
+                metric=study.settings.primary.name,
+                pairs=[[lead.first.name, lead.second.name] for lead in reversals],
             )
+
+
+def _subgroup_leads(
+    estimates: SliceEstimates, subgroup: SliceEstimates, pairs: list[Pair], metric: Metric
+) -> list[_SubgroupLead]:
+    """Return the leads of the pairs, except over a scorer other than chance that is constant in the subgroup."""
+    population = estimates.headline_population(metric)
+    leads = []
+    for first, second in pairs:
+        pooled = estimates.lead(first, second, metric, population)
+        within = subgroup.lead(first, second, metric, population)
+        is_comparable = second.is_chance or subgroup.entries[EstimateKey(second.name, metric.name, population)].varies
+        if pooled and within and is_comparable:
+            leads.append(_SubgroupLead(first, second, pooled, within))
+    return leads
+
+
+def _beyond_noise(leads: list[_SubgroupLead]) -> list[_SubgroupLead]:
+    """Keep the leads that, within the subgroup, clearly differ both from zero and from the pooled lead.
+
+    The comparison with zero allows for the number of leads.
+    """
+    intervals = simultaneous_intervals([lead.within for lead in leads])
+    return [
+        lead
+        for lead, interval in zip(leads, intervals, strict=True)
+        if side_of(interval) and (lead.within - lead.pooled).side
+    ]
+
+
+def _subgroup_message(subgroup: str, n_items: int, reversals: list[_SubgroupLead], study: Study) -> str:
+    """Describe the first reversal in a subgroup, and count the others."""
+    metric = study.settings.primary
+    metric_title = title(metric, study.settings.capacity)
+    first, second, pooled, within = reversals[0]
+    place = f"in the subgroup {subgroup} ({counted(n_items, 'item')})"
+    if second.is_chance and metric.is_correlation:
+        message = f"The {metric_title} of {first.name} is {pooled.value:+.3f} overall, but {within.value:+.3f} {place}."
+    else:
+        overall, inside = ("ahead of", "behind") if pooled.value > 0 else ("behind", "ahead")
+        other = "chance" if second.is_chance and not metric.is_error else second.name
+        message = (
+            f"On {metric_title}, {first.name} is {overall} {other} by {abs(pooled.value):.3f} overall, but {inside} "
+            f"by {abs(within.value):.3f} {place}."
+        )
+    if len(reversals) > 1:
+        message += f" This subgroup also reverses {counted(len(reversals) - 1, 'other comparison')}."
+    return message
 
 
 def population_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    names = sorted(study.settings.metrics, key=lambda name: name != study.settings.primary_metric)
-    for first, second in _pairs_of_models(estimates, study) if len(estimates.populations) > 1 else ():
-        for metric in (metric for name in names if not (metric := METRICS[name]).inputs):
-            signs = {where: _sign(estimates.lead(first, second, metric, where)) for where in estimates.populations}
-            if {1, -1} <= set(signs.values()):
-                ahead, behind = (next(where for where in signs if signs[where] == sign) for sign in (1, -1))
-                a, b, c, d = (
-                    estimates.entries[EstimateKey(model.name, metric.name, where)].estimate.value
-                    for where in (ahead, behind)
-                    for model in (first, second)
-                )
-                yield finding(
-                    "population_reversal",
-                    f"On {metric.title}, {first.name} leads {second.name} on the {ahead} population ({a:.4f} against "
-                    f"{b:.4f}) and trails on the {behind} one ({c:.4f} against {d:.4f}).",
-                    unit=estimates.unit,
-                    scorers=[first.name, second.name],
-                    metric=metric.name,
-                )
+    """Yield a finding for each two models, and each metric, whose order depends on how unscored items are treated."""
+    if len(estimates.populations) < 2:
+        return
+    primary_first = sorted(study.settings.metrics, key=lambda name: name != study.settings.primary_metric)
+    metrics = [METRICS[name] for name in primary_first if not METRICS[name].inputs]
+    for pair in _pairs_of_models(estimates, study):
+        first, second = pair
+        for metric in metrics:
+            signs = [_sign(estimates.lead(first, second, metric, population)) for population in estimates.populations]
+            if 1 not in signs or -1 not in signs:
+                continue
+            ahead = _on_population(estimates, pair, metric, estimates.populations[signs.index(1)])
+            behind = _on_population(estimates, pair, metric, estimates.populations[signs.index(-1)])
+            yield finding(
+                "population_reversal",
+                f"Unscored items change the order of {first.name} and {second.name} on "
+                f"{title(metric, study.settings.capacity)}. {first.name} is ahead {ahead}, but behind {behind}.",
+                unit=estimates.unit,
+                scorers=[first.name, second.name],
+                metric=metric.name,
+            )
 
 
-def _ties(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+def _on_population(estimates: SliceEstimates, pair: Pair, metric: Metric, population: str) -> str:
+    """Return a phrase that says what a population is, and gives the values of two models on it."""
+    ours, theirs = (estimates.entries[EstimateKey(model.name, metric.name, population)].estimate for model in pair)
+    words = _POPULATIONS_IN_WORDS[population]
+    if metric.is_error and population in ("filled", "full"):
+        words = "when unscored items get the constant's prediction"
+    return f"{words} ({ours.value:.4f} against {theirs.value:.4f})"
+
+
+def _tie_at_cutoff(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a finding for each selection whose number of hits depends on how a tie is broken."""
     for model in study.models:
-        seen = set()
-        for metric in map(METRICS.__getitem__, study.settings.metrics):
-            cut = estimate.details if (estimate := _entry(estimates, model, metric)) else {}
-            if cut.get("hits_min") != cut.get("hits_max") and metric.details not in seen:
-                seen.add(metric.details)
-                yield finding(
-                    "tie_at_cutoff",
-                    f"{cut['tied_at_cutoff']:,} items tie at the cut of the top {cut['selected']:,} of "
-                    f"{model.name}, so "
-                    f"its hits lie between {cut['hits_min']:,} and {cut['hits_max']:,} ({cut['hits']:,.1f} expected).",
-                    unit=estimates.unit,
-                    scorer=model.name,
-                    metric=metric.name,
-                    **{key: cut[key] for key in ("tied_at_cutoff", "hits_min", "hits_max")},
-                )
+        # Metrics with the same function for their details, such as precision and recall, share one selection.
+        reported = set()
+        for name in study.settings.metrics:
+            metric = METRICS[name]
+            entry = _defined_entry(estimates, model, metric)
+            cut = entry.estimate.details if entry else {}
+            if cut.get("hits_min") == cut.get("hits_max") or metric.details in reported:
+                continue
+            reported.add(metric.details)
+            yield finding(
+                "tie_at_cutoff",
+                f"{model.name} gives {cut['tied_at_cutoff']:,} items the same score, and not all of them fit in its "
+                f"top {cut['selected']:,}. Depending on which are taken, it has {cut['hits_min']:,} to "
+                f"{counted(cut['hits_max'], 'hit')} there. The report uses the average, {cut['hits']:,.1f}.",
+                unit=estimates.unit,
+                scorer=model.name,
+                metric=metric.name,
+                **{key: cut[key] for key in ("tied_at_cutoff", "hits_min", "hits_max")},
+            )
 
 
-def _overflow(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+def _selection_overflow(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a finding wherever ties make a top tenth, of the scores or of the labels, over twice its intended size."""
     metric = METRICS["top_recall"]
     for scorer in study.scorers:
-        if not (estimate := _entry(estimates, scorer, metric)):
+        entry = _defined_entry(estimates, scorer, metric)
+        if entry is None:
             continue
-        rule = estimate.details
-        facts = {
-            "unit": estimates.unit,
-            "metric": metric.name,
-            "selected": rule["selected"],
-            "true_top": rule["true_top"],
-        }
-        varies = estimates.entries[EstimateKey(scorer.name, metric.name, estimates.headline_population(metric))].varies
-        counts_as_constant = scorer.role == "control" and not (varies or scorer.is_chance)
-        if rule["selected"] > 2 * rule["intended"] and not counts_as_constant:
+        selected, true_top, intended = (entry.estimate.details[key] for key in ("selected", "true_top", "intended"))
+        facts = {"unit": estimates.unit, "metric": metric.name, "selected": selected, "true_top": true_top}
+        repeats_chance = scorer.role == "control" and not entry.varies and not scorer.is_chance
+        if selected > 2 * intended and not repeats_chance:
+            name = f"the control {scorer.name}" if scorer.role == "control" else scorer.name
             yield finding(
                 "selection_overflow",
-                f"Ties make the top tenth of {scorer.name} hold {rule['selected']:,} items, not {rule['intended']:,}, "
-                f"which inflates its top_recall to {estimate.value:.3f}; see top_recall_exact.",
+                f"The top recall of {name} ({entry.estimate.value:.3f}) is inflated by tied scores: its top tenth "
+                f"holds {selected:,} items instead of {intended:,}. Exact top recall (top_recall_exact) avoids this.",
                 scorer=scorer.name,
                 **facts,
             )
-        if scorer.is_chance and rule["true_top"] > 2 * rule["intended"]:
-            message = f"Tied labels make the true top tenth hold {rule['true_top']:,} items, not {rule['intended']:,}."
+        if scorer.is_chance and true_top > 2 * intended:
+            message = (
+                f"Many items share a label, so the top tenth of the labels holds {true_top:,} items instead of "
+                f"{intended:,}. Top recall counts all of them as hits to be found."
+            )
             yield finding("selection_overflow", message, scorer=None, **facts)
 
 
-def _ceiling(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    for metric in map(METRICS.__getitem__, study.settings.metrics):
-        estimate = _entry(estimates, study.chance, metric)
-        exempt = metric.is_error or metric.outcome or metric.depends_on_row_order or metric.name == "top_recall"
-        if estimate and not exempt and estimate.value >= 0.9:
+def _control_near_ceiling(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a finding for each metric on which even constant scores come close to the maximum of 1."""
+    for name in study.settings.metrics:
+        metric = METRICS[name]
+        if metric.is_error or metric.outcome or metric.depends_on_row_order or name == "top_recall":
+            continue
+        entry = _defined_entry(estimates, study.chance, metric)
+        if entry and entry.estimate.value >= 0.9:
             yield finding(
                 "control_near_ceiling",
-                f"A constant already scores {estimate.value:.3f} on {metric.name}, so a value near 1 shows little.",
+                f"Giving every item the same score already reaches {entry.estimate.value:.3f} on "
+                f"{title(metric, study.settings.capacity)}, so a value near 1 says little about a model.",
                 unit=estimates.unit,
                 scorer=study.chance.name,
                 metric=metric.name,
-                value=estimate.value,
+                value=entry.estimate.value,
             )
 
 
 def _few_groups(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    if estimates.units and (effective := estimates.units.effective_number) < FEWEST_GROUPS:
-        n_units, unit = estimates.units.n_used, study.settings.resampling_unit
-        cause = (
-            f"Most items lie in a few of the {n_units:,} groups"
-            if effective < n_units / 2
-            else f"There are only {n_units:,} groups"
-        )
-        cause = f"There are only {n_units:,} items" if unit == "item" else f"{cause} (by {unit})"
-        yield finding(
-            "few_groups",
-            f"{cause}, so the intervals are rough.",
-            unit=estimates.unit,
-            units=estimates.units.n_used,
-            effective_units=effective,
-        )
+    """Yield a finding if the resampling units are few, or if a few of them hold most of the items."""
+    units, resampling_unit = estimates.units, study.settings.resampling_unit
+    if units is None or not units.effective_number < FEWEST_GROUPS:
+        return
+    if resampling_unit == "item":
+        cause = f"The data hold only {counted(units.n_used, 'item')}"
+    elif units.effective_number < units.n_used / 2:
+        cause = f"Most items lie in a few of the {units.n_used:,} groups (by {resampling_unit})"
+    else:
+        cause = f"The items lie in only {counted(units.n_used, 'group')} (by {resampling_unit})"
+    yield finding(
+        "few_groups",
+        f"{cause}, so the intervals are rough.",
+        unit=estimates.unit,
+        units=units.n_used,
+        effective_units=units.effective_number,
+    )

@@ -1,37 +1,40 @@
-"""Panels as the report's long-form rows and differences."""
+"""Writes a slice's estimates as the report's records: its rows, differences, placebos and shortcuts."""
 
 from collections.abc import Iterator
 from itertools import combinations, product
 
 import numpy as np
 
-from nullrow.analysis.comparisons import adjusted_against_controls, adjusted_among_models, separates
+from nullrow.analysis.comparisons import Pair, adjusted_against_controls, adjusted_among_models, separated_side
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
 from nullrow.analysis.placebos import scrambled_patterns
 from nullrow.analysis.shortcuts import held_columns, is_required
-from nullrow.core.scores import Scores
 from nullrow.core.study import Record, Study
 from nullrow.stats.bootstrap import Estimate, Interval
 from nullrow.stats.metrics import METRICS, Metric
 
 
 def numbers(estimate: Estimate) -> Record:
-    low, high = (None if estimate.undefined else estimate.interval) or (None, None)
-    value = None if estimate.undefined else estimate.value
-    return {"value": value, "low": low, "high": high, "undefined": estimate.undefined}
+    """Return an estimate under the keys `value`, `low`, `high` and `undefined`, with None for what it lacks."""
+    if estimate.undefined:
+        return {"value": None, "low": None, "high": None, "undefined": estimate.undefined}
+    low, high = estimate.interval or (None, None)
+    return {"value": estimate.value, "low": low, "high": high, "undefined": estimate.undefined}
 
 
 def rows(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a record for each scorer, metric and population."""
     scorers = {scorer.name: scorer for scorer in study.scorers}
     for key, entry in estimates.entries.items():
         if key.population not in estimates.populations:
             continue
         scorer, metric, estimate = scorers[key.scorer], METRICS[key.metric], entry.estimate
         details = dict(estimate.details)
-        if scorer.is_draw and (chance := estimates.standing(study.chance, metric, key.population)):
+        chance = estimates.standing(study.chance, metric, key.population) if scorer.is_draw else None
+        if chance:
             # A percentile rule selects all of a constant's items, but only its share of a random order's.
-            by_percentile = "intended" in details
-            details["expectation"] = details["intended"] / entry.n if by_percentile else numbers(chance)["value"]
+            is_by_percentile = "intended" in details
+            details["expectation"] = details["intended"] / entry.n if is_by_percentile else numbers(chance)["value"]
         if estimate.n_undefined and not estimate.undefined and not metric.depends_on_row_order:
             details["undefined_resamples"] = estimate.n_undefined
         yield {
@@ -46,15 +49,12 @@ def rows(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
 
 
 def differences(estimates: SliceEstimates, study: Study, *, is_headline: bool) -> Iterator[Record]:
-    """Every model minus every later scorer, and every deciding control minus every simpler one.
+    """Yield a record for every model minus every later scorer, and every deciding control minus every simpler one.
 
-    Of many models, only the primary metric is compared, and two models only on the headline's unit and population.
+    If there are many models, only the primary and the deciding metric are compared, and two models are compared only
+    on the headline's unit and population.
     """
-    settings = study.settings
-    names = (
-        dict.fromkeys([settings.primary_metric, settings.deciding.name]) if study.has_many_models else settings.metrics
-    )
-    metrics = [METRICS[name] for name in names if not METRICS[name].depends_on_row_order]
+    metrics = _compared_metrics(study)
 
     def compares_models(metric: Metric, population: str) -> bool:
         return not study.has_many_models or (is_headline and population == estimates.headline_population(metric))
@@ -64,41 +64,30 @@ def differences(estimates: SliceEstimates, study: Study, *, is_headline: bool) -
         adjusted[metric.name, population] = adjusted_against_controls(estimates, study, metric, population)
         if compares_models(metric, population):
             adjusted[metric.name, population] |= adjusted_among_models(estimates, study, metric, population)
-    for first, second in _compared(study):
+    for first, second in _compared_pairs(study):
+        are_two_models = second.role == "model" and second.adds_to != first.name
         for metric, population in product(metrics, estimates.populations):
-            if second.role == "model" and second.adds_to != first.name and not compares_models(metric, population):
+            if are_two_models and not compares_models(metric, population):
                 continue
-            minuend, subtrahend = (estimates.standing(scorer, metric, population) for scorer in (first, second))
-            if minuend is None or subtrahend is None:
-                continue
-            record = {
-                "minuend": first.name,
-                "subtrahend": second.name,
-                **_place(study, estimates, metric.name, population),
-            }
-            difference = minuend - subtrahend
-            interval = adjusted[metric.name, population].get((first.name, second.name)) or difference.interval
-            between_parts = estimates.between_parts(first, second, metric, population)
-            record |= numbers(difference) | _ends("adjusted", interval)
-            if estimates.is_mean:
-                record |= _ends("between_parts", between_parts)
-            record["separated"] = separates(estimates, interval, between_parts) != 0
-            if at_chance := [
-                scorer.name
-                for scorer, used in ((first, minuend), (second, subtrahend))
-                if not used.undefined
-                and estimates.entries[EstimateKey(scorer.name, metric.name, population)].estimate.undefined
-            ]:
-                record["counted_as_zero"] = at_chance
-            yield record
+            interval = adjusted[metric.name, population].get((first.name, second.name))
+            difference = _difference(estimates, (first, second), metric, population, adjusted=interval)
+            if difference is not None:
+                place = _place(study, estimates, metric.name, population)
+                yield {"minuend": first.name, "subtrahend": second.name, **place, **difference}
 
 
-def _compared(study: Study) -> Iterator[tuple[Scores, Scores]]:
-    """The minuend and the subtrahend of each difference. Which items one model skips says nothing about another."""
+def _compared_metrics(study: Study) -> list[Metric]:
+    settings = study.settings
+    names = list(settings.metrics)
+    if study.has_many_models:
+        names = list(dict.fromkeys([settings.primary_metric, settings.deciding.name]))
+    return [METRICS[name] for name in names if not METRICS[name].depends_on_row_order]
+
+
+def _compared_pairs(study: Study) -> Iterator[Pair]:
+    """Yield the two scorers of each difference, with the one that is subtracted second."""
     for first, second in combinations(study.scorers, 2):
-        owners = {each.control_for or each.name for each in (first, second) if each.control_for or each.role == "model"}
-        is_idle = first.is_missingness or second.is_missingness or (study.has_many_models and second.control_for)
-        if len(owners) > 1 and is_idle and study.safeguards.independent_models:
+        if study.safeguards.independent_models and _is_needless((first, second), study):
             continue
         if first.role == "model":
             yield first, second
@@ -106,12 +95,48 @@ def _compared(study: Study) -> Iterator[tuple[Scores, Scores]]:
             yield second, first
 
 
-def _ends(name: str, interval: Interval | None) -> Record:
+def _is_needless(pair: Pair, study: Study) -> bool:
+    """Return whether a pair sets one model's own control against a scorer of another model to no purpose.
+
+    Which items one model skips says nothing about another. With many models, no other such control is compared either.
+    """
+    first, second = pair
+    owners = {scorer.control_for or scorer.name for scorer in pair if scorer.control_for or scorer.role == "model"}
+    if len(owners) < 2:
+        return False
+    return first.is_missingness or second.is_missingness or (study.has_many_models and bool(second.control_for))
+
+
+def _difference(
+    estimates: SliceEstimates, pair: Pair, metric: Metric, population: str, *, adjusted: Interval | None
+) -> Record | None:
+    """Return the numbers of the first scorer minus the second, or None if either does not have the metric."""
+    first, second = pair
+    ours = estimates.standing(first, metric, population)
+    theirs = estimates.standing(second, metric, population)
+    if ours is None or theirs is None:
+        return None
+    difference = ours - theirs
+    adjusted = adjusted or difference.interval
+    between_parts = estimates.between_parts(first, second, metric, population)
+    record = numbers(difference) | _interval_keys("adjusted", adjusted)
+    if estimates.is_mean:
+        record |= _interval_keys("between_parts", between_parts)
+    record["separated"] = separated_side(estimates, adjusted, between_parts) != 0
+    for scorer, used in ((first, ours), (second, theirs)):
+        own = estimates.entries[EstimateKey(scorer.name, metric.name, population)].estimate
+        if own.undefined and not used.undefined:
+            record.setdefault("counted_as_zero", []).append(scorer.name)
+    return record
+
+
+def _interval_keys(prefix: str, interval: Interval | None) -> Record:
     low, high = interval or (None, None)
-    return {f"{name}_low": low, f"{name}_high": high}
+    return {f"{prefix}_low": low, f"{prefix}_high": high}
 
 
 def placebos(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a record of each model's placebo test."""
     metric = study.settings.deciding
     for model, drawn in estimates.placebos.items():
         yield {
@@ -129,6 +154,7 @@ def placebos(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
 
 
 def shortcuts(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
+    """Yield a record for each model and each column that was held fixed."""
     for model in study.models:
         for column, held in held_columns(estimates, model, study).items():
             yield {
@@ -150,4 +176,5 @@ def shortcuts(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
 
 
 def _place(study: Study, estimates: SliceEstimates, metric: str, population: str) -> Record:
+    """Return the keys that say what a number measures, and on which items."""
     return {"metric": metric, "view": study.view, "unit": estimates.unit, "population": population}

@@ -1,8 +1,9 @@
-"""Which items a model actually selects: equal hit counts do not prove equal members."""
+"""Finds which items a model selects, since two selections with equally many hits can hold different items."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,32 +13,42 @@ from nullrow.core.study import Part, Record, Study
 from nullrow.stats.hashing import uniform
 
 
+class _SelectionKey(NamedTuple):
+    """Names the model that selects, and the population that it selects from."""
+
+    scorer: str
+    population: str
+
+
 def best_rows(
     scorer: Scores, keys: np.ndarray, count: int, *, seed: int, among: np.ndarray | None = None
 ) -> np.ndarray:
-    """The rows of the best `count` scored items, best first. Ties fall by a seeded hash of the item id."""
+    """Return the rows of the best `count` scored items, best first. A seeded hash of the item's id breaks ties."""
     rows = np.flatnonzero(scorer.scored if among is None else scorer.scored & among)
-    badness = scorer.scores[rows] * (1 if scorer.lower_is_better else -1)
+    sort_key = scorer.scores[rows] * (1 if scorer.lower_is_better else -1)
     if len(rows) > count:
-        near = badness <= np.partition(badness, count - 1)[count - 1]
-        rows, badness = rows[near], badness[near]
-    return rows[np.lexsort([uniform(keys[rows], seed=seed, purpose="tie-break"), badness])[:count]]
+        reaches_cutoff = sort_key <= np.partition(sort_key, count - 1)[count - 1]
+        rows, sort_key = rows[reaches_cutoff], sort_key[reaches_cutoff]
+    tie_break = uniform(keys[rows], seed=seed, purpose="tie-break")
+    return rows[np.lexsort([tie_break, sort_key])[:count]]
 
 
 def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> dict[str, list[Record]]:
-    """Each model's picks under each population, what changed between them, and how the hits fall into groups."""
+    """Return each model's picks from each population, how those lists differ, and how the hits fall into groups."""
     items, capacity, unit = part.items, study.settings.capacity, study.unit_of(part)
     assert items.binary_label is not None
-    models = [model for model in part.models_and_combinations if model.decides]
+    models = part.models
     # Nobody would send an unscored item to the bench, whatever it counts as in `filled`.
     populations = tuple(population for population in populations if population != "filled")
-    picks: dict[tuple[str, str], np.ndarray] = {}
+    picks: dict[_SelectionKey, np.ndarray] = {}
     selections = []
     for model in models:
         for population in populations:
             among = population_mask(part, model, population)
+            # One further row gives the best score that was left out.
             rows = best_rows(model, items.keys, capacity + 1, seed=study.settings.seed, among=among)
-            chosen = picks[model.name, population] = rows[:capacity]
+            chosen = rows[:capacity]
+            picks[_SelectionKey(model.name, population)] = chosen
             selections.append(
                 {
                     "scorer": model.name,
@@ -50,27 +61,37 @@ def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> 
                 }
             )
 
-    # A model selects the same items under `own` and `full`, so `common` is the only other list.
-    pairs = [((model.name, "own"), (model.name, "common")) for model in models if "common" in populations]
-    shared = [population for population in populations if population != "own"]
-    if not study.has_many_models:
-        pairs += [((a.name, where), (b.name, where)) for a, b in combinations(models, 2) for where in shared]
-    changes = [{"unit": unit, **_change(part, picks, before, after)} for before, after in pairs]
+    compared = _compared_selections(models, populations, between_models=not study.has_many_models)
+    changes = [{"unit": unit, **_change(part, picks, before, after)} for before, after in compared]
     concentration = [{"unit": unit, **record} for record in _concentration(part, models, picks)]
     return {"selections": selections, "selection_changes": changes, "concentration": concentration}
 
 
-def _change(
-    part: Part, picks: dict[tuple[str, str], np.ndarray], before: tuple[str, str], after: tuple[str, str]
-) -> Record:
+def _compared_selections(
+    models: list[Scores], populations: tuple[str, ...], *, between_models: bool
+) -> Iterator[tuple[_SelectionKey, _SelectionKey]]:
+    """Yield the selections to compare: one model's from two populations, and two models' from the same one."""
+    # A model selects the same items under `own` and `full`, so `common` is the only other list.
+    if "common" in populations:
+        for model in models:
+            yield _SelectionKey(model.name, "own"), _SelectionKey(model.name, "common")
+    if between_models:
+        for first, second in combinations(models, 2):
+            for population in populations:
+                if population != "own":
+                    yield _SelectionKey(first.name, population), _SelectionKey(second.name, population)
+
+
+def _change(part: Part, picks: dict[_SelectionKey, np.ndarray], before: _SelectionKey, after: _SelectionKey) -> Record:
+    """Return which items leave and enter between two selections, and how many of them are hits."""
     assert part.items.binary_label is not None
     old, new = picks[before], picks[after]
     left, entered = old[~np.isin(old, new)], new[~np.isin(new, old)]
     return {
-        "from_scorer": before[0],
-        "from_population": before[1],
-        "to_scorer": after[0],
-        "to_population": after[1],
+        "from_scorer": before.scorer,
+        "from_population": before.population,
+        "to_scorer": after.scorer,
+        "to_population": after.population,
         "kept": len(old) - len(left),
         "left": part.items.ids.take(left).to_pylist(),
         "entered": part.items.ids.take(entered).to_pylist(),
@@ -79,12 +100,13 @@ def _change(
     }
 
 
-def _concentration(part: Part, models: list[Scores], picks: dict[tuple[str, str], np.ndarray]) -> Iterator[Record]:
+def _concentration(part: Part, models: list[Scores], picks: dict[_SelectionKey, np.ndarray]) -> Iterator[Record]:
+    """Yield, for each model, how many groups its hits come from, and the five groups that supply the most."""
     groups, positive = part.items.groups, part.items.binary_label
     if groups is None or positive is None:
         return
     for model in models:
-        chosen = picks[model.name, "full"]
+        chosen = picks[_SelectionKey(model.name, "full")]
         hits = chosen[positive[chosen] == 1]
         counts = Counter(groups.take(hits).flatten().to_pylist())
         largest = sorted(counts.items(), key=lambda group: (-group[1], group[0]))[:5]

@@ -1,1 +1,1 @@
-"""What is needed only for files that an earlier release stored."""
+"""Holds the code that is needed only for files that an earlier release stored."""

@@ -1,9 +1,9 @@
-"""The verdicts and rankings of releases before 0.4. Only `verify` reaches them, to recompute a stored report.
+"""Gives the verdicts and rankings of releases before 0.4. Only `verify` uses them, to recompute a stored report.
 
 A report's protocol names its edition. Edition 1 is releases 0.1 and 0.2, and edition 2 is release 0.3, which brought
-the jackknife, chance in place of a control that is often constant, and the guards for few hits and few units. Neither
-has placebos, shortcuts, the population `filled` or adjusted intervals, and in both any reversal in a subgroup is a
-finding. `verify` does not compare another release's wording, so the reasons here are empty.
+the jackknife, chance in place of a control that is often constant, and the guards for few hits and few resampling
+units. Neither has placebos, shortcuts, the population `filled` or adjusted intervals, and in both any reversal in a
+subgroup is a finding. `verify` does not compare another release's wording, so the reasons here are empty.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ import numpy as np
 
 from nullrow.analysis.comparisons import controls_of
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
-from nullrow.analysis.interval_limits import has_few_hits
+from nullrow.analysis.interval_limits import has_few_hits_or_misses
 from nullrow.analysis.over_parts import agreed_verdict
 from nullrow.analysis.rankings import ranks_by_value
 from nullrow.analysis.results import analyse
@@ -49,18 +49,22 @@ def with_earlier_safeguards(study: Study) -> Study:
 
 
 class EarlierRules(Rules):
-    """The rules of editions 1 and 2."""
+    """Applies the rules of editions 1 and 2."""
 
     def verdicts(self, estimates: SliceEstimates, study: Study) -> list[Record]:
+        """Return each model's verdict, which rests on its controls alone."""
         return [_verdict(estimates, model, study) for model in study.models]
 
     def with_scope(self, verdict: Record, by_part: Sequence[Record], mean: SliceEstimates, study: Study) -> Record:
+        """Return the verdict unchanged, since these editions did not say how far it reaches."""
         return verdict
 
     def verdict_over_parts(self, by_part: Sequence[Record]) -> Record:
+        """Return the verdict on which all parts agree, without a summary."""
         return agreed_verdict(by_part)
 
     def ranking(self, estimates: SliceEstimates, study: Study) -> list[Record]:
+        """Return the models in order, each with the interval of its ranks in the resamples."""
         return _ranking(estimates, study)
 
 
@@ -75,56 +79,79 @@ def _verdict(estimates: SliceEstimates, model: Scores, study: Study) -> Record:
         control.name: [estimates.lead(model, control, metric, population) for population in populations]
         for control in controls_of(estimates, model, study, estimates.headline_population(metric))
     }
-    sides = {name: set(map(_side, each)) for name, each in leads.items()}
-    sides |= {
-        name: {0} for name in sides if sides[name] in ({1}, {-1}) and _could_be_luck(estimates, model, name, study)
-    }
-    winners = [name for name in sides if sides[name] == {-1} and not (metric.is_count and name == study.chance.name)]
-    unbeaten = [name for name in sides if sides[name] != {1}]
-    outcome = NOT_SEPARATED
-    if winners and not estimates.has_too_few_units:
-        outcome = BELOW
-    elif not (unbeaten or estimates.has_too_few_units) and _is_confirmed(estimates, model, study, populations):
-        outcome = ABOVE
-    has_interval = any(all(lead and lead.interval for lead in leads[name]) for name in unbeaten)
+    sides = {}
+    for control, by_population in leads.items():
+        side = _agreed_side(by_population)
+        sides[control] = 0 if side and _could_be_luck(estimates, model, control, study) else side
+    stronger = [control for control, side in sides.items() if side == -1]
+    if metric.is_count:
+        # For a count of passed tests, chance is only the most that luck gives. Passing fewer is no loss to it.
+        stronger = [control for control in stronger if control != study.chance.name]
+    unbeaten = [control for control, side in sides.items() if side != 1]
+
+    if estimates.has_too_few_units:
+        outcome, is_tested = NOT_SEPARATED, False
+    elif stronger:
+        outcome, is_tested = BELOW, True
+    elif unbeaten:
+        outcome = NOT_SEPARATED
+        is_tested = any(all(lead and lead.interval for lead in leads[control]) for control in unbeaten)
+    else:
+        outcome = ABOVE if _is_confirmed(estimates, model, study, populations) else NOT_SEPARATED
+        is_tested = True
     return {
         "scorer": model.name,
         "verdict": outcome,
-        "strongest_control": (winners or list(sides))[0],
+        "strongest_control": (stronger or list(sides))[0],
         "unit": estimates.unit,
         "reason": "",
-        "tested": not estimates.has_too_few_units and (outcome != NOT_SEPARATED or not unbeaten or has_interval),
+        "tested": is_tested,
     }
 
 
+def _agreed_side(leads: list[Estimate | None]) -> int:
+    """Return 1 if every lead lies clearly above zero, −1 if every one lies clearly below, and otherwise 0."""
+    sides = {_side(lead) for lead in leads}
+    return sides.pop() if len(sides) == 1 else 0
+
+
 def _could_be_luck(estimates: SliceEstimates, model: Scores, control: str, study: Study) -> bool:
-    """With few hits or misses: whether picks as good as the control's give the model's hits in over 2.5% of runs."""
+    """Return whether picks as good as the control's would give hits as extreme as the model's in over 2.5% of runs.
+
+    Only edition 2 made this check, and only for a selection with few hits or few misses.
+    """
     from scipy.special import bdtr, bdtrc
 
     metric = study.settings.deciding
     population = estimates.headline_population(metric)
-    keys = (EstimateKey(name, metric.name, population) for name in (model.name, control))
-    ours, theirs = (estimates.entries[key].estimate.details for key in keys)
-    if study.settings.edition < 2 or not has_few_hits(ours):
+    ours = estimates.entries[EstimateKey(model.name, metric.name, population)].estimate.details
+    theirs = estimates.entries[EstimateKey(control, metric.name, population)].estimate.details
+    if study.settings.edition < 2 or not has_few_hits_or_misses(ours):
         return False
-    hits, picks, rate = round(ours["hits"], 9), ours["selected"], theirs["hits"] / theirs["selected"]
-    return bool(min(bdtr(np.ceil(hits), picks, rate), bdtrc(np.floor(hits) - 1, picks, rate)) > 0.025)
+    hits = round(ours["hits"], 9)
+    control_hit_rate = theirs["hits"] / theirs["selected"]
+    p_at_most = bdtr(np.ceil(hits), ours["selected"], control_hit_rate)
+    p_at_least = bdtrc(np.floor(hits) - 1, ours["selected"], control_hit_rate)
+    return bool(min(p_at_most, p_at_least) > 0.025)
 
 
 def _is_confirmed(estimates: SliceEstimates, model: Scores, study: Study, populations: list[str]) -> bool:
-    """A random order beats a constant on average precision, so a win on that also needed an AUROC above chance."""
+    """Return whether a win stands. One on average precision also needed an AUROC above chance.
+
+    That is because a random order beats a constant on average precision.
+    """
     if study.settings.primary_metric != "average_precision" or not study.settings.is_calibrated:
         return True
     return all(_side(estimates.lead(model, study.chance, METRICS["auroc"], each)) == 1 for each in populations)
 
 
 def _ranking(estimates: SliceEstimates, study: Study) -> list[Record]:
-    """A rank's interval was that of the model's ranks in the resamples."""
+    """Return the models in order. In a resample with ties, a model has both a best and a worst rank."""
     metric = study.settings.primary
     population = estimates.headline_population(metric)
     ranked, records = ranks_by_value(estimates, study)
-    found = [estimates.entries[EstimateKey(model.name, metric.name, population)].estimate for model in ranked]
-    replicates = np.round([metric.sign * each.replicates for each in found], 12)
+    by_rank = [estimates.entries[EstimateKey(model.name, metric.name, population)].estimate for model in ranked]
+    replicates = np.round([metric.sign * each.replicates for each in by_rank], 12)
     has_too_few_units = estimates.has_too_few_units and study.settings.edition > 1
     for model, following, own, record in zip_longest(ranked, ranked[1:], replicates, records[: len(ranked)]):
         usable = ~np.isnan(replicates).any(axis=0)

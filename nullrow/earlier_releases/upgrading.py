@@ -1,4 +1,4 @@
-"""A result of an earlier release, made ready to be ranked by today's rules."""
+"""Prepares a result of an earlier release, so that it can be ranked by today's rules."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from nullrow.core.study import Study
 
 
 def upgraded(study: Study) -> Study:
-    """Return a stored study as today's rules need it. One of today's release is returned as it is."""
+    """Return a stored study as today's rules need it. A study of today's release is returned as it is."""
     if study.settings.edition >= EDITION:
         return study
     parts = study.parts
@@ -22,13 +22,16 @@ def upgraded(study: Study) -> Study:
 
 
 def _mutations_in_ids(items: Items) -> pa.ListArray | None:
-    """Earlier releases stored no mutations, but most variants are named by theirs. The rest keep their positions."""
+    """Read each variant's mutations from its id, such as A12G:L30P. Return None unless every id has that form.
+
+    Earlier releases stored no mutations. Variants with other ids keep only their positions, as groups.
+    """
     pattern = rf"^({WILD_TYPE}|[A-Z*]\d{{1,7}}[A-Z*](:[A-Z*]\d{{1,7}}[A-Z*])*)$"
     if not pc.all(pc.match_substring_regex(items.ids, pattern)).as_py():
         return None
-    # A step such as M1M changes nothing, and neither does the wild type's row.
-    steps = [
-        [each for each in name.split(":") if each != WILD_TYPE and each[0] != each[-1]]
-        for name in items.ids.to_pylist()
-    ]
-    return pa.array(steps, pa.list_(pa.large_string()))
+    return pa.array([_mutations_in(name) for name in items.ids.to_pylist()], pa.list_(pa.large_string()))
+
+
+def _mutations_in(name: str) -> list[str]:
+    # A substitution such as M1M changes nothing, and neither does the wild type's row.
+    return [mutation for mutation in name.split(":") if mutation != WILD_TYPE and mutation[0] != mutation[-1]]
