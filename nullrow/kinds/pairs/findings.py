@@ -1,4 +1,4 @@
-"""Findings about pairs: where the position model, the strata or a gain do less than they seem to."""
+"""Computes the findings about gene pairs: where the position model, the strata or a gain do less than they seem to."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,9 @@ from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS
 
 _MOST_SPREAD = 3
-"""Standard deviations in the central 90% range; a normal sample has 0.3."""
+"""The largest standard deviation of scores, as a multiple of their central 90% range. A normal sample has 0.3."""
 _MOST_AUROC_WITHIN = 0.55
+"""The most that position alone may reach within the strata, which are sets of pairs at a similar position."""
 
 
 def of_scores(part: Part, study: Study) -> Iterator[Record]:
@@ -25,9 +26,9 @@ def of_scores(part: Part, study: Study) -> Iterator[Record]:
         if high > low and np.std(scores / (high - low)) > _MOST_SPREAD:
             yield finding(
                 "skewed_scores",
-                f"A few scores of {model.name} lie far out ({scores.min():.3g} to {scores.max():.3g}, against "
-                f"{low:.3g} to "
-                f"{high:.3g} for 90% of them), so its linear gain is understated; give ranks or logarithms.",
+                f"{model.name} has a few extreme scores: 90% lie between {low:.3g} and {high:.3g}, but the whole range "
+                f"is {scores.min():.3g} to {scores.max():.3g}. Its gain over position comes from a linear fit, and is "
+                "therefore understated. Give ranks or logarithms of the scores instead.",
                 unit=study.unit_of(part),
                 scorer=model.name,
             )
@@ -42,21 +43,25 @@ def of_controls(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     def estimate(name: str, metric: str) -> Estimate:
         return estimates.entries[EstimateKey(name, metric, population)].estimate
 
-    for control in (scorer for scorer in study.scorers if scorer.role == "control" and scorer.fold is not None):
-        within, auroc = estimate(control.name, "auroc_within"), estimate(control.name, "auroc")
+    for control in study.scorers:
+        if control.role != "control" or control.fold is None:
+            continue
+        within = estimate(control.name, "auroc_within")
+        auroc = estimate(control.name, "auroc")
         if control.is_row_zero and within.interval and within.interval.low > _MOST_AUROC_WITHIN:
             yield finding(
                 "coarse_strata",
-                f"Position alone still gets {within.value:.3f} inside the strata, so the shares understate position; "
-                "compare a model's with row zero's.",
+                f"Even among pairs at a similar position, position alone reaches AUROC {within.value:.3f}. The share "
+                "of a model's AUROC that is due to position is therefore understated. Compare it with the share of "
+                f"the control {control.name}.",
                 unit=estimates.unit,
                 scorer=control.name,
             )
         if not control.is_row_zero and auroc.interval and auroc.interval.high < 0.5:
             yield finding(
                 "control_below_chance",
-                f"{control.name} lies below chance ({auroc.value:.3f}), so a model trained on these labels can reach "
-                f"{1 - auroc.value:.3f} by reversing it.",
+                f"The control {control.name} is below chance (AUROC {auroc.value:.3f}), so a model trained on these "
+                f"labels can reach {1 - auroc.value:.3f} just by learning to reverse it.",
                 unit=estimates.unit,
                 scorer=control.name,
             )

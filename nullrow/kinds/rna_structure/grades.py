@@ -1,4 +1,7 @@
-"""What the RNA rungs add to a report: each family's results, and a grade."""
+"""Adds each RNA family's results, and a grade for each scorer, to a report.
+
+The grade rests on three tests of rising difficulty, called rungs. Each family passes or fails each rung.
+"""
 
 from collections.abc import Iterator
 
@@ -9,12 +12,15 @@ from nullrow.core.scores import Scores
 from nullrow.core.study import Part, Record, Study
 from nullrow.kinds.rna_structure.rungs import LEVEL, RUNGS
 
-LEAST_SPECIFICITY, LEAST_PRECISION = 0.05, 0.5
+LEAST_SPECIFICITY = 0.05
+"""Grade A needs a partner specificity above this."""
+LEAST_PRECISION = 0.5
+"""Grade A needs a partner precision above this."""
 _WHOLE_NUMBERS = ("layer", "pairs", "positive_pairs", "deranged_pairs", "comparisons")
 
 
 def chance_bound(n_families: int) -> int:
-    """Luck passes more families than this in at most 5% of runs.
+    """Return the number of passing families that luck exceeds in at most 5% of runs.
 
     >>> chance_bound(47)
     5
@@ -25,45 +31,85 @@ def chance_bound(n_families: int) -> int:
 
 
 def grade(estimates: SliceEstimates, scorer: Scores) -> Record:
-    """A to D; or None, with the reason."""
+    """Return the record of a scorer's grade: a letter from A to D, or None and the reason why it has none."""
     bound = chance_bound(estimates.n_items)
+    n_needed = max(FEWEST_UNITS, bound + 1)
+    n_tested = _most_families_tested(estimates, scorer)
+    reason: str | None
+    if n_tested < n_needed:
+        letter = None
+        reason = f"it needs {n_needed} tested families, and has {n_tested}"
+    else:
+        letter = _letter(estimates, scorer, bound)
+        reason = None if letter else "a rung that was not run could change it"
+    return {
+        "scorer": scorer.name,
+        "unit": estimates.unit,
+        "families": estimates.n_items,
+        "bound": bound,
+        "grade": letter,
+        "ungraded": reason,
+    }
 
-    def value(metric: str) -> float | None:
-        entry = estimates.entries.get(EstimateKey(scorer.name, metric, "full"))
-        return None if entry is None else 0.0 if entry.estimate.undefined else entry.estimate.value
 
-    specific = (value("partner_specificity") or 0) > LEAST_SPECIFICITY
-    precise = (value("partner_precision") or 0) > LEAST_PRECISION
-    letter: str | None = "D"
-    for candidate, rung, holds in (("A", 3, specific and precise), ("B", 2, True), ("C", 1, True)):
-        count = value(f"rung{rung}_families")
-        if count is None or (round(count) > bound and holds):
-            letter = None if count is None else candidate
-            break
-    reason = None if letter else "a rung that was not run could change it"
-    entries = (estimates.entries.get(EstimateKey(scorer.name, f"rung{rung}_families", "full")) for rung in RUNGS)
-    if (tested := max(each.estimate.details["tested"] for each in entries if each)) < max(FEWEST_UNITS, bound + 1):
-        letter, reason = None, f"it needs {max(FEWEST_UNITS, bound + 1)} tested families, and has {tested}"
-    about = {"scorer": scorer.name, "unit": estimates.unit, "families": estimates.n_items, "bound": bound}
-    return about | {"grade": letter, "ungraded": reason}
+def _most_families_tested(estimates: SliceEstimates, scorer: Scores) -> int:
+    """Return the largest number of families that any one rung tested."""
+    entries = [estimates.entries.get(EstimateKey(scorer.name, f"rung{rung}_families", "full")) for rung in RUNGS]
+    return max(entry.estimate.details["tested"] for entry in entries if entry)
+
+
+def _letter(estimates: SliceEstimates, scorer: Scores, bound: int) -> str | None:
+    """Return the best letter that the scorer earns, or None if the rung for a better one was not run."""
+    is_specific = (_value(estimates, scorer, "partner_specificity") or 0) > LEAST_SPECIFICITY
+    is_precise = (_value(estimates, scorer, "partner_precision") or 0) > LEAST_PRECISION
+    for letter, rung in (("A", 3), ("B", 2), ("C", 1)):
+        n_passed = _value(estimates, scorer, f"rung{rung}_families")
+        if n_passed is None:
+            return None
+        if letter == "A" and not (is_specific and is_precise):
+            continue
+        if round(n_passed) > bound:
+            return letter
+    return "D"
+
+
+def _value(estimates: SliceEstimates, scorer: Scores, metric: str) -> float | None:
+    """Return a scorer's value of a metric. That is 0 if it is undefined, and None if it was not computed."""
+    entry = estimates.entries.get(EstimateKey(scorer.name, metric, "full"))
+    if entry is None:
+        return None
+    return 0.0 if entry.estimate.undefined else entry.estimate.value
 
 
 def grades(slices: list[SliceEstimates], study: Study) -> list[Record]:
-    scorers = [scorer for scorer in study.scorers if study.settings.is_graded and not scorer.is_chance]
+    """Return the grade of each scorer but chance in each slice, if this view of the task is graded."""
+    if not study.settings.is_graded:
+        return []
+    scorers = [scorer for scorer in study.scorers if not scorer.is_chance]
     return [grade(estimates, scorer) for estimates in slices for scorer in scorers]
 
 
 def families(part: Part) -> Iterator[Record]:
     """Yield each scorer's statistics, nulls and outcomes for each family."""
     names = part.items.ids.to_pylist()
-    for scorer in (scorer for scorer in part.scorers if not scorer.is_chance):
+    for scorer in part.scorers:
+        if scorer.is_chance:
+            continue
         reasons = scorer.why_unscored
         for row in np.argsort(names):
-            known = {name: values[row] for name, values in sorted(scorer.outcomes.items()) if not np.isnan(values[row])}
             skipped = None if scorer.scored[row] else reasons[row]
-            numbers = {name: _typed(name.partition("_")[2], number) for name, number in known.items()}
-            yield {"scorer": scorer.name, "family": names[row], "skipped": skipped, **numbers}
+            record: Record = {"scorer": scorer.name, "family": names[row], "skipped": skipped}
+            for outcome, values in sorted(scorer.outcomes.items()):
+                if not np.isnan(values[row]):
+                    record[outcome] = _in_own_type(outcome, values[row])
+            yield record
 
 
-def _typed(name: str, number: float) -> float | int | bool:
-    return bool(number) if name == "passed" else int(number) if name in _WHOLE_NUMBERS else float(number)
+def _in_own_type(outcome: str, number: float) -> float | int | bool:
+    """Convert an outcome, which is stored as a float, to the type that its name implies, such as `rung1_passed`."""
+    _, _, quantity = outcome.partition("_")
+    if quantity == "passed":
+        return bool(number)
+    if quantity in _WHOLE_NUMBERS:
+        return int(number)
+    return float(number)
