@@ -1,6 +1,10 @@
-"""The bases of the `evaluate` modules in `metrics/`. They hand over whole Arrow columns, never row by row."""
+"""This package holds the base classes of the `evaluate` metric modules in `metrics/`.
 
-from nullrow.modules.itemwise import MotifModule, StructureModule
+They pass whole Arrow columns to `evaluate`, never one row at a time.
+"""
+
+from nullrow.modules.motifs import MotifModule
 from nullrow.modules.scores import Module
+from nullrow.modules.structures import StructureModule
 
 __all__ = ["Module", "MotifModule", "StructureModule"]

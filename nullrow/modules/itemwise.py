@@ -1,126 +1,98 @@
-"""The modules whose predictions are no single scores."""
+"""This module holds what the metric modules for RNA structures and for motifs share.
 
-from collections.abc import Mapping
+Both are *itemwise*: each item (an RNA family, or a masked position) is judged by itself, from a prediction that is not
+a single number.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import datasets
+import numpy as np
 import pyarrow as pa
 
-from nullrow.bio.letters import AMINO_ACIDS
+from nullrow.core.items import Items, content_keys, single_groups, text_array
 from nullrow.core.settings import DEFAULT_RESAMPLES, check_options
 from nullrow.core.study import Record
 from nullrow.errors import InputError, listing, suggest
-from nullrow.kinds.rna_structure.studies import chosen_rungs
-from nullrow.modules import measure_itemwise
 from nullrow.modules.arrow_metric import GROUPS, ArrowMetric
-from nullrow.modules.measure import further_columns
+from nullrow.modules.measure import optional_columns
+from nullrow.stats.hashing import text_keys
 
 
 class ItemwiseModule(ArrowMetric):
+    """This is the base of a metric module that judges each item by itself. A subclass reads and measures the items."""
+
     defaults: ClassVar[dict[str, Any]]
-    """Of the options, besides the seed and the resamples."""
+    """These are the options of `compute` with their defaults, apart from `seed` and `resamples`."""
 
     def _feature(self, name: str) -> Any:
         return datasets.Value("large_string")
 
     def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Check a batch's declared columns, and return them as Arrow arrays."""
         raise NotImplementedError
 
-    def _checked(self, options: Record) -> Record:
+    def _checked_options(self, options: Record) -> Record:
+        """Check the subclass's own options, and return all options in the form that `_measure` takes."""
         raise NotImplementedError
 
     def _measure(self, table: pa.Table, options: Record) -> Record:
+        """Return the result for the items of all batches."""
         raise NotImplementedError
 
     def add_batch(self, *, groups: Any = None, **given: Any) -> None:
-        """Add items. A batch that is refused changes nothing."""
+        """Add items, with a keyword for each declared column. A batch that is refused changes nothing."""
         if set(given) != set(self.declared) or any(values is None for values in given.values()):
             raise InputError(f"A batch holds {listing(self.declared)}, and may hold groups. Pass options to compute.")
-        self._write(self._columns(given) | further_columns(groups, None, {}))
+        self._write(self._columns(given) | optional_columns(groups=groups, baselines=None, pair_columns={}))
 
     def add(self, **item: Any) -> None:
-        """Add one item. Its keywords may be singular."""
+        """Add one item. Its keywords may be singular or plural."""
         self.add_batch(**{name.removesuffix("s") + "s": [value] for name, value in item.items()})
 
     def compute(self, **keywords: Any) -> Record | None:
         """Measure the given items and those added before. Processes other than the first get None."""
-        batch = {name: keywords.pop(name) for name in (*self.declared, GROUPS) if name in keywords}
+        column_names = (*self.declared, GROUPS)
+        batch = {name: values for name, values in keywords.items() if name in column_names}
         options = {"seed": 0, "resamples": DEFAULT_RESAMPLES, **self.defaults}
-        for name in keywords.keys() - options.keys():
-            raise InputError(f"There is no option {name!r}. {suggest(name, [*options, *self.declared, GROUPS])}")
-        options = self._checked(options | keywords)
+        for name, value in keywords.items():
+            if name in batch:
+                continue
+            if name not in options:
+                raise InputError(f"There is no option {name!r}. {suggest(name, [*options, *column_names])}")
+            options[name] = value
+        options = self._checked_options(options)
         check_options(seed=options["seed"], n_resamples=options["resamples"])
         if any(values is not None for values in batch.values()):
             self.add_batch(**batch)
-        table = self._gathered()
-        if table is not None and not len(table):
-            raise InputError("There is no item. Give at least one, to compute or to add_batch.")
-        return None if table is None else self._measure(table, options)
+        table = self._gather_batches()
+        if table is None:
+            return None
+        if len(table) == 0:
+            raise InputError("There are no items. Give at least one, to compute or to add_batch.")
+        return self._measure(table, options)
 
 
-class StructureModule(ItemwiseModule):
-    declared = ("predictions", "references", "sequences")
-    defaults: ClassVar[dict[str, Any]] = {"rungs": ()}
-    inputs = """
-Args:
-    predictions: for each family, an array whose [i, k, layer] is the cosine distance between the wild type's embedding
-        of nucleotide k and that of the mutant with base i swapped for its complement. None is a skipped family.
-    references: each family's structure, in dot-bracket or WUSS.
-    sequences: each family's sequence.
-    groups: optional, for families that are relatives. Intervals resample whole groups.
-    rungs: which to run, such as [1, 2]; by default all three.
-    seed, resamples: fix the nulls and the intervals (0 and 1,000).
-Returns:
-    The calibrated view's numbers under their metrics' names, with grade, families, population, rows and controls (of
-    both views), coverage, findings, differences, verdict, known_misses, notes and version. A family is named by its
-    place, from 0.
-"""
-
-    def _feature(self, name: str) -> Any:
-        # `evaluate` hands over Arrow tables only where no column is a list.
-        return datasets.Value("large_binary") if name == "predictions" else super()._feature(name)
-
-    def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        sequences = measure_itemwise.texts(given["sequences"], "sequences")
-        return {
-            "predictions": measure_itemwise.flat_distances(given["predictions"], sequences),
-            "references": measure_itemwise.texts(given["references"], "references"),
-            "sequences": sequences,
-        }
-
-    def _checked(self, options: Record) -> Record:
-        return options | {"rungs": chosen_rungs(options["rungs"])}
-
-    def _measure(self, table: pa.Table, options: Record) -> Record:
-        return measure_itemwise.structures(table, **options)
+def text_column(values: Any, name: str, *, allow_none: bool = False) -> pa.Array:
+    """Return a list of texts as an Arrow array, and refuse anything else. Errors call the list `name`."""
+    if isinstance(values, str) or not hasattr(values, "__iter__"):
+        raise InputError(f"{name} must be a list, with one text for each item.")
+    values = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+    for row, value in enumerate(values):
+        if not (isinstance(value, str) or (allow_none and value is None)):
+            raise InputError(f"{name}[{row}] is {str(value)[:40]!r}, not text. Give one text for each item.")
+    return pa.array(values, pa.large_string())
 
 
-class MotifModule(ItemwiseModule):
-    defaults: ClassVar[dict[str, Any]] = {"alphabet": AMINO_ACIDS, "training_sequences": None}
-    inputs = """
-Args:
-    predictions: for each masked position, the guessed letter. Several letters are a tie; None is unscored.
-    references: the true letter of each position.
-    groups: optional, such as each position's sequence. Intervals resample whole groups.
-    alphabet: the possible letters; by default the 20 amino acids.
-    training_sequences: optional; they give the control `background`.
-    seed, resamples: fix the random control and the intervals (0 and 1,000).
-Returns:
-    motif_recovery, with population, rows, controls, coverage, findings, differences, verdict, known_misses,
-    resampling_unit and version.
-"""
+def items_of(table: pa.Table, key_columns: Sequence[str]) -> Items:
+    """Return a table's rows as items, which are named by their row numbers.
 
-    def _columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: measure_itemwise.letters(given[name], name, single=name == "references") for name in self.declared
-        }
-
-    def _checked(self, options: Record) -> Record:
-        alphabet, training = options["alphabet"], options["training_sequences"]
-        if not (isinstance(alphabet, str) and alphabet.isalpha() and len(set(alphabet.upper())) == len(alphabet) > 1):
-            raise InputError(f"The alphabet {alphabet!r} must be text with each of its letters once, like 'ACGT'.")
-        training = None if training is None else measure_itemwise.texts(training, "training_sequences")
-        return options | {"alphabet": alphabet.upper(), "training_sequences": training}
-
-    def _measure(self, table: pa.Table, options: Record) -> Record:
-        return measure_itemwise.motifs(table, **options)
+    Their keys come from the content of `key_columns` and from their groups, so that their order changes no number.
+    """
+    groups = None
+    if GROUPS in table.column_names:
+        groups = single_groups(table[GROUPS])
+        key_columns = [*key_columns, GROUPS]
+    keys = content_keys([text_keys(text_array(table[name]).fill_null("")) for name in key_columns])
+    return Items(ids=text_array(np.arange(len(table))), keys=keys, label=np.ones(len(table)), groups=groups)
