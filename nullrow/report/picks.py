@@ -1,4 +1,4 @@
-"""What `pick` returns."""
+"""This module defines `Picks`, the items that `pick` chose to test, and how they are printed and saved."""
 
 import csv
 import hashlib
@@ -18,22 +18,23 @@ from nullrow.paths import cache_folder, user_path
 from nullrow.report.blocks import Medium, Remarks, Section, TextTable
 from nullrow.report.display import Displayable
 from nullrow.report.folder import as_json
-from nullrow.report.tables import hits
+from nullrow.report.tables import hits_cell
 
 FORMAT = 1
-_START_OF_RECORD = re.compile(r'\{\s*"format": \d+,\s*"scorer": ')
-_HEADER = re.compile(r"rank([,\t])item_id\1score\1tied_at_cutoff(\1label\1hit)?\r?\n")
+_START_OF_JSON = re.compile(r'\{\s*"format": \d+,\s*"scorer": ')
+_TABLE_HEADER = re.compile(r"rank([,\t])item_id\1score\1tied_at_cutoff(\1label\1hit)?\r?\n")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_HIT_WORDS = {True: "yes", False: "no", None: "unlabelled"}
 
 
 def spreadsheet_safe(text: str) -> str:
-    """A spreadsheet would run some texts as formulas, and a terminal would obey an escape character."""
+    """Escape a text, so that a spreadsheet does not run it as a formula and a terminal does not obey it."""
     text = printable(text)
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
 class Picks(Displayable):
-    """Exactly K items to test, with the ties at the cut and the candidates that could not be ranked.
+    """Picks hold exactly K items to test, with the ties at the cut and the candidates that could not be ranked.
 
     `pick` returns this; it is not made directly. It prints as a table, and reads like its JSON: `picks["cut"]`.
 
@@ -58,7 +59,7 @@ class Picks(Displayable):
 
     @property
     def ids(self) -> list[str]:
-        """The ids of the picked items, the best first."""
+        """Return the ids of the picked items, the best first."""
         return [pick["item_id"] for pick in self["picks"]]
 
     def to_frame(self) -> pd.DataFrame:
@@ -111,97 +112,111 @@ class Picks(Displayable):
         >>> pd.read_csv("picks.csv")["item_id"].tolist()
         ['c', 'a']
         """
-        table, record = output_files(user_path(place))
+        table_path, json_path = output_files(user_path(place))
         frame = self.to_frame()
         frame["item_id"] = list(map(spreadsheet_safe, self.ids))
-        with atomic_files(table.parent, _is_of_picks) as scratch:
-            frame.to_csv(scratch / table.name, index=False, sep="\t" if table.suffix.lower() == ".tsv" else ",")
-            if record:
-                (scratch / record.name).write_text(self.to_json() + "\n", "utf-8")
+        separator = "\t" if table_path.suffix.lower() == ".tsv" else ","
+        with atomic_files(table_path.parent, _is_saved_picks) as scratch:
+            frame.to_csv(scratch / table_path.name, index=False, sep=separator)
+            if json_path:
+                (scratch / json_path.name).write_text(self.to_json() + "\n", "utf-8")
         with suppress(OSError, InputError):  # The picks are saved, even if the cache is full.
-            for path in filter(None, (table, record)):
-                _stored_hash(path).write_text(file_sha256(path))
+            for path in filter(None, (table_path, json_path)):
+                _hash_file(path).write_text(file_sha256(path))
 
     def _sections(self, medium: Medium) -> list[Section]:
-        labelled = self["against_chance"] is not None
-        rows = [
-            [
-                str(pick["rank"]),
-                pick["item_id"],
-                f"{pick['score']:.6g}",
-                *([{True: "yes", False: "no", None: "unlabelled"}[pick["hit"]]] if labelled else []),
-                "tied at the cut" if pick["tied_at_cutoff"] else "",
-            ]
-            for pick in self["picks"]
-        ]
-        headers = ["Rank", "Item", "Score", *(["Hit"] if labelled else []), ""]
-        table = TextTable(headers, rows, (1, *range(3, len(headers))))
         # The summary comes last, where a long list leaves it on the screen.
-        return [Section("", [table]), Section("", [Remarks(self._summary())])]
+        return [Section("", [self._table()]), Section("", [Remarks(self._summary())])]
+
+    def _table(self) -> TextTable:
+        has_labels = self["against_chance"] is not None
+        headers = ["Rank", "Item", "Score", "Hit", ""] if has_labels else ["Rank", "Item", "Score", ""]
+        rows = []
+        for pick in self["picks"]:
+            row = [str(pick["rank"]), pick["item_id"], f"{pick['score']:.6g}"]
+            if has_labels:
+                row.append(_HIT_WORDS[pick["hit"]])
+            row.append("tied at the cut" if pick["tied_at_cutoff"] else "")
+            rows.append(row)
+        return TextTable(headers, rows, text_columns=(1, *range(3, len(headers))))
 
     def _summary(self) -> list[tuple[str, str]]:
-        cut, lost = self["cut"], self["unrankable"]
-        lines = [
-            (
-                "picked",
-                f"{len(self.ids):,} of {self['candidates']:,} candidates, by {self['scorer']} ({self['method']}).",
-            )
-        ]
-        after = "no scored candidate is left" if cut["next_score"] is None else f"the next is {cut['next_score']:.6g}"
-        lines.append(("cut", f"The last score is {cut['cutoff_score']:.6g}, and {after}."))
-        if left_out := cut["tied_left_out"]:
-            lines.append(
-                (
-                    "tie_at_cutoff",
-                    f"{cut['tied_at_cutoff']:,} items tie for the last {cut['tied_at_cutoff'] - len(left_out):,} "
-                    f"places; seed {self['seed']} chose among them. Left out: {listing(left_out, 5)}.",
-                )
-            )
-        lines += [
-            ("unrankable", f"{counted(len(ids), 'candidate')} could not be ranked ({why}): {listing(ids, 5)}.")
-            for why, ids in lost.items()
-        ]
-        if chance := self["against_chance"]:
-            lines.append(
-                (
-                    "hits",
-                    f"{chance['hits']:,} among {chance['labelled_picks']:,} labelled picks, where a hit is "
-                    f"{chance['rule']}. Chance gives {chance['expected']:.1f} (95% of draws: {chance['low']:,} to "
-                    f"{chance['high']:,}), and this many or more with probability {chance['p_value']:.2g}.",
-                )
-            )
-            if (ties := chance["over_tie_breaks"])["hits_min"] != ties["hits_max"]:
-                lines.append(("", f"Over all tie-breaks the hits are {hits(ties)}."))
+        """Return the remarks under the table, each with its tag."""
+        candidates = counted(self["candidates"], "candidate")
+        lines = [("picked", f"{len(self.ids):,} of {candidates}, ranked by {self['scorer']} ({self['method']}).")]
+        lines += _cut_remarks(self["cut"], seed=self["seed"])
+        for reason, ids in self["unrankable"].items():
+            text = f"{counted(len(ids), 'candidate')} could not be ranked ({reason}): {listing(ids, 5)}."
+            lines.append(("unrankable", text))
+        if self["against_chance"]:
+            lines += _hit_remarks(self["against_chance"])
         return lines + [("note", note) for note in self["notes"]]
+
+
+def _cut_remarks(cut: Record, *, seed: int) -> list[tuple[str, str]]:
+    """Return the scores on both sides of the cut after the last pick, and how a tie across it was broken."""
+    if cut["next_score"] is None:
+        after = "no scored candidate is left"
+    else:
+        after = f"the next candidate has {cut['next_score']:.6g}"
+    lines = [("cut", f"The last pick has a score of {cut['cutoff_score']:.6g}, and {after}.")]
+    left_out = cut["tied_left_out"]
+    if left_out:
+        n_places = cut["tied_at_cutoff"] - len(left_out)
+        places = "place" if n_places == 1 else f"{n_places:,} places"
+        text = (
+            f"{cut['tied_at_cutoff']:,} items tie for the last {places}. A random choice among them (seed {seed}) "
+            f"left out {listing(left_out, 5)}."
+        )
+        lines.append(("tie_at_cutoff", text))
+    return lines
+
+
+def _hit_remarks(chance: Record) -> list[tuple[str, str]]:
+    """Return how many of the picks that have a label are hits, and how many chance would give."""
+    text = (
+        f"{counted(chance['hits'], 'hit')} among {counted(chance['labelled_picks'], 'labelled pick')}, where a hit is "
+        f"{chance['rule']}. Random picks would give {chance['expected']:.1f} on average ({chance['low']:,} to "
+        f"{chance['high']:,} in 95% of draws), and would do at least as well with probability {chance['p_value']:.2g}."
+    )
+    lines = [("hits", text)]
+    over_ties = chance["over_tie_breaks"]
+    if over_ties["hits_min"] != over_ties["hits_max"]:
+        lines.append(("", f"Over all ways to break the tie, the number of hits averages {hits_cell(over_ties)}."))
+    return lines
 
 
 def check_picks_place(place: Path) -> None:
     """Fail before a long run if its picks could not be saved there."""
-    table, record = output_files(place)
-    check_replaceable(table.parent, [path.name for path in (table, record) if path], _is_of_picks)
+    table_path, json_path = output_files(place)
+    check_replaceable(table_path.parent, [path.name for path in (table_path, json_path) if path], _is_saved_picks)
 
 
-def _stored_hash(path: Path) -> Path:
-    """A table of picks has no room for its own hash, so the cache keeps that."""
+def _hash_file(path: Path) -> Path:
+    """Return the file in the cache that keeps a saved file's hash, for which a table of picks has no room itself."""
     return cache_folder("picks") / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
 
 
-def _is_of_picks(path: Path) -> bool:
-    """Whether the file is as `save` left it. Where the cache does not know the file, only its form can tell."""
+def _is_saved_picks(path: Path) -> bool:
+    """Return whether a file is as `save` left it. If the cache has no hash of the file, only its form can tell."""
     with suppress(OSError, InputError):
-        return _stored_hash(path).read_text() == file_sha256(path)
+        return _hash_file(path).read_text() == file_sha256(path)
     with path.open(encoding="utf-8", errors="replace", newline="") as stream, suppress(csv.Error):
         start = stream.read(200)
-        if not (found := _HEADER.match(start)):
-            return bool(_START_OF_RECORD.match(start))
+        header_match = _TABLE_HEADER.match(start)
+        if not header_match:
+            return bool(_START_OF_JSON.match(start))
         stream.seek(0)
-        header, *rows = csv.reader(stream, delimiter=found[1])
+        header, *rows = csv.reader(stream, delimiter=header_match[1])
         return all(len(cells) == len(header) and cells[0] == str(rank) for rank, cells in enumerate(rows, 1))
     return False
 
 
 def output_files(place: Path) -> tuple[Path, Path | None]:
-    """Return the table's path for a place that the user named, and the JSON's if that is a folder."""
-    if place.suffix.lower() in (".xlsx", ".xls", ".json", ".txt", ".parquet", ".gz"):
+    """Return the paths of the table and of the JSON for a place that the user named. Only a folder gets the JSON."""
+    suffix = place.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".json", ".txt", ".parquet", ".gz"):
         raise InputError(f"Picks cannot be written as {place.suffix}. Name a .csv or .tsv file, or a folder.")
-    return (place, None) if place.suffix.lower() in (".csv", ".tsv") else (place / "picks.csv", place / "picks.json")
+    if suffix in (".csv", ".tsv"):
+        return place, None
+    return place / "picks.csv", place / "picks.json"

@@ -1,4 +1,8 @@
-"""A report's statements in words, shared by its forms."""
+"""This module writes a report's headings, verdicts and notes, which every output format shares.
+
+A *part* is one assay or data set of a task. A *unit* is what a number is about: the whole task, a part or a subgroup.
+A *population* is the set of items on which a metric is computed when some items have no score.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,40 +14,48 @@ from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import counted, listing
-from nullrow.report.tables import cell, metric_title, placebo_rows
+from nullrow.report.tables import cell, is_lost_by_adjustment, metric_title, placebo_rows
 from nullrow.report.typed_records import model_verdict
 from nullrow.stats.metrics import METRICS
 from nullrow.tasks.filters import parse_conditions
 
-_DEFINITIONS = {"ndcg": "NDCG is FLIP's, over the whole list.", "ndcg_top": "NDCG@10% is ProteinGym's."}
+_METRIC_NOTES = {
+    "ndcg": "NDCG is defined as in FLIP, over the whole list.",
+    "ndcg_top": "NDCG@10% is defined as in ProteinGym.",
+}
 _POPULATIONS = {
     "common": "the {} that every model and control scored (the population common)",
     "filled": "all {}, with unscored ones as random guesses (the population filled)",
     "full": "all {}, with unscored ones ranked last (the population full)",
 }
-_INCREMENTS = {"adds": "yes", "not_separated": "not shown", "harms": "no, it does worse"}
+_INCREMENT_ANSWERS = {"adds": "Yes", "not_separated": "That is not shown", "harms": "No, it does harm"}
 
 
 def task_name(results: Results) -> str:
+    """Return the task's name, followed by its config if exactly one was chosen, as in `flip2:rhomax`."""
     task = results.data["task"]
     configs = task["configs"]
-    return f"{task['name']}:{configs[0]}" if len(configs) == 1 and configs != ["default"] else task["name"]
+    if len(configs) == 1 and configs != ["default"]:
+        return f"{task['name']}:{configs[0]}"
+    return task["name"]
 
 
 def conditions(task: Record) -> list[str]:
-    """What `--where` asked for, with one text for each column."""
-    return [f"{column}={' or '.join(values)}" for column, values in parse_conditions(task.get("where", ())).items()]
+    """Return the conditions of `--where`, with one text for each column, such as `plate=0 or 2`."""
+    values_by_column = parse_conditions(task.get("where", ()))
+    return [f"{column}={' or '.join(values)}" for column, values in values_by_column.items()]
 
 
 def n_items(results: Results) -> int:
+    """Return the number of labelled items in all parts together."""
     return sum(results.units[part]["n"] for part in results.parts)
 
 
-def positives(results: Results) -> str:
+def n_positives(results: Results) -> int | None:
+    """Return the number of positive items in all parts, or None if the primary metric does not use two classes."""
     if METRICS[results.primary].labels != "binary":
-        return ""
-    units = [results.units[part] for part in results.parts]
-    return f", {round(sum(unit['n'] * unit['prevalence'] for unit in units)):,} positive"
+        return None
+    return round(sum(results.units[part]["n"] * results.units[part]["prevalence"] for part in results.parts))
 
 
 def is_audit(report: Record) -> bool:
@@ -54,13 +66,17 @@ def is_audit(report: Record) -> bool:
 
 def heading(results: Results) -> str:
     """Return the line that says what was evaluated."""
-    task, n_parts = results.data["task"], len(results.parts)
+    task = results.data["task"]
+    n_parts = len(results.parts)
     facts = []
     if results.view != WHOLE:
         facts.append(f"view {results.view}")
     if where := conditions(task):
         facts.append(f"only {' and '.join(where)}")
-    facts.append(counted(n_items(results), *results.kind.item_nouns) + positives(results))
+    facts.append(counted(n_items(results), *results.kind.item_nouns))
+    positives = n_positives(results)
+    if positives is not None:
+        facts.append(f"{positives:,} positive")
     if task["missing"]:
         facts.append(f"{n_parts} of {counted(n_parts + len(task['missing']), results.kind.part_noun)}")
     elif n_parts > 1:
@@ -76,259 +92,321 @@ def data_status(is_official: bool) -> str:
 
 
 def verdicts(results: Results, *, most: int) -> list[tuple[str, str]]:
-    """Pairs of a verdict and its sentences. Beyond `most` models: the first model's, then one line for each verdict."""
-    records = [record for name in results.models if (record := results.verdict(name))]
-    lines = [
-        (each["verdict"], f"{model_verdict(each).summary} {results.kind.verdict_remark(each)}".strip())
-        for each in records
-    ]
+    """Return each model's verdict, with the sentences that explain it.
+
+    With more than `most` models, only the first is explained. The models are then listed under their verdicts.
+    """
+    records = [record for model in results.models if (record := results.verdict(model))]
+    lines = []
+    by_verdict = defaultdict(list)
+    for record in records:
+        explanation = f"{model_verdict(record).summary} {results.kind.verdict_remark(record)}".strip()
+        lines.append((record["verdict"], explanation))
+        by_verdict[record["verdict"]].append(record)
     if len(records) <= most:
         return lines
-    groups = defaultdict(list)
-    for record in records:
-        groups[record["verdict"]].append(record)
-    return lines[:1] + [(verdict, _tally(group, len(records))) for verdict, group in groups.items()]
+    return lines[:1] + [(verdict, _models_with_verdict(alike, len(records))) for verdict, alike in by_verdict.items()]
 
 
-def _tally(group: list[Record], n_models: int) -> str:
-    names = [each["scorer"] for each in group]
-    text = f"All {n_models} models." if len(names) == n_models else f"{len(names)} of {n_models}: {listing(names, 6)}."
-    if lost := [each["scorer"] for each in group if each.get("adjusted", each["verdict"]) != each["verdict"]]:
+def _models_with_verdict(records: list[Record], n_models: int) -> str:
+    """Return the sentences that name the models that share one verdict."""
+    names = [record["scorer"] for record in records]
+    if len(names) == n_models:
+        text = f"All {n_models} models have this verdict."
+    else:
+        verb = "has" if len(names) == 1 else "have"
+        text = f"{len(names)} of the {n_models} models {verb} this verdict: {listing(names, 6)}."
+    lost = [record["scorer"] for record in records if is_lost_by_adjustment(record)]
+    if lost:
         text += f" After adjusting for the number of models, {len(lost)} of them could be luck: {listing(lost, 6)}."
     return text
 
 
 def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     """Return the note under a table of scores: which items were counted, and where the intervals come from."""
-    sentences = [_counted_items(results, unit, metrics), resampling(results, unit), results.kind.tie_policy]
+    sentences = [_items_note(results, unit, metrics), resampling(results, unit), results.kind.tie_policy]
     if any(METRICS[metric].is_error for metric in metrics):
         sentences.append("Lower MSE is better.")
-    sentences += [_DEFINITIONS[metric] for metric in metrics if metric in _DEFINITIONS]
+    sentences += [_METRIC_NOTES[metric] for metric in metrics if metric in _METRIC_NOTES]
     sentences.append(results.kind.table_note)
-    if has_own_items(results):
+    if verdicts_use_other_items(results):
         sentences.append(
-            "Each verdict and its placebos use that model's own items, so their numbers can differ from these."
+            "A model's verdict and placebos use the items that it scored, so their numbers can differ from the table's."
         )
-    sentences.append(placebos(results, unit))
+    sentences.append(_placebo_note(results, unit))
     return " ".join(filter(None, sentences))
 
 
-def _counted_items(results: Results, unit: str, metrics: Sequence[str]) -> str:
-    titles: dict[str, list[str]] = defaultdict(list)
+def _items_note(results: Results, unit: str, metrics: Sequence[str]) -> str:
+    """Return the sentence that says on which items each of the metrics was computed."""
+    titles_by_population: dict[str, list[str]] = defaultdict(list)
     for metric in metrics:
-        titles[results.population(metric)].append(metric_title(results, metric))
+        titles_by_population[results.population(metric)].append(metric_title(results, metric))
     clauses = []
-    for population in titles:
-        row = next(filter(None, (results.row(name, results.primary, unit, population) for name in results.scorers)))
-        clause = _POPULATIONS[population].format(counted(row["n"], *results.kind.item_nouns))
-        if len(results.populations) == 1:
-            clause = f"all {counted(row['n'], *results.kind.item_nouns)}"
-        clauses.append(f"{clause}, for {', '.join(titles[population])}" if len(titles) > 1 else clause)
+    for population, titles in titles_by_population.items():
+        rows = (results.row(name, results.primary, unit, population) for name in results.scorers)
+        items = counted(next(filter(None, rows))["n"], *results.kind.item_nouns)
+        clause = f"all {items}" if len(results.populations) == 1 else _POPULATIONS[population].format(items)
+        if len(titles_by_population) > 1:
+            clause += f", for {', '.join(titles)}"
+        clauses.append(clause)
     return f"Computed on {'; and on '.join(clauses)}."
 
 
-def has_own_items(results: Results) -> bool:
-    """Whether other models' gaps can narrow the table's items below those that a model's verdict is about."""
+def verdicts_use_other_items(results: Results) -> bool:
+    """Return whether a model's verdict can be about more items than the table, which omits those that others skip."""
     return results.is_adjusted and results.population(results.primary) == "common"
 
 
-def placebos(results: Results, unit: str) -> str:
-    """Return what the row of placebos means, or nothing where there are none."""
+def _placebo_note(results: Results, unit: str) -> str:
+    """Return what the row of placebos means, or an empty text if there are none."""
     records = list(placebo_rows(results, unit).values())
     if not records:
         return ""
     percentile = "2.5th" if METRICS[records[0]["metric"]].is_error else "97.5th"
     return (
-        f"Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. It must beat their "
-        f"{percentile} percentile, and p is how often they do as well as it does."
+        f"Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. The model must beat their "
+        f"{percentile} percentile, and p is how often they do as well as the model."
     )
 
 
 def has_intervals(results: Results) -> bool:
+    """Return whether any number in the report has an interval."""
     return any(row["low"] is not None for row in results.data["rows"])
 
 
 def resampling(results: Results, unit: str | None = None) -> str:
-    settings, about = results.settings, results.units[unit] if unit else {}
-    if not settings["n_resamples"]:
+    """Return the sentence that says where the intervals come from, or why there are none."""
+    n_resamples = results.settings["n_resamples"]
+    if not n_resamples:
         return "No resamples were drawn, so there are no intervals."
     if not has_intervals(results):
         return "The items are too few, or too closely related, to give intervals."
-    what = settings["resampling_unit"]
-    count = " (no groups were given)" if what == "item" else ""
-    if what != "item" and "resampling_units" in about:
-        count = f" ({about['resampling_units']:,} of them)"
-    how = ", through a jackknife" if about.get("jackknife") else ""
-    return f"95% intervals from {settings['n_resamples']:,} paired resamples by {what}{count}{how}."
+    resampling_unit = results.settings["resampling_unit"]
+    unit_record = results.units[unit] if unit else {}
+    text = f"The 95% intervals come from {counted(n_resamples, 'paired resample')} by {resampling_unit}"
+    if resampling_unit == "item":
+        text += " (no groups were given)"
+    elif "resampling_units" in unit_record:
+        text += f" ({unit_record['resampling_units']:,} of them)"
+    if unit_record.get("jackknife"):
+        text += ", through a jackknife"
+    return f"{text}."
 
 
 def separations(results: Results, unit: str) -> list[str]:
-    """For each pair of models, whether one is shown to beat the other."""
-    metric, lines = results.primary, []
+    """Return a sentence for each pair of models that says whether one is shown to beat the other."""
+    metric = METRICS[results.primary]
+    title = metric_title(results, metric.name)
+    lines = []
     for first, second in combinations(results.models, 2):
-        record = results.difference(first, second, metric, unit, results.population(metric))
+        record = results.difference(first, second, metric.name, unit)
         if record is None or record.get("adjusted_low") is None:
             continue
-        claim = f"{first} and {second} are not separated"
-        if record["separated"]:
-            is_first_better = (record["value"] < 0) == METRICS[metric].is_error
-            claim = f"{first} beats {second}" if is_first_better else f"{second} beats {first}"
         value, low, high = written(
-            METRICS[metric], [record[key] for key in ("value", "adjusted_low", "adjusted_high")], signed=True
+            metric, [record["value"], record["adjusted_low"], record["adjusted_high"]], signed=True
         )
-        meaning = "" if record["separated"] else ", so neither is shown to be better"
-        lines.append(
-            f"{claim} on {metric_title(results, metric)}: the difference is {value} (95% interval {low} to {high})"
-            f"{meaning}."
-        )
+        evidence = f"the difference is {value} (95% interval {low} to {high})"
+        if not record["separated"]:
+            lines.append(
+                f"{first} and {second} are not separated on {title}: {evidence}, so neither is shown to be better."
+            )
+        elif (record["value"] < 0) == metric.is_error:
+            lines.append(f"{first} beats {second} on {title}: {evidence}.")
+        else:
+            lines.append(f"{second} beats {first} on {title}: {evidence}.")
     return lines
 
 
 def further_intervals(results: Results, unit: str) -> str:
-    """What the last columns of the table of differences mean."""
-    lines = [f"The adjusted intervals allow for comparing {len(results.models)} models."] if results.is_adjusted else []
+    """Return the note that explains the last columns of the table of differences."""
+    parts = f"{results.kind.part_noun}s"
+    lines = []
+    if results.is_adjusted:
+        lines.append(f"The adjusted intervals allow for comparing {len(results.models)} models.")
     if has_intervals_between_parts(results, unit):
         lines.append(
-            "Those between parts resample whole proteins or data sets. Models are separated only if both agree."
+            f"The intervals between {parts} resample whole proteins or data sets. Two models are separated only if "
+            "both kinds of interval exclude zero."
         )
     elif results.is_adjusted and results.units[unit]["kind"] == "mean":
-        lines.append("The parts are too few for an interval between them, so a difference is about these parts only.")
+        lines.append(f"There are too few {parts} for an interval between them, so a difference holds for these only.")
     return " ".join(lines)
 
 
 def has_intervals_between_parts(results: Results, unit: str) -> bool:
+    """Return whether any difference in this unit also has an interval from resampling whole proteins or data sets."""
     return any(
-        each["unit"] == unit and each.get("between_parts_low") is not None for each in results.data["differences"]
+        record["unit"] == unit and record.get("between_parts_low") is not None for record in results.data["differences"]
     )
 
 
 def misses(results: Results, metrics: Sequence[str]) -> list[str]:
-    """For the metrics whose intervals are shown."""
+    """Return the warnings that the intervals of these metrics are known to be too narrow or too wide on such data."""
     return [record["message"] for record in known_misses(results) if set(metrics) & set(record["metrics"])]
 
 
 def suite(results: Results) -> list[str]:
-    rule, missing = results.data["study"]["suite"], results.data["task"]["missing"]
-    lines = [f"Mean over parts: {rule['rule']}."] if rule else []
-    if rule and len(results.parts) < len(rule["strata"]):
-        lines[0] += f" It covers {len(results.parts)} of {len(rule['strata'])} parts, so it is not the suite's score."
-    elif rule and conditions(results.data["task"]):
-        lines[0] += " It covers only some items, so it is not the suite's score."
+    """Return a note on how the parts are averaged, if they are, and then a note on those that were not found."""
+    averaging = results.data["study"]["suite"]
+    missing = results.data["task"]["missing"]
+    noun = results.kind.part_noun
+    lines = []
+    if averaging:
+        text = f"The {noun}s are averaged as follows: {averaging['rule']}."
+        n_in_suite = len(averaging["strata"])
+        if len(results.parts) < n_in_suite:
+            text += (
+                f" This mean covers {len(results.parts)} of {counted(n_in_suite, noun)}, so it is not the suite's "
+                "score."
+            )
+        elif conditions(results.data["task"]):
+            text += " This mean covers only some items, so it is not the suite's score."
+        lines.append(text)
     if missing:
-        lines.append(f"Not under --from: {listing(missing, 2)} (all are in the JSON, at task.missing).")
+        lines.append(f"The files of {listing(missing, 2)} are not under --from (see task.missing in the JSON).")
     return lines
 
 
 def closeness(record: Record, *, named: bool) -> str:
+    """Return how large the splits are, and how close the test items lie to training. `named` adds the part's name."""
+    sizes = counted(record["n_train"], "training row")
+    if record["n_validation"]:
+        sizes += f", {counted(record['n_validation'], 'validation row')}"
+    facts = _overlap_with_training(record) or ["Without sequences or groups, leakage cannot be checked."]
+    text = f"The data have {sizes} and {counted(record['n_test'], 'test item')}. {' '.join(facts)}"
+    return f"{record['unit']}: {text}" if named else text
+
+
+def _overlap_with_training(record: Record) -> list[str]:
     facts = []
     if record["identity_max"] is not None:
-        parent = ", all variants of one parent" if record["one_parent"] else ""
+        copies = counted(record["exact_copies"], "exact copy", "exact copies")
+        if record["one_parent"]:
+            copies += "; all sequences are variants of one parent"
         facts.append(
-            f"identity to the nearest training sequence has median {record['identity_median']:.1%} and maximum "
-            f"{record['identity_max']:.1%} ({record['exact_copies']:,} exact copies{parent})"
+            "A test sequence's identity to the nearest training sequence has a median of "
+            f"{record['identity_median']:.1%} and a maximum of {record['identity_max']:.1%} ({copies})."
         )
     if record["validation_relatives"] is not None:
-        facts.append(f"{record['validation_relatives']:,} test items have a relative among the validation rows")
+        items = counted(record["validation_relatives"], "test item has", "test items have")
+        facts.append(f"{items} a relative among the validation rows.")
     if record["shared_group"] is not None:
-        facts.append(f"{record['shared_group']:,} test items share a group with training")
-    if record.get("test_positions"):
         facts.append(
-            f"{record['positions_in_training']:,} of {record['test_positions']:,} test positions are mutated in "
-            "training too"
+            f"{counted(record['shared_group'], 'test item shares', 'test items share')} a group with training."
         )
-    sizes = f"{record['n_train']:,} training, {record['n_validation']:,} validation and {record['n_test']:,} test rows"
-    if not record["n_validation"]:
-        sizes = f"{record['n_train']:,} training rows and {record['n_test']:,} test items"
-    return (
-        f"{record['unit'] + ': ' if named else ''}{sizes}; "
-        f"{'; '.join(facts) or 'without sequences or groups, leakage cannot be checked'}."
-    )
+    if record.get("test_positions"):
+        n_shared = record["positions_in_training"]
+        facts.append(
+            f"{n_shared:,} of {counted(record['test_positions'], 'test position')} {'is' if n_shared == 1 else 'are'} "
+            "mutated in training too."
+        )
+    return facts
 
 
 def increments(results: Results, unit: str) -> list[str]:
-    """Return a question and its answer for each scorer that has another's inputs and more."""
-    sentences = []
+    """Return a question and its answer for each scorer that has another's inputs and more: do the further ones help?"""
+    lines = []
     for record in results.data["increments"]:
         if record["unit"] == unit:
             name = results.scorers[record["minuend"]]["made_from"] or record["minuend"]
-            sentences.append(
-                f"Does {name} add to {record['subtrahend']}? {_INCREMENTS[record['outcome']].capitalize()}: "
-                f"{cell(record, signed=True)} in {metric_title(results, record['metric'])}."
+            lines.append(
+                f"Does {name} add to {record['subtrahend']}? {_INCREMENT_ANSWERS[record['outcome']]}: "
+                f"{metric_title(results, record['metric'])} changes by {cell(record, signed=True)}."
             )
-    return sentences
+    return lines
 
 
 def selection_changes(results: Results, unit: str) -> list[str]:
-    lines, unchanged = [], []
-    for change in (change for change in results.data["selection_changes"] if change["unit"] == unit):
+    """Return how the top picks differ between models, and how they change on the items that all of them scored."""
+    on_common = "Among the items that every model and control scored"
+    lines = []
+    unchanged = []
+    for change in results.data["selection_changes"]:
+        if change["unit"] != unit:
+            continue
+        first, second = change["from_scorer"], change["to_scorer"]
         left, entered = change["left"], change["entered"]
-        if change["from_scorer"] != change["to_scorer"]:
+        if first != second:
             if change["to_population"] == "full":
                 lines.append(
-                    f"{change['from_scorer']} and {change['to_scorer']} share {change['kept']:,} picks; the rest hold "
-                    f"{change['hits_left']:,} and {change['hits_entered']:,} hits."
+                    f"{first} and {second} share {counted(change['kept'], 'pick')}. The other picks of {first} hold "
+                    f"{counted(change['hits_left'], 'hit')}, and those of {second} hold {change['hits_entered']:,}."
                 )
         elif left or entered:
             lines.append(
-                f"On the common population {change['from_scorer']} loses {len(left):,} ({listing(left, 2)}) of its "
-                f"picks and gains {len(entered):,}{f' ({listing(entered, 2)})' if entered else ''}."
+                f"{on_common}, {first} loses {_count_with_examples(left)} of its picks and gains "
+                f"{_count_with_examples(entered)}."
             )
         else:
-            unchanged.append(change["from_scorer"])
-    return lines + ([f"On the common population no pick changes for {listing(unchanged)}."] if unchanged else [])
+            unchanged.append(first)
+    if unchanged:
+        lines.append(f"{on_common}, the picks of {listing(unchanged)} stay the same.")
+    return lines
+
+
+def _count_with_examples(ids: list[str]) -> str:
+    return f"{len(ids):,} ({listing(ids, 2)})" if ids else "none"
 
 
 def notes(results: Results) -> list[str]:
+    """Return the notes that follow the findings: what was left out, and what limits the numbers."""
     data = results.data
-    unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
+    lines = [*suite(results), *data["task"]["notes"]]
+    n_unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
+    if n_unlabelled:
+        lines.append(f"{counted(n_unlabelled, 'item was', 'items were')} left out for lack of a label.")
+    lower_is_better = [name for name, scorer in results.scorers.items() if scorer["lower_is_better"]]
+    if lower_is_better:
+        lines.append(f"Lower scores were declared to be better for {listing(lower_is_better)}.")
+    lines += _untested_units(results)
+    lines += misses(results, [results.primary])
     capacity = results.settings["capacity"]
-    crowded = METRICS[results.primary].has_capacity and any(
-        results.units[part]["n"] <= capacity for part in results.parts
-    )
-    turned = [name for name, scorer in results.scorers.items() if scorer["lower_is_better"]]
-    return [
-        *suite(results),
-        *data["task"]["notes"],
-        *([f"Left out for lack of a label: {counted(unlabelled, 'item')}."] if unlabelled else []),
-        *([f"Declared lower-is-better: {listing(turned)}."] if turned else []),
-        *_untested(results),
-        *misses(results, [results.primary]),
-        *([f"The capacity of {capacity:,} takes in every item, so all scorers tie on it."] if crowded else []),
-        *_unknown_ids(data["unknown_ids"]),
-        *(f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]),
-    ]
+    if METRICS[results.primary].has_capacity and any(results.units[part]["n"] <= capacity for part in results.parts):
+        lines.append(f"A capacity of {capacity:,} is enough to pick every item, so all models and controls tie.")
+    lines += _unknown_ids(data["unknown_ids"])
+    lines += [f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]]
+    return lines
 
 
-def _untested(results: Results) -> list[str]:
+def _untested_units(results: Results) -> list[str]:
+    """Return one note on the parts in which a model could not be tested against its controls, if there are any."""
     records = [record for record in results.data["unit_verdicts"] if not record["tested"]]
     if not records or not results.settings["n_resamples"]:
         return []
-    return [
-        f"No test was possible for {listing(dict.fromkeys(each['unit'] for each in records), 3)}: "
-        f"{records[0]['reason']}."
-    ]
+    units = dict.fromkeys(record["unit"] for record in records)
+    return [f"No test was possible for {listing(units, 3)}: {records[0]['reason']}."]
 
 
 def _unknown_ids(records: list[Record]) -> list[str]:
-    alike = defaultdict(list)
+    """Return notes on the ids that have scores but are not in the task. Scorers with the same such ids share a note."""
+    scorers_by_ids = defaultdict(list)
     for record in records:
-        alike[record["count"], listing(record["ids"][:2])].append(record["scorer"])
-    return [
-        f"{count:,} ids of {listing(names)} are not in the task and were left out, such as {examples}."
-        for (count, examples), names in alike.items()
-    ]
+        scorers_by_ids[record["count"], listing(record["ids"][:2])].append(record["scorer"])
+    lines = []
+    for (count, examples), names in scorers_by_ids.items():
+        if count == 1:
+            lines.append(f"1 id of {listing(names)} is not in the task and was left out: {examples}.")
+        else:
+            lines.append(
+                f"{count:,} ids of {listing(names)} are not in the task and were left out, such as {examples}."
+            )
+    return lines
 
 
 def findings(results: Results, *, most_alike: int, most_minor: int) -> list[tuple[str, str]]:
-    """Pairs of a code and a message, the gravest first. Further findings of one code are counted."""
-    found = results.data["findings"]
-    counts = Counter(finding["code"] for finding in found)
-    lines = []
+    """Return each finding's code and message, the most serious first.
+
+    At most `most_alike` findings of one code are given, or `most_minor` for a minor code. The rest are only counted.
+    """
+    records = results.data["findings"]
+    counts = Counter(record["code"] for record in records)
     known = finding_codes()
+    lines = []
     for code in sorted(counts, key=lambda code: known.index(code) if code in known else -1):
         most = most_minor if code in MINOR_CODES else most_alike
-        messages = [finding["message"] for finding in found if finding["code"] == code][:most]
+        messages = [record["message"] for record in records if record["code"] == code][:most]
         if counts[code] > most:
-            messages[-1] += f" ({counts[code] - most:,} more of this kind.)"
+            messages[-1] += f" (The report has {counted(counts[code] - most, 'more finding')} like this.)"
         lines += [(code, message) for message in messages]
     return lines

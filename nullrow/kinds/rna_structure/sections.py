@@ -1,4 +1,8 @@
-"""The RNA rungs in a report: the grade in words, each rung beside its null, and every family's results."""
+"""This module writes the RNA rungs into a report: the grade, the passing families, and every family's results.
+
+A *rung* is one of three ever harder tests of whether a model knows an RNA family's structure. A rung's *null* is its
+statistic when the structure is shuffled.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +10,7 @@ from collections.abc import Iterator
 from nullrow.analysis.formatting import number
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE, Record
-from nullrow.errors import listing
+from nullrow.errors import counted, listing
 from nullrow.kinds.rna_structure.grades import LEAST_PRECISION, LEAST_SPECIFICITY
 from nullrow.kinds.rna_structure.plots import rung_figures
 from nullrow.kinds.rna_structure.rungs import CALIBRATED, N_NULLS, PUBLISHED, RUNGS
@@ -15,32 +19,35 @@ from nullrow.report.extension import ReportView
 from nullrow.report.tables import cell
 
 DEFINITION = (
-    "A rung counts the families that pass it, and a skipped family does not. Rung 1: stems move more than loops. "
-    "Rung 2: also within dinucleotides. Rung 3: a swap moves its own partner."
+    "Each rung is a test, and its score is the number of families that pass it. A skipped family does not pass. "
+    "Rung 1: swapping a base moves its embedding more in stems than in loops. Rung 2: that still holds among bases "
+    "in the same dinucleotide. Rung 3: swapping a paired base moves its partner more than the partner's neighbours."
 )
 METHOD = (
     "Following Tower (2026), each base was swapped for its complement, and the cosine distance between the wild type's "
     f"and the mutant's embedding was taken at every nucleotide and layer. {DEFINITION}"
 )
 NULLS = {
-    CALIBRATED: f"A family passes at p ≤ 0.05 against {N_NULLS:,} permutations that take the best layer too; "
-    "at rungs 1 and 2 also against the circular rotations of its labels.",
-    PUBLISHED: f"A family passes above the 95th percentile of {N_NULLS:,} nulls, which more than 5% do by luck.",
+    CALIBRATED: f"A family passes if p ≤ 0.05 against {N_NULLS:,} permutations, each taken at its own best layer. "
+    "At rungs 1 and 2 it must also pass against the circular rotations of its stem and loop labels.",
+    PUBLISHED: f"A family passes if it lies above the 95th percentile of {N_NULLS:,} nulls. More than 5% of families "
+    "do so by luck.",
 }
 _GRADES = {
     "A": "it encodes which bases pair",
-    "B": "it tells stems from loops beyond dinucleotides, but is not shown to know the partners",
-    "C": "its stem signal does not survive the dinucleotide null",
-    "D": "no sign of structure beyond composition",
+    "B": "it tells stems from loops better than dinucleotides do, but is not shown to know which bases pair",
+    "C": "it tells stems from loops, but is not shown to do so better than dinucleotides do",
+    "D": "it shows no sign of knowing structure beyond base composition",
 }
 
 
 def rungs_of(results: Results) -> list[int]:
+    """Return the rungs that were run."""
     return [rung for rung in RUNGS if f"rung{rung}_families" in results.metrics]
 
 
 def grade_in_words(verdict: Record) -> str:
-    """Return the sentence on a model's grade, or nothing for a view that gives no grades."""
+    """Return the sentence on a model's grade, or an empty text for a view that gives no grades."""
     if "grade" not in verdict:
         return ""
     letter = verdict["grade"]
@@ -48,62 +55,102 @@ def grade_in_words(verdict: Record) -> str:
 
 
 def summary(results: Results) -> Iterator[str]:
+    """Yield what a grade needs, and then each model's checks against wrong partners and its grades on large subsets."""
     grades = results.data.get("grades", [])
-    if whole := next((each for each in grades if each["unit"] == WHOLE), None):
+    overall = next((record for record in grades if record["unit"] == WHOLE), None)
+    if overall:
         yield (
-            f"A grade needs more than {whole['bound']} of the {whole['families']:,} families on its rung; A also needs "
-            f"specificity above {LEAST_SPECIFICITY} and precision above {LEAST_PRECISION}."
+            f"For the grade C, B or A, more than {overall['bound']} of the "
+            f"{counted(overall['families'], 'family', 'families')} must pass rung 1, 2 or 3 respectively. Grade A also "
+            f"needs a specificity above {LEAST_SPECIFICITY} and a precision above {LEAST_PRECISION}."
         )
     for model in results.models:
-        chance, preference = (results.row(model, name, WHOLE) for name in ("chance_precision", "partner_preference"))
+        chance = results.row(model, "chance_precision", WHOLE)
+        preference = results.row(model, "partner_preference", WHOLE)
         if chance and preference and chance["value"] is not None:
             yield (
-                f"{model}: wrong partners get a precision of {cell(chance)}, and the partner moves more than another "
-                f"of its base in a share of {cell(preference)}, where chance is 0.5."
+                f"For {model}, wrong partners from the same stem get a precision of {cell(chance)}. The true partner "
+                f"moves more than a wrong one with the same base in a share of {cell(preference)}, where chance is 0.5."
             )
-        parts = [each for each in grades if each["scorer"] == model and each["unit"] != WHOLE and each["grade"]]
-        if parts := [
-            f"{each['grade']} on {each['unit']}" for each in parts if 2 * each["families"] > (whole or each)["families"]
-        ]:
-            yield f"{model} has the grade {listing(parts)}."
+        if subset_grades := _grades_on_large_subsets(model, grades, overall):
+            yield f"{model} has the grade {listing(subset_grades)}."
+
+
+def _grades_on_large_subsets(model: str, grades: list[Record], overall: Record | None) -> list[str]:
+    """Return a model's grade on each part or subgroup that holds more than half of the families."""
+    texts = []
+    for record in grades:
+        if record["scorer"] != model or record["unit"] == WHOLE or not record["grade"]:
+            continue
+        n_families = (overall or record)["families"]
+        if 2 * record["families"] > n_families:
+            texts.append(f"{record['grade']} on {record['unit']}")
+    return texts
 
 
 def _passing_table(results: Results) -> TextTable:
-    """Passing families over those tested, for each rung of each view."""
-    views, rungs = [Results(results.report, view) for view in results.views], rungs_of(results)
-    headers = ["Passing of tested", *(f"{view.view.capitalize()} {rung}" for view in views for rung in rungs)]
+    """Return how many of the tested families pass each rung in each view."""
+    views = [Results(results.report, view) for view in results.views]
+    columns = [(view, rung) for view in views for rung in rungs_of(results)]
+    headers = ["Families that pass", *(f"{view.view.capitalize()} {rung}" for view, rung in columns)]
     names = list(dict.fromkeys([*results.models, *results.scorers]))
     rows = []
     for name in names:
-        records = [view.row(name, f"rung{rung}_families", WHOLE) or {} for view in views for rung in rungs]
-        counts = [cell(record, interval=False) for record in records]
-        tested = ["" if results.scorers[name]["is_chance"] else f" of {each['details']['tested']}" for each in records]
-        rows.append([name, *(count + rest for count, rest in zip(counts, tested, strict=True))])
-    controls = {at for at, name in enumerate(names) if results.scorers[name]["role"] == "control"}
-    return TextTable(headers, rows, controls=controls, note="Rung 2 tests only the families that pass rung 1.")
+        row = [name]
+        for view, rung in columns:
+            record = view.row(name, f"rung{rung}_families", WHOLE) or {}
+            n_passing = cell(record, interval=False)
+            is_chance = results.scorers[name]["is_chance"]
+            row.append(n_passing if is_chance else f"{n_passing} of {record['details']['tested']}")
+        rows.append(row)
+    controls = {index for index, name in enumerate(names) if results.scorers[name]["role"] == "control"}
+    note = (
+        "Each column is a view and a rung, and gives the families that pass out of those tested. Rung 2 tests only "
+        "the families that pass rung 1."
+    )
+    return TextTable(headers, rows, controls=controls, note=note)
 
 
-def _against_null(record: Record, rung: int) -> list[str]:
+def _rung_cells(record: Record, rung: int) -> list[str]:
+    """Return two cells for one family and one rung: the statistic beside its null, and whether the family passes."""
     if f"rung{rung}_null" not in record:
         return ["", ""]
-    statistic, null = record[f"rung{rung}_statistic"], record[f"rung{rung}_null"]
-    like = max(abs(statistic), abs(null))
-    p = max(record.get(f"rung{rung}_{name}", 0) for name in ("p", "rotation_p"))
-    outcome = ("pass" if record[f"rung{rung}_passed"] else "fail") + (f", p {p:.3f}" if p else "")
-    return [f"{number(statistic, like=like)} / {number(null, like=like)}", outcome]
+    statistic = record[f"rung{rung}_statistic"]
+    null = record[f"rung{rung}_null"]
+    magnitude = max(abs(statistic), abs(null))
+    outcome = "pass" if record[f"rung{rung}_passed"] else "fail"
+    p_value = max(record.get(f"rung{rung}_p", 0), record.get(f"rung{rung}_rotation_p", 0))
+    if p_value:
+        outcome += f", p = {p_value:.3f}"
+    return [f"{number(statistic, like=magnitude)} / {number(null, like=magnitude)}", outcome]
 
 
 def _family_table(results: Results, scorer: str) -> Folded:
-    rungs, records = rungs_of(results), [each for each in results.data["families"] if each["scorer"] == scorer]
-    headers = ["Family", *(title for rung in rungs for title in (f"Rung {rung} / null", "")), "Skipped"]
-    rows = [
-        [each["family"], *(text for rung in rungs for text in _against_null(each, rung)), each["skipped"] or ""]
-        for each in records
-    ]
-    passed = Counter(rung for each in records for rung in rungs if each.get(f"rung{rung}_passed"))
-    title = f"{scorer}, by family ({listing(f'{passed[rung]} pass rung {rung}' for rung in rungs)})"
-    note = "The null is its 95th percentile. At rungs 1 and 2, p is the larger of the permutations' and the rotations'."
-    return Folded(title, [TextTable(headers, rows, (0, *range(2, len(headers), 2), len(headers) - 1), note=note)])
+    """Return every family's results for one model or control."""
+    rungs = rungs_of(results)
+    headers = ["Family"]
+    for rung in rungs:
+        headers += [f"Rung {rung} / null", ""]
+    headers.append("Skipped")
+    rows = []
+    n_passing: Counter[int] = Counter()
+    for record in results.data["families"]:
+        if record["scorer"] != scorer:
+            continue
+        row = [record["family"]]
+        for rung in rungs:
+            row += _rung_cells(record, rung)
+            if record.get(f"rung{rung}_passed"):
+                n_passing[rung] += 1
+        rows.append([*row, record["skipped"] or ""])
+    counts = [f"{counted(n_passing[rung], 'passes', 'pass')} rung {rung}" for rung in rungs]
+    note = (
+        "Each statistic stands beside the 95th percentile of its null. At rungs 1 and 2, p is the larger of two: that "
+        "against permutations and that against rotations."
+    )
+    text_columns = (0, *range(2, len(headers), 2), len(headers) - 1)
+    table = TextTable(headers, rows, text_columns=text_columns, note=note)
+    return Folded(f"{scorer}, by family ({listing(counts)})", [table])
 
 
 def rung_section(view: ReportView) -> Section:
@@ -111,8 +158,8 @@ def rung_section(view: ReportView) -> Section:
     results = view.results
     blocks: list[Block] = [_passing_table(results), *map(Paragraph, summary(results))]
     if view.is_page:
-        blocks += [Paragraph(f"In the view {name}: {NULLS[name]}") for name in results.views]
+        blocks += [Paragraph(f"In the {name} view: {NULLS[name]}") for name in results.views]
         blocks += rung_figures(results, rungs_of(results))
-        for scorer in dict.fromkeys(each["scorer"] for each in results.data["families"]):
+        for scorer in dict.fromkeys(record["scorer"] for record in results.data["families"]):
             blocks.append(_family_table(results, scorer))
     return Section("Rungs and their nulls", blocks)

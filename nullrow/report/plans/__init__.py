@@ -1,1 +1,1 @@
-"""Plans: checks that a user declares before a run."""
+"""This package reads and checks plans. A plan lists the checks that a user declares before a run."""

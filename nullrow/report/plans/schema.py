@@ -1,4 +1,4 @@
-"""The plan file. `docs/plan.schema.json` is made from these classes."""
+"""This module defines and reads the plan file. `docs/plan.schema.json` is made from its classes."""
 
 import hashlib
 from pathlib import Path
@@ -16,6 +16,7 @@ from nullrow.tasks.breakdowns import Breakdown
 
 FORMAT = 1
 SOLE_MODEL = "model"
+"""In a plan, this name stands for the only model of a run."""
 MetricName = Annotated[str, AfterValidator(lambda name: metric_named(name).name)]
 
 
@@ -48,19 +49,21 @@ class Rule(_Check):
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
-        place = {"scorer", "view", "unit"}
-        allowed = {
-            "at_least": {*place, "metric", "population"},
-            "at_most": {*place, "metric", "population"},
-            "verdict": place,
-            "coverage": place,
+        subject_keys = {"scorer", "view", "unit"}
+        keys_by_condition = {
+            "at_least": {*subject_keys, "metric", "population"},
+            "at_most": {*subject_keys, "metric", "population"},
+            "verdict": subject_keys,
+            "coverage": subject_keys,
             "no_finding": {"view"},
         }
-        given = [name for name in allowed if getattr(self, name) is not None]
-        if len(given) != 1:
-            raise ValueError(f"a rule needs exactly one of {', '.join(allowed)}")
-        if idle := self.model_fields_set - {"name", *given, *allowed[given[0]]}:
-            raise ValueError(f"{min(idle)} has no meaning beside {given[0]}")
+        conditions = [name for name in keys_by_condition if getattr(self, name) is not None]
+        if len(conditions) != 1:
+            raise ValueError(f"a rule needs exactly one of {', '.join(keys_by_condition)}")
+        [condition] = conditions
+        unused_keys = self.model_fields_set - {"name", condition, *keys_by_condition[condition]}
+        if unused_keys:
+            raise ValueError(f"{min(unused_keys)} has no meaning beside {condition}")
         if self.no_finding is not None and self.no_finding not in finding_codes():
             raise ValueError(f"there is no finding {self.no_finding!r}. {suggest(self.no_finding, finding_codes())}")
         return self
@@ -87,11 +90,13 @@ class Plan(StrictDocument):
 
 
 def parse_plan(text: str, name: str) -> Plan:
+    """Parse and validate a plan's text. Errors call the plan `name`."""
     return parse_document(text, Plan, name, newest_format=FORMAT)
 
 
 def read_plan(path: Path) -> tuple[Record, Plan]:
-    """The plan's entry in a receipt, and the plan."""
+    """Read a plan file, and return its entry for the report's receipt together with the plan."""
     content = read_bytes(path)
     text = decoded(content, str(path))
-    return {"name": path.name, "sha256": hashlib.sha256(content).hexdigest(), "text": text}, parse_plan(text, str(path))
+    receipt_entry = {"name": path.name, "sha256": hashlib.sha256(content).hexdigest(), "text": text}
+    return receipt_entry, parse_plan(text, str(path))
