@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+"""This package is the command line. Commands import what they need when they run, so `--help` answers at once."""
 
 import atexit
 import errno
@@ -17,25 +17,26 @@ from nullrow.errors import InputError, printable
 from nullrow.paths import is_file, lend_cache_to_libraries
 from nullrow.progress import note
 
-_GREEDY = ("--score", "--control", "--group", "--by", "--hold", "--lower-is-better")
+_FLAGS_WITH_SEVERAL_COLUMNS = ("--score", "--control", "--group", "--by", "--hold", "--lower-is-better")
 
 
-def spread(arguments: Sequence[str]) -> list[str]:
-    """Lets `audit` take several columns after one flag, which the parser knows only as a repeated flag.
+def _repeat_column_flags(arguments: Sequence[str]) -> list[str]:
+    """Repeat a flag of `audit` before each of the columns that follow it, since the parser takes one value a flag.
 
-    >>> spread(["audit", "t.csv", "--score", "a", "b", "--label", "y"])
+    >>> _repeat_column_flags(["audit", "t.csv", "--score", "a", "b", "--label", "y"])
     ['audit', 't.csv', '--score', 'a', '--score', 'b', '--label', 'y']
     """
-    if list(arguments[:1]) != ["audit"]:
+    if not arguments or arguments[0] != "audit":
         return list(arguments)
+    has_table = len(arguments) > 1 and not arguments[1].startswith("-")
+    flag = None
     result: list[str] = []
-    flag, has_table = None, len(arguments) > 1 and not arguments[1].startswith("-")
     for argument in arguments:
         if argument.startswith("-"):
             flag = argument.partition("=")[0]
-        elif flag in _GREEDY and result[-1] != flag:
+        elif flag in _FLAGS_WITH_SEVERAL_COLUMNS and result[-1] != flag:
             if not has_table and Path(argument).suffix and is_file(argument.partition("::")[0]):
-                has_table = True
+                has_table = True  # This is the table's file, which may follow the columns.
             else:
                 result.append(flag)
         result.append(argument)
@@ -43,10 +44,11 @@ def spread(arguments: Sequence[str]) -> list[str]:
 
 
 def _warn_of_repeats(arguments: Sequence[str]) -> None:
-    """The parser keeps only the last value of an option that takes one, and would say nothing."""
-    commands: Any = typer.main.get_command(app)
-    command = commands.commands.get(arguments[0]) if arguments else None
-    for option in command.params if command else ():
+    """Warn if an option that takes one value was given several. The parser silently keeps only the last."""
+    group: Any = typer.main.get_command(app)
+    if not arguments or arguments[0] not in group.commands:
+        return
+    for option in group.commands[arguments[0]].params:
         if option.multiple or getattr(option, "is_flag", True):
             continue
         values = []
@@ -61,21 +63,25 @@ def _warn_of_repeats(arguments: Sequence[str]) -> None:
             )
 
 
-def _spare_the_collector() -> None:
-    """torch and transformers make a million objects that never die. Searching them for cycles takes two seconds."""
+def _collect_garbage_rarely() -> None:
+    """Make Python search for reference cycles less often, and not at exit.
+
+    torch and transformers make a million objects that are never freed, and searching them takes two seconds.
+    """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:  # The process is ours.
-        _spare_the_collector()
+    """Run a command, by default the one in `sys.argv`. For bad input, print one error and exit with status 2."""
+    if arguments is None:  # nullrow is the whole process, so no caller's settings are disturbed.
+        _collect_garbage_rarely()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
         lend_cache_to_libraries()
-        arguments = spread(sys.argv[1:] if arguments is None else arguments)
+        arguments = _repeat_column_flags(sys.argv[1:] if arguments is None else arguments)
         _warn_of_repeats(arguments)
         app(arguments, prog_name="nullrow")
     except InputError as error:

@@ -1,1 +1,1 @@
-"""Stored results, and the leaderboards that are computed from their items."""
+"""This package stores results, and computes leaderboards from the scores of their single items."""

@@ -1,4 +1,7 @@
-"""Results on the very same items, joined into one study. No stored number is read: only per-item scores."""
+"""This module sorts stored results into boards. A *board* holds the models that were run on the very same items.
+
+A board's numbers are computed from the scores of the single items. No stored metric is read.
+"""
 
 import hashlib
 from collections import Counter
@@ -11,7 +14,7 @@ from nullrow.analysis.measuring import in_key_order
 from nullrow.core.merging import Member, merged, shared_controls
 from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.core.storage import to_tables
-from nullrow.core.study import Record, Study
+from nullrow.core.study import Part, Record, Study
 from nullrow.earlier_releases.upgrading import upgraded
 from nullrow.leaderboards.results import StoredResult, is_non_commercial
 from nullrow.report import receipt
@@ -19,21 +22,22 @@ from nullrow.report import receipt
 
 @dataclass
 class ModelResult:
-    """One model of a stored result, as it stands on a board."""
+    """A model result is one model of a stored result, as it stands on a board."""
 
     name: str
-    """Its name on the board, which no other model there has."""
-    own_name: str
-    """Its name in its own report."""
-    entry: StoredResult
+    """This is its name on the board, which no other model there has."""
+    name_in_report: str
+    stored: StoredResult
     study: Study
+    """This is the stored study, reduced to what a leaderboard shows."""
     facts: Record
-    board: str
+    """These are its setting, revision, licence and so on, from `StoredResult.facts`."""
+    board_id: str
 
 
 @dataclass
 class Board:
-    """The models whose results are on the very same items, and can therefore be ranked."""
+    """A board holds the models whose results are on the very same items, and can therefore be ranked."""
 
     id: str
     task: Record
@@ -41,68 +45,91 @@ class Board:
     models: list[ModelResult] = field(default_factory=list)
 
     def study(self, models: Sequence[ModelResult]) -> Study:
-        """Return one study of these models. The shared controls are the same whoever takes part."""
+        """Return one study of these models. The shared controls are the same whichever models take part."""
         # Any result has the same items, but one of an earlier release may not know their mutations.
-        base = max((each.study for each in self.models), key=lambda each: each.parts[0].items.mutations is not None)
-        return merged([base], [Member(each.study, each.own_name, each.name) for each in models])
+        studies = [model.study for model in self.models]
+        base = next((study for study in studies if study.parts[0].items.mutations is not None), studies[0])
+        return merged([base], [Member(model.study, model.name_in_report, model.name) for model in models])
 
 
-def _comparable(study: Study) -> Study:
-    """In one order, and with only what a leaderboard shows."""
-    settings, parts = study.settings, []
-    for stored in sorted(study.parts, key=lambda part: part.name):
-        part = in_key_order(stored)[0]
-        scorers = [replace(each, adds_to=None) for each in part.scorers if not each.made_from]
-        required = {column: each for column, each in part.items.shortcuts.items() if each.is_required}
-        items = replace(part.items, breakdowns={}, shortcuts=required)
-        parts.append(replace(part, items=items, scorers=scorers, training=None))
-    # The grade needs every rung.
-    metrics = settings.metrics if settings.is_graded else [settings.primary_metric, settings.deciding.name]
-    metrics = [*metrics, "auroc"] if settings.primary.needs_position else metrics
+def _comparable_study(study: Study) -> Study:
+    """Return a study with its parts and items in a fixed order, and with only what a leaderboard shows."""
+    parts = [_comparable_part(part) for part in sorted(study.parts, key=lambda part: part.name)]
+    settings = study.settings
+    # A grade is made from every metric of its study.
+    metrics = list(settings.metrics) if settings.is_graded else [settings.primary_metric, settings.deciding.name]
+    if settings.primary.needs_position:
+        metrics.append("auroc")
     settings = replace(settings, metrics=list(dict.fromkeys(metrics)), n_resamples=DEFAULT_RESAMPLES)
     return replace(study, parts=parts, settings=settings, means={})
 
 
+def _comparable_part(stored: Part) -> Part:
+    part = in_key_order(stored)[0]
+    scorers = [replace(scorer, adds_to=None) for scorer in part.scorers if not scorer.made_from]
+    required = {column: shortcut for column, shortcut in part.items.shortcuts.items() if shortcut.is_required}
+    items = replace(part.items, breakdowns={}, shortcuts=required)
+    return replace(part, items=items, scorers=scorers, training=None)
+
+
 def _board_id(task: Record, study: Study) -> str:
-    """Differs with the task's version, its items, labels or groups, its controls, and whatever else fixes a number."""
-    bare = replace(study, parts=[replace(part, scorers=[]) for part in study.parts])
-    hashes = receipt.column_hashes(to_tables([bare]))
+    """Return a hash of all that fixes a board's numbers, such as the task's version, items, labels and controls."""
+    without_scores = replace(study, parts=[replace(part, scorers=[]) for part in study.parts])
+    hashes = receipt.column_hashes(to_tables([without_scores]))
     items = [hashes.get(name) for name in ("item_id", "part", "label", "binary_label", "groups", "stratum")]
     items += [f"{name} {digest}" for name, digest in sorted(hashes.items()) if name.startswith(("level:", "value:"))]
-    controls = [each.name for each in shared_controls(study.parts[0])]
+    controls = [control.name for control in shared_controls(study.parts[0])]
     settings = study.settings
     capacity = settings.capacity if settings.primary.has_capacity else None
-    about = [task["name"], task["version"], task["configs"], study.view, settings.metrics, capacity, settings.seed]
-    return hashlib.sha256(repr([about, items, controls]).encode()).hexdigest()[:12]
+    setup = [task["name"], task["version"], task["configs"], study.view, settings.metrics, capacity, settings.seed]
+    return hashlib.sha256(repr([setup, items, controls]).encode()).hexdigest()[:12]
 
 
 def _scores_hash(model: ModelResult) -> str:
-    scorers = [each for part in model.study.parts for each in part.scorers if each.name == model.own_name]
-    parts = [-each.scores if each.lower_is_better else each.scores for each in scorers]
-    return hashlib.sha256(np.nan_to_num(np.concatenate(parts), nan=-np.inf).tobytes()).hexdigest()
+    """Return a hash of a model's scores in all parts, turned so that higher is better."""
+    scores = []
+    for part in model.study.parts:
+        for scorer in part.scorers:
+            if scorer.name == model.name_in_report:
+                scores.append(-scorer.scores if scorer.lower_is_better else scorer.scores)
+    return hashlib.sha256(np.nan_to_num(np.concatenate(scores), nan=-np.inf).tobytes()).hexdigest()
 
 
-def models_of(entry: StoredResult) -> list[ModelResult]:
-    study = _comparable(upgraded(entry.study()))
-    board = _board_id(entry.report["task"], study)
-    return [ModelResult(model, model, entry, study, entry.facts(model), board) for model in entry.models]
+def models_of(stored: StoredResult) -> list[ModelResult]:
+    """Read a stored result's items, and return each of its models with the id of the board that it belongs on."""
+    study = _comparable_study(upgraded(stored.study()))
+    board_id = _board_id(stored.report["task"], study)
+    return [
+        ModelResult(name, name_in_report=name, stored=stored, study=study, facts=stored.facts(name), board_id=board_id)
+        for name in stored.models
+    ]
 
 
 def boards_of(models: Iterable[ModelResult]) -> list[Board]:
-    """Non-commercial models get a board of their own, with the same id."""
+    """Sort models into boards, and drop repeats. Non-commercial models get a board of their own, with the same id."""
     boards: dict[tuple[str, bool], Board] = {}
     seen = set()
-    for each in sorted(models, key=lambda each: each.entry.id):
-        apart = is_non_commercial(each.facts["licence"])
-        if (key := (each.board, each.own_name, each.facts["revision"], _scores_hash(each))) not in seen:
-            seen.add(key)
-            board = boards.setdefault((each.board, apart), Board(each.board, each.entry.report["task"], apart))
-            board.models.append(replace(each))
-    for board in boards.values():
-        controls = {each.name for each in board.models[0].study.scorers if each.role == "control"}
-        uses = Counter(each.own_name for other in boards.values() if other.id == board.id for each in other.models)
-        for each in (each for each in board.models if uses[each.own_name] > 1 or each.own_name in controls):
-            each.name = f"{each.own_name} [{each.entry.id[:6]}]"
+    for model in sorted(models, key=lambda model: model.stored.id):
+        identity = (model.board_id, model.name_in_report, model.facts["revision"], _scores_hash(model))
+        if identity in seen:
+            continue
+        seen.add(identity)
+        non_commercial = is_non_commercial(model.facts["licence"])
+        key = (model.board_id, non_commercial)
+        if key not in boards:
+            boards[key] = Board(model.board_id, model.stored.report["task"], non_commercial)
+        boards[key].models.append(replace(model))  # It is a copy, because its name may change below.
+    _make_names_unique(list(boards.values()))
     return sorted(
-        boards.values(), key=lambda each: (each.non_commercial, each.task["name"], each.task["configs"], each.id)
+        boards.values(), key=lambda board: (board.non_commercial, board.task["name"], board.task["configs"], board.id)
     )
+
+
+def _make_names_unique(boards: list[Board]) -> None:
+    """Add its result's id to a model's name, if a control or another model on the same items has that name too."""
+    uses = Counter((board.id, model.name_in_report) for board in boards for model in board.models)
+    for board in boards:
+        controls = {scorer.name for scorer in board.models[0].study.scorers if scorer.role == "control"}
+        for model in board.models:
+            if uses[board.id, model.name_in_report] > 1 or model.name_in_report in controls:
+                model.name = f"{model.name_in_report} [{model.stored.id[:6]}]"

@@ -1,4 +1,4 @@
-"""A stored result: a report's folder, and `entry.json` with what the report cannot know."""
+"""This module reads a stored result: a report's folder, and an `entry.json` with what the report cannot know."""
 
 import hashlib
 import json
@@ -28,7 +28,8 @@ Setting = Literal["zero-shot", "supervised", "not stated"]
 
 
 def is_non_commercial(licence: str) -> bool:
-    """
+    """Return whether a licence's name suggests that it forbids commercial use.
+
     >>> [is_non_commercial(each) for each in ("CC BY-NC-SA 4.0", "other: cambrian-non-commercial", "ncsa", "mit")]
     [True, True, False, False]
     """
@@ -36,17 +37,17 @@ def is_non_commercial(licence: str) -> bool:
 
 
 class ResultMetadata(StrictDocument):
-    """`entry.json`. Keys of later releases are passed over."""
+    """The metadata are the content of `entry.json`. Keys that later releases add are ignored."""
 
     model_config = ConfigDict(extra="ignore")
     format: Literal[1] = 1
     licences: dict[str, str] = Field(default_factory=dict)
-    """By model."""
+    """This gives a licence by a model's name. It overrides the one in the report."""
     setting: Setting = "not stated"
-    """For given scores, as their sender declared it."""
+    """For scores that came from a file, this is the setting that their sender declared."""
     submitted_by: str | None = None
     request: str | None = None
-    """What was asked for, so that it is not run again."""
+    """This identifies what a Space was asked to run, so that the same request is not run again."""
 
 
 def read_metadata(folder: Path) -> ResultMetadata:
@@ -59,35 +60,45 @@ def read_metadata(folder: Path) -> ResultMetadata:
 
 @dataclass(frozen=True)
 class StoredResult:
+    """A stored result is a saved report on a task, with at least one model, that can go on a leaderboard."""
+
     folder: Path
     report: Record
     about: ResultMetadata
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read and check a report's folder. An audit and a run without a model are refused."""
         report = checked_report(report_folder(folder))
         if is_audit(report):
-            raise InputError(f"{folder} audits a table, and belongs to no task. Make one with `nullrow build`.")
+            raise InputError(f"{folder} audits a table, and belongs to no task. Make a task with `nullrow build`.")
         if not report["verdicts"]:
-            raise InputError(f"{folder} holds controls and no model. Run it with --model.")
+            raise InputError(f"{folder} holds only controls, and no model. Run it again with --model.")
         return cls(folder, report, read_metadata(folder))
 
     def study(self) -> Study:
-        """The headline's view."""
+        """Read and check the stored items, and return the study of the report's main view."""
         return from_table(checked_items(self.folder, self.report), self.report)[0]
 
     @cached_property
     def id(self) -> str:
-        """The same for a rerun that gives the same scores."""
-        stored = self.report["receipt"]
-        content = [self.report["task"]["name"], stored["outputs"]["columns"], stored["seed"], self.report["headline"]]
-        content += [[self.facts(name)["revision"] for name in self.models], stored["settings"]["capacity"]]
-        content.append([(each["name"], each["lower_is_better"]) for each in self.report["study"]["scorers"]])
+        """Return a hash that identifies the result. It is the same for a rerun that gives the same scores."""
+        receipt = self.report["receipt"]
+        content = [
+            self.report["task"]["name"],
+            receipt["outputs"]["columns"],
+            receipt["seed"],
+            self.report["headline"],
+            [self.facts(model)["revision"] for model in self.models],
+            receipt["settings"]["capacity"],
+            [(scorer["name"], scorer["lower_is_better"]) for scorer in self.report["study"]["scorers"]],
+        ]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
     def models(self) -> list[str]:
-        return [each["scorer"] for each in self.report["verdicts"]]
+        """Return the names of the report's models."""
+        return [verdict["scorer"] for verdict in self.report["verdicts"]]
 
     @cached_property
     def _scorers(self) -> dict[str, Record]:
@@ -95,7 +106,7 @@ class StoredResult:
 
     def _run_of(self, model: str) -> Record:
         """Return a model's entry in the receipt, which is empty if nullrow did not run it."""
-        return next((each for each in self.report["receipt"]["models"] if each["scorer"] == model), {})
+        return next((run for run in self.report["receipt"]["models"] if run["scorer"] == model), {})
 
     def model_id(self, model: str) -> str:
         """Return a model's Hub id if it came from the Hub, and otherwise its name in the report."""
@@ -104,7 +115,8 @@ class StoredResult:
 
     def facts(self, model: str) -> Record:
         """Return what a leaderboard says about a model besides its scores."""
-        run, declared = self._run_of(model), self._scorers[model]
+        run = self._run_of(model)
+        declared = self._scorers[model]
         setting = declared["setting"] or "given scores"
         if not declared["setting"] and self.about.setting != NOT_STATED:
             setting += f", {self.about.setting}"
@@ -118,9 +130,10 @@ class StoredResult:
 
     @property
     def place(self) -> str:
-        """Its folder in a results repo."""
-        kinds = {is_non_commercial(self.facts(model)["licence"]) for model in self.models}
-        if len(kinds) > 1:
+        """Return the result's folder within a store. The results of non-commercial models are kept apart."""
+        non_commercial = [is_non_commercial(self.facts(model)["licence"]) for model in self.models]
+        if any(non_commercial) and not all(non_commercial):
             raise InputError(f"{self.folder} mixes non-commercial models with others. Run them apart.")
+        top_folder = "results_nc" if any(non_commercial) else "results"
         task = re.sub(r"[^\w-]+", "_", self.report["task"]["name"], flags=re.ASCII)
-        return f"{'results_nc' if True in kinds else 'results'}/{task}/{self.id}"
+        return f"{top_folder}/{task}/{self.id}"

@@ -1,11 +1,13 @@
-"""Where results are kept: a folder, or a dataset repo of that layout. An entry is written whole, and never changed."""
+"""This module keeps results in a *store*, which is a folder, or a dataset repo on the Hub with the same layout.
+
+A result is written whole, and never changed.
+"""
 
 import os
 import shutil
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from nullrow.errors import InputError
@@ -32,93 +34,120 @@ from those scores. The labels in them are their task's, under that task's licenc
 `results/` holds the scores of models whose licence is open or not stated. `results_nc/` holds those of non-commercial
 models: each of its folders is under its model's licence, which its `LICENSE` names.
 """
-_ATTEMPTS = 3
+_COMMIT_ATTEMPTS = 3
 
 
-def write_entry(entry: StoredResult, folder: Path) -> None:
-    """Only the report's own files are taken, whatever else lies beside them."""
+def write_result(result: StoredResult, folder: Path) -> None:
+    """Copy a result into a new folder, with its `entry.json` and, for non-commercial models, a `LICENSE`.
+
+    Only the report's own files are copied, whatever else lies beside them.
+    """
     with atomic_folder(folder) as scratch:
-        for name in (*entry.report["receipt"]["outputs"].get("files", ()), REPORT_FILE):
-            if not (source := entry.folder / Path(name).name).is_file():
-                raise InputError(f"{entry.folder} lacks {name}. Run `nullrow verify {entry.folder}`.")
+        for name in (*result.report["receipt"]["outputs"].get("files", ()), REPORT_FILE):
+            source = result.folder / Path(name).name
+            if not source.is_file():
+                raise InputError(f"{result.folder} lacks {name}. Run `nullrow verify {result.folder}`.")
             shutil.copyfile(source, scratch / source.name)
-        (scratch / ENTRY_FILE).write_text(entry.about.model_dump_json(indent=1) + "\n", "utf-8")
-        licences = {model: entry.facts(model)["licence"] for model in entry.models}
-        if terms := [f"{model}: {each}\n" for model, each in licences.items() if is_non_commercial(each)]:
+        (scratch / ENTRY_FILE).write_text(result.about.model_dump_json(indent=1) + "\n", "utf-8")
+        licences = {model: result.facts(model)["licence"] for model in result.models}
+        terms = [f"{model}: {licence}\n" for model, licence in licences.items() if is_non_commercial(licence)]
+        if terms:
             heading = "These scores are for non-commercial use, under their model's licence.\n\n"
             (scratch / "LICENSE").write_text(heading + "".join(terms), "utf-8")
 
 
-def require_shareable(entry: StoredResult) -> None:
-    if reason := why_report_is_withheld(entry.report):
+def require_shareable(result: StoredResult) -> None:
+    """Refuse a result whose labels may not be uploaded to the Hub."""
+    if reason := why_report_is_withheld(result.report):
         raise InputError(
-            f"{entry.folder} cannot be uploaded, as its items hold the labels and {reason}. Keep it in a folder: "
+            f"{result.folder} cannot be uploaded, as its items hold the labels and {reason}. Keep it in a folder: "
             "`nullrow leaderboard` reads that too."
         )
 
 
 class FolderStore:
+    """This store keeps results in a local folder. Several threads may share it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._lock, self._known = threading.RLock(), dict[Path, StoredResult]()
         self.unreadable: dict[Path, str] = {}
-        """Folders that hold a report that cannot be listed, and why."""
+        """This gives the reason for each folder with a report that `entries` last had to leave out."""
+        self._lock = threading.RLock()
+        self._results: dict[Path, StoredResult] = {}
 
     def entries(self) -> list[StoredResult]:
+        """Return every readable result under the folder, at any depth. Each is read only once."""
         with self._lock:
             folders = [path.parent for path in files_under(self.folder) if path.name == REPORT_FILE]
             self.unreadable = {}
-            for folder in (folder for folder in folders if folder not in self._known):
+            for folder in folders:
+                if folder in self._results:
+                    continue
                 try:
-                    self._known[folder] = StoredResult.read(folder)
+                    self._results[folder] = StoredResult.read(folder)
                 except InputError as error:
                     self.unreadable[folder] = str(error)
-            return [self._known[folder] for folder in folders if folder in self._known]
+            return [self._results[folder] for folder in folders if folder in self._results]
 
-    def add(self, entry: StoredResult) -> StoredResult:
+    def add(self, result: StoredResult) -> StoredResult:
+        """Store a result unless it is there already, and return the stored copy."""
         with self._lock:
-            folder = self.folder / entry.place
+            folder = self.folder / result.place
             if not (folder / REPORT_FILE).is_file():
-                self._keep(entry, folder)
+                self._write(result, folder)
             return StoredResult.read(folder)
 
-    def _keep(self, entry: StoredResult, folder: Path) -> None:
+    def _write(self, result: StoredResult, folder: Path) -> None:
         if not (self.folder / "README.md").exists():
             with atomic_file(self.folder / "README.md") as path:
                 path.write_text(CARD, "utf-8")
         try:
-            write_entry(entry, folder)
+            write_result(result, folder)
         except InputError:
             if not (folder / REPORT_FILE).is_file():  # Another process may have stored the same result first.
                 raise
 
 
 class HubStore(FolderStore):
-    """Reads from a copy that is fetched once. A result counts as stored only after its commit."""
+    """This store keeps results in a dataset repo, and reads them from a local copy that is fetched once.
+
+    A result counts as stored only after its commit to the Hub.
+    """
 
     def __init__(self, repo_id: str) -> None:
-        self.repo_id, self._copy = repo_id, tempfile.TemporaryDirectory(prefix="nullrow-results-")
+        self.repo_id = repo_id
+        self._copy = tempfile.TemporaryDirectory(prefix="nullrow-results-")
         snapshot, _ = hub.snapshot(repo_id, "dataset", lambda files: ["README.md", "results*/*"])
         if snapshot.is_dir():
             shutil.copytree(snapshot, self._copy.name, dirs_exist_ok=True)
         super().__init__(Path(self._copy.name))
 
-    def _keep(self, entry: StoredResult, folder: Path) -> None:
-        require_shareable(entry)
+    def _write(self, result: StoredResult, folder: Path) -> None:
+        require_shareable(result)
         with tempfile.TemporaryDirectory() as scratch:
-            write_entry(entry, Path(scratch, "entry"))
-            added = {f"{entry.place}/{path.name}": path for path in Path(scratch, "entry").iterdir()}
-            for attempt in range(1, _ATTEMPTS + 1):
-                with suppress(*[InputError] * (attempt < _ATTEMPTS)), hub.writing(self.repo_id):
-                    hub.commit(self.repo_id, "dataset", added, (), f"Add the result {entry.id}")
-                    break
-                time.sleep(attempt)
-        write_entry(entry, folder)
+            staged = Path(scratch, "entry")
+            write_result(result, staged)
+            files = {f"{result.place}/{path.name}": path for path in staged.iterdir()}
+            self._commit(files, f"Add the result {result.id}")
+        write_result(result, folder)
+
+    def _commit(self, files: dict[str, Path], message: str) -> None:
+        """Commit files to the Hub. After a failure, wait a little and try again, a few times."""
+        for attempt in range(1, _COMMIT_ATTEMPTS + 1):
+            try:
+                with hub.writing(self.repo_id):
+                    hub.commit(self.repo_id, "dataset", files, (), message)
+                return
+            except InputError:
+                if attempt == _COMMIT_ATTEMPTS:
+                    raise
+            time.sleep(attempt)
 
 
 def open_store(place: str) -> FolderStore:
-    """A folder, or a dataset's Hub id."""
-    if (folder := user_path(place)).is_dir():
+    """Return the store in a folder or, if no such folder exists, in the dataset with this Hub id."""
+    folder = user_path(place)
+    if folder.is_dir():
         return FolderStore(folder)
     if not hub.is_repo_id(place) or folder.exists():
         raise InputError(f"{place} is neither a folder nor a dataset's Hub id. Name a folder that --out wrote.")
@@ -127,5 +156,5 @@ def open_store(place: str) -> FolderStore:
 
 def usual_store() -> Path:
     """Return the folder where a local Space keeps its results. It is not in the cache, which may be deleted."""
-    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
-    return user_path(os.environ.get("NULLROW_RESULTS") or f"{data}/nullrow/results")
+    data_home = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return user_path(os.environ.get("NULLROW_RESULTS") or f"{data_home}/nullrow/results")
