@@ -130,9 +130,7 @@ def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
     sentences += [_METRIC_NOTES[metric] for metric in metrics if metric in _METRIC_NOTES]
     sentences.append(results.kind.table_note)
     if verdicts_use_other_items(results):
-        sentences.append(
-            "A model's verdict and placebos use the items that it scored, so their numbers can differ from the table's."
-        )
+        sentences.append("A model's verdict and placebos use the items that it scored, so their numbers can differ.")
     sentences.append(_placebo_note(results, unit))
     return " ".join(filter(None, sentences))
 
@@ -203,18 +201,15 @@ def separations(results: Results, unit: str) -> list[str]:
         record = results.difference(first, second, metric.name, unit)
         if record is None or record.get("adjusted_low") is None:
             continue
-        value, low, high = written(
-            metric, [record["value"], record["adjusted_low"], record["adjusted_high"]], signed=True
-        )
-        evidence = f"the difference is {value} (95% interval {low} to {high})"
+        numbers = [record["value"], record["adjusted_low"], record["adjusted_high"]]
+        value, low, high = written(metric, numbers, signed=True)
+        evidence = f"on {title}: the difference is {value} (95% interval {low} to {high})"
         if not record["separated"]:
-            lines.append(
-                f"{first} and {second} are not separated on {title}: {evidence}, so neither is shown to be better."
-            )
+            lines.append(f"{first} and {second} are not separated {evidence}, so neither is shown to be better.")
         elif (record["value"] < 0) == metric.is_error:
-            lines.append(f"{first} beats {second} on {title}: {evidence}.")
+            lines.append(f"{first} beats {second} {evidence}.")
         else:
-            lines.append(f"{second} beats {first} on {title}: {evidence}.")
+            lines.append(f"{second} beats {first} {evidence}.")
     return lines
 
 
@@ -236,9 +231,8 @@ def further_intervals(results: Results, unit: str) -> str:
 
 def has_intervals_between_parts(results: Results, unit: str) -> bool:
     """Return whether any difference in this unit also has an interval from resampling whole proteins or data sets."""
-    return any(
-        record["unit"] == unit and record.get("between_parts_low") is not None for record in results.data["differences"]
-    )
+    differences = results.data["differences"]
+    return any(record["unit"] == unit and record.get("between_parts_low") is not None for record in differences)
 
 
 def misses(results: Results, metrics: Sequence[str]) -> list[str]:
@@ -256,10 +250,7 @@ def suite(results: Results) -> list[str]:
         text = f"The {noun}s are averaged as follows: {averaging['rule']}."
         n_in_suite = len(averaging["strata"])
         if len(results.parts) < n_in_suite:
-            text += (
-                f" This mean covers {len(results.parts)} of {counted(n_in_suite, noun)}, so it is not the suite's "
-                "score."
-            )
+            text += f" This mean covers {len(results.parts)} of {n_in_suite} {noun}s, so it is not the suite's score."
         elif conditions(results.data["task"]):
             text += " This mean covers only some items, so it is not the suite's score."
         lines.append(text)
@@ -292,15 +283,12 @@ def _overlap_with_training(record: Record) -> list[str]:
         items = counted(record["validation_relatives"], "test item has", "test items have")
         facts.append(f"{items} a relative among the validation rows.")
     if record["shared_group"] is not None:
-        facts.append(
-            f"{counted(record['shared_group'], 'test item shares', 'test items share')} a group with training."
-        )
+        items = counted(record["shared_group"], "test item shares", "test items share")
+        facts.append(f"{items} a group with training.")
     if record.get("test_positions"):
-        n_shared = record["positions_in_training"]
-        facts.append(
-            f"{n_shared:,} of {counted(record['test_positions'], 'test position')} {'is' if n_shared == 1 else 'are'} "
-            "mutated in training too."
-        )
+        n_shared, n_positions = record["positions_in_training"], record["test_positions"]
+        verb = "is" if n_shared == 1 else "are"
+        facts.append(f"{n_shared:,} of {counted(n_positions, 'test position')} {verb} mutated in training too.")
     return facts
 
 
@@ -385,12 +373,11 @@ def _unknown_ids(records: list[Record]) -> list[str]:
         scorers_by_ids[record["count"], listing(record["ids"][:2])].append(record["scorer"])
     lines = []
     for (count, examples), names in scorers_by_ids.items():
+        whose = listing(names)
         if count == 1:
-            lines.append(f"1 id of {listing(names)} is not in the task and was left out: {examples}.")
+            lines.append(f"1 id of {whose} is not in the task and was left out: {examples}.")
         else:
-            lines.append(
-                f"{count:,} ids of {listing(names)} are not in the task and were left out, such as {examples}."
-            )
+            lines.append(f"{count:,} ids of {whose} are not in the task and were left out, such as {examples}.")
     return lines
 
 
