@@ -303,3 +303,16 @@ def test_a_screens_negatives_never_become_positives(ecoli, write):
 def test_weak_controls_are_flagged(data):
     assert "coarse_strata" in codes(nullrow.run("enhancers", sources=data, resamples=200))
     assert "control_below_chance" in codes(nullrow.run("interactions", sources=data, views="strict", resamples=200))
+
+
+def test_the_longest_isoform_is_counted_in_bases(write):
+    """Three exons of 11 bases are longer than one of 32, although their ends lie less far apart in sum."""
+    rows = [
+        ("gene", 1, 200, "ID=g;locus_tag=g"),
+        ("mRNA", 1, 200, "ID=one;Parent=g"),
+        ("mRNA", 1, 200, "ID=three;Parent=g"),
+    ]
+    rows += [("CDS", 1, 32, "ID=a;Parent=one"), *(("CDS", at, at + 10, "ID=b;Parent=three") for at in (51, 81, 111))]
+    text = "".join(f"c\tx\t{kind}\t{start}\t{end}\t.\t+\t0\t{more}\n" for kind, start, end, more in rows)
+    [gene] = read_genome(write("g.gff", "##gff-version 3\n" + text), "g").genes
+    assert len(gene.coding) == 3

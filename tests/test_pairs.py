@@ -12,6 +12,7 @@ from sklearn.preprocessing import SplineTransformer, StandardScaler
 import nullrow
 from benchmarks import pair_items
 from nullrow import InputError
+from nullrow.controls.pairs import METRICS as PAIR_METRICS
 from nullrow.kinds.pairs import controls
 from nullrow.stats.metrics import METRICS
 from nullrow.stats.rankings import Ranking, Sample
@@ -26,7 +27,7 @@ def pair_count(y, s, blocks, weights=None):
 
 
 def test_every_metric_that_needs_position_is_one_of_the_pairs():
-    assert {name for name, metric in METRICS.items() if metric.needs_position} == set(controls.PAIR_METRICS[2:])
+    assert {name for name, metric in METRICS.items() if metric.needs_position} == set(PAIR_METRICS[2:])
 
 
 @pytest.mark.parametrize("n_folds", [1, 3])
@@ -41,7 +42,7 @@ def test_every_resample_agrees_with_counting_pairs(n_folds):
         ranking.beside_position = beside
         inside = pd.Series(s).groupby([stratum, fold])
         percentile = ((inside.rank() - 0.5) / inside.transform("size")).to_numpy()
-        found = {name: METRICS[name](WeightedSample(sample, weights), ranking) for name in controls.PAIR_METRICS[:5]}
+        found = {name: METRICS[name](WeightedSample(sample, weights), ranking) for name in PAIR_METRICS[:5]}
         for lane, w in enumerate(weights.T.astype(float)):
             folds = [fold == each for each in range(n_folds)]
             precisions = [average_precision_score(y[rows], s[rows], sample_weight=w[rows]) for rows in folds]
@@ -196,8 +197,8 @@ def test_the_module_gives_the_commands_numbers(score):
         }
         metric.add_batch(predictions=scores.score[rows], references=part.label, **columns)
     result = metric.compute(oof=True)
-    assert [result[name] for name in controls.PAIR_METRICS] == pytest.approx(
-        [value(report, "model", name) for name in controls.PAIR_METRICS], abs=1e-9
+    assert [result[name] for name in PAIR_METRICS] == pytest.approx(
+        [value(report, "model", name) for name in PAIR_METRICS], abs=1e-9
     )
     assert result["resampling_unit"] == "gene block" and one(result["controls"], scorer="position", metric="auroc")
 

@@ -1,6 +1,7 @@
 """Files of every kind that release 0.3.0 (commit 84fdbc0) wrote, from simulated data. They must always open."""
 
 import json
+import runpy
 import shutil
 import tarfile
 
@@ -82,3 +83,30 @@ def test_an_old_verdict_that_is_changed_to_todays_fails(stored, tmp_path):
     data["verdicts"][0]["verdict"] = today
     (folder / "report.json").write_text(json.dumps(data))
     assert "verdict is not_separated, but the items give above_controls" in nullrow.verify(folder).failures[0]
+
+
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    """The scripts that `publish` uploaded: each metric module's, and a task's `join.py`."""
+    folder = tmp_path_factory.mktemp("scripts")
+    with tarfile.open(ROOT / "tests/stored/scripts_0_3.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def test_published_metric_modules_load_and_compute(scripts):
+    import evaluate
+
+    modules = {folder.name: evaluate.load(str(folder)) for folder in (scripts / "metrics").iterdir()}
+    assert len(modules) == 9
+    columns = {"predictions": [0.1, 0.4, 0.4, 0.8], "references": [0, 0, 1, 1]}
+    assert modules["auroc"].compute(**columns)["auroc"] == 0.875
+    assert modules["pair_auroc"].compute(**columns, strata=list("abab"))["auroc_within"] == 1
+
+
+def test_a_published_join_script_builds_its_task(scripts, stored, tmp_path, monkeypatch):
+    task = shutil.copytree(stored / "tasks/scan", tmp_path / "task")
+    monkeypatch.setattr("sys.argv", ["join.py", "--out", str(tmp_path / "joined")])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(shutil.copy(scripts / "join.py", str(task)))
+    assert nullrow.load_task(tmp_path / "joined").to_frame().equals(nullrow.load_task(task).to_frame())

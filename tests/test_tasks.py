@@ -113,7 +113,9 @@ def test_the_longest_suffix_wins_and_a_tie_is_refused(write, tmp_path):
 def test_every_task_is_described(cli, spec):
     assert spec.title and spec.size and spec.citation and spec.licence != "not stated"
     assert spec.controls
-    assert spec.columns.answer or set(spec.controls) <= set(controls.NAMES if spec.kind == "pairs" else CONTROLS.all())
+    assert spec.columns.answer or set(spec.controls) <= set(
+        (controls.ROW_ZERO, controls.RULE, controls.DEGREE) if spec.kind == "pairs" else CONTROLS.all()
+    )
     assert spec.name in cli("tasks").out
     card = cli("tasks", spec.name).out
     assert all(control in card for control in spec.controls)

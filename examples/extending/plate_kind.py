@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nullrow.analysis.extension import ViewEstimates
-from nullrow.analysis.findings import finding
+from nullrow.analysis.finding_records import finding
 from nullrow.core.options import StudyOptions
 from nullrow.core.study import Record
 from nullrow.kinds.base import TaskStudies, register_kind

@@ -1,8 +1,8 @@
-import nullrow.kinds.pairs.controls
+import nullrow.controls.pairs
 import nullrow.modules
 
 
 class PairAuroc(nullrow.modules.Module):
     """AUROC for pairs of genes, beside a model of position alone and with position held fixed."""
 
-    metrics = nullrow.kinds.pairs.controls.PAIR_METRICS
+    metrics = nullrow.controls.pairs.METRICS

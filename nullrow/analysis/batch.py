@@ -20,7 +20,7 @@ class Batch:
 
     def __init__(self, part: Part, source_row: np.ndarray, study: Study, units: ResamplingUnits) -> None:
         self.part = part
-        self.units = units
+        self.resampling_units = units
         self._source_row = source_row
         self._settings = study.settings
         self._is_widened = study.safeguards.widening
@@ -36,7 +36,7 @@ class Batch:
         key = np.packbits(mask).tobytes()
         if key not in self._samples:
             self._samples[key] = Sample(
-                cell=self.units.cell[mask],
+                cell=self.resampling_units.cell[mask],
                 target=items.label[mask],
                 positive=None if items.binary_label is None else items.binary_label[mask],
                 capacity=self._settings.capacity,
@@ -98,7 +98,7 @@ class Batch:
         settings = self._settings
         stream = (self.part.draws or self.part).name
         draws = draws_for(
-            self.units, n_resamples=settings.n_resamples, seed=settings.seed, stream=stream, threads=threads
+            self.resampling_units, n_resamples=settings.n_resamples, seed=settings.seed, stream=stream, threads=threads
         )
         requests = [(metric, ranking) for (_, ranking), (metric, _) in self._requests.items()]
         results = estimate(requests, draws, widened=self._is_widened)

@@ -83,7 +83,7 @@ def separated_side(estimates: SliceEstimates, adjusted: Interval | None, between
 
     On a suite, the adjusted interval and the interval between parts must agree.
     """
-    if estimates.has_too_few_units:
+    if estimates.has_too_few_resampling_units:
         return 0
     if between_parts and side_of(between_parts) != side_of(adjusted):
         return 0

@@ -6,7 +6,12 @@ from nullrow.core.study import Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS, Metric
 
-ADVICE = "If its low scores are meant for high labels, add --lower-is-better. Scores are never reversed otherwise."
+
+def advice(model: Scores) -> str:
+    """Return what a user can do about a model whose order is reversed."""
+    if model.lower_is_better:
+        return "It was declared lower-is-better. If its high scores are meant for high labels, drop --lower-is-better."
+    return "If its low scores are meant for high labels, add --lower-is-better. Scores are never reversed otherwise."
 
 
 def ranking_metric(study: Study) -> Metric:

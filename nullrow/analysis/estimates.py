@@ -13,7 +13,7 @@ from nullrow.stats.metrics import METRICS, Metric
 from nullrow.stats.placebos import Placebos
 from nullrow.stats.resampling import ResamplingUnits
 
-FEWEST_UNITS = 5
+FEWEST_RESAMPLING_UNITS = 5
 """The fewest resampling units that allow a test. Even if all of four agree, a sign test gives one chance in eight."""
 
 
@@ -124,7 +124,7 @@ class SliceEstimates:
     entries: dict[EstimateKey, MetricEstimate] = field(default_factory=dict)
     subgroups: dict[str, "SliceEstimates"] = field(default_factory=dict)
     """The estimates of each subgroup, under the name `column=value`."""
-    units: ResamplingUnits | None = None
+    resampling_units: ResamplingUnits | None = None
     """The resampling units. Only a whole part has them."""
     placebos: dict[str, Placebos] = field(default_factory=dict)
     """Each model's placebos, by the model's name. A subgroup has none."""
@@ -135,13 +135,13 @@ class SliceEstimates:
     is_mean: bool = False
 
     @property
-    def has_too_few_units(self) -> bool:
+    def has_too_few_resampling_units(self) -> bool:
         """Return whether there are too few resampling units for a test. A jackknife also needs as many items."""
-        if self.units is None:
+        if self.resampling_units is None:
             return False
-        if self.units.is_jackknifed and self.n_items < FEWEST_UNITS:
+        if self.resampling_units.is_jackknifed and self.n_items < FEWEST_RESAMPLING_UNITS:
             return True
-        return self.units.n_used < FEWEST_UNITS
+        return self.resampling_units.n_used < FEWEST_RESAMPLING_UNITS
 
     @property
     def n_items(self) -> int:

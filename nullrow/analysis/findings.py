@@ -1,63 +1,27 @@
 """Computes the findings: what a reader must know before quoting a number. Each has a code and a plain message."""
 
 from collections.abc import Iterator
-from itertools import combinations, pairwise
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from nullrow.analysis import direction
-from nullrow.analysis.comparisons import Pair, controls_of
 from nullrow.analysis.estimates import EstimateKey, MetricEstimate, SliceEstimates
+from nullrow.analysis.finding_records import finding
 from nullrow.analysis.formatting import title
-from nullrow.analysis.rankings import ranks_by_value
+from nullrow.analysis.reversals import population_reversal, subgroup_reversal
 from nullrow.analysis.shortcuts import held_columns, is_required
 from nullrow.analysis.verdict_sentences import shortcut_finding_message
-from nullrow.core.registry import KINDS
 from nullrow.core.scores import Scores
-from nullrow.core.study import WHOLE, Record, Study
+from nullrow.core.study import Record, Study
 from nullrow.errors import counted, listing
-from nullrow.stats.bootstrap import Estimate, side_of, simultaneous_intervals
 from nullrow.stats.metrics import METRICS, Metric
 
-GRAVEST_CODES = (
-    "leakage",
-    "conflicting_labels",
-    "similar_names",
-    "explained_by_shortcut",
-    "reversed_direction",
-    "constant_scores",
-)
-OTHER_CODES = ("population_reversal", "subgroup_reversal", "tie_at_cutoff", "incomplete_coverage")
-MINOR_CODES = ("control_near_ceiling", "selection_overflow", "concentrated_selection", "few_groups", "no_contrast")
 FEWEST_GROUPS = 20
 """Intervals are rough if the effective number of resampling units is under this."""
-SMALLEST_SUBGROUP = 0.1
-"""A subgroup is checked for a reversal only if it holds at least this share of the items."""
-
-_POPULATIONS_IN_WORDS = {
-    "own": "when each is judged on the items that it scored",
-    "common": "on the items that every model and control scored",
-    "filled": "when unscored items count as random guesses",
-    "full": "when unscored items rank last",
-}
-
-
-def finding_codes() -> list[str]:
-    """Return the code of every finding that a report can have, the gravest first."""
-    of_kinds = [code for kind in KINDS.all().values() for code in kind.finding_codes]
-    return [*GRAVEST_CODES, *of_kinds, *OTHER_CODES, *MINOR_CODES]
-
-
-def finding(code: str, message: str, *, unit: str = WHOLE, **facts: Any) -> Record:
-    """Return a finding's record, with `facts` as further keys. Its message names the unit unless that is `all`."""
-    return {"code": code, "message": message if unit == WHOLE else f"{unit}: {message}", "unit": unit, **facts}
 
 
 def of_part(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     """Yield the findings about one part that follow from its estimates alone."""
     yield from _constant_or_reversed_scores(estimates, study)
-    yield from _subgroup_reversal(estimates, study)
+    yield from subgroup_reversal(estimates, study)
     yield from population_reversal(estimates, study)
     yield from _tie_at_cutoff(estimates, study)
     yield from _selection_overflow(estimates, study)
@@ -74,7 +38,7 @@ def of_shortcuts(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
                 yield finding("explained_by_shortcut", message, unit=estimates.unit, scorer=model.name, column=column)
 
 
-def of_holds(slices: list[SliceEstimates], study: Study) -> Iterator[Record]:
+def of_constant_held_columns(slices: list[SliceEstimates], study: Study) -> Iterator[Record]:
     """Yield a finding for each column that must be held fixed, but varies in none of the slices."""
     is_constant: dict[str, bool] = {}
     for estimates in slices:
@@ -153,13 +117,6 @@ def _defined_entry(estimates: SliceEstimates, scorer: Scores, metric: Metric) ->
     return entry if entry and not entry.estimate.undefined else None
 
 
-def _sign(lead: Estimate | None) -> int:
-    """Return the sign of a lead's observed value, or 0 if it has none."""
-    if lead is None or lead.undefined:
-        return 0
-    return int(np.sign(lead.value))
-
-
 def _constant_or_reversed_scores(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     metric = direction.ranking_metric(study)
     if metric.outcome:
@@ -173,141 +130,11 @@ def _constant_or_reversed_scores(estimates: SliceEstimates, study: Study) -> Ite
             yield finding(
                 "reversed_direction",
                 f"{model.name} is worse than chance on the items that it scored "
-                f"({title(metric, study.settings.capacity)} {estimate.value:.3f}). {direction.ADVICE}",
+                f"({title(metric, study.settings.capacity)} {estimate.value:.3f}). {direction.advice(model)}",
                 unit=estimates.unit,
                 scorer=model.name,
                 metric=metric.name,
             )
-
-
-def _pairs_of_models(estimates: SliceEstimates, study: Study) -> list[Pair]:
-    """Return every pair of models or, if there are many models, only the neighbours in rank."""
-    if study.has_many_models:
-        ranked, _ = ranks_by_value(estimates, study)
-        return list(pairwise(ranked))
-    return list(combinations(study.models, 2))
-
-
-def _compared_pairs(estimates: SliceEstimates, study: Study) -> list[Pair]:
-    """Pair each model with chance, with the other models, and with its strongest control."""
-    population = estimates.headline_population(study.settings.deciding)
-    pairs = [(model, study.chance) for model in study.models] + _pairs_of_models(estimates, study)
-    for model in study.models:
-        strongest = controls_of(estimates, model, study, population)[0]
-        if not strongest.is_chance:
-            pairs.append((model, strongest))
-    return pairs
-
-
-class _SubgroupLead(NamedTuple):
-    """Holds the lead of `first` over `second`, both on all items and within one subgroup."""
-
-    first: Scores
-    second: Scores
-    pooled: Estimate
-    within: Estimate
-
-
-def _subgroup_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    """Yield a finding for each subgroup in which a comparison comes out the other way round than on all items."""
-    pairs = _compared_pairs(estimates, study)
-    for name, subgroup in estimates.subgroups.items():
-        if subgroup.n_items < SMALLEST_SUBGROUP * estimates.n_items:
-            continue
-        leads = _subgroup_leads(estimates, subgroup, pairs, study.settings.primary)
-        if study.safeguards.adjusted_comparisons:
-            leads = [] if estimates.has_too_few_units else _beyond_noise(leads)
-        reversals = [lead for lead in leads if _sign(lead.pooled) * _sign(lead.within) < 0]
-        if reversals:
-            yield finding(
-                "subgroup_reversal",
-                _subgroup_message(name, subgroup.n_items, reversals, study),
-                unit=estimates.unit,
-                subgroup=name,
-                metric=study.settings.primary.name,
-                pairs=[[lead.first.name, lead.second.name] for lead in reversals],
-            )
-
-
-def _subgroup_leads(
-    estimates: SliceEstimates, subgroup: SliceEstimates, pairs: list[Pair], metric: Metric
-) -> list[_SubgroupLead]:
-    """Return the leads of the pairs, except over a scorer other than chance that is constant in the subgroup."""
-    population = estimates.headline_population(metric)
-    leads = []
-    for first, second in pairs:
-        pooled = estimates.lead(first, second, metric, population)
-        within = subgroup.lead(first, second, metric, population)
-        is_comparable = second.is_chance or subgroup.entries[EstimateKey(second.name, metric.name, population)].varies
-        if pooled and within and is_comparable:
-            leads.append(_SubgroupLead(first, second, pooled, within))
-    return leads
-
-
-def _beyond_noise(leads: list[_SubgroupLead]) -> list[_SubgroupLead]:
-    """Keep the leads that, within the subgroup, clearly differ both from zero and from the pooled lead.
-
-    The comparison with zero allows for the number of leads.
-    """
-    intervals = simultaneous_intervals([lead.within for lead in leads])
-    return [
-        lead
-        for lead, interval in zip(leads, intervals, strict=True)
-        if side_of(interval) and (lead.within - lead.pooled).side
-    ]
-
-
-def _subgroup_message(subgroup: str, n_items: int, reversals: list[_SubgroupLead], study: Study) -> str:
-    """Describe the first reversal in a subgroup, and count the others."""
-    metric = study.settings.primary
-    metric_title = title(metric, study.settings.capacity)
-    first, second, pooled, within = reversals[0]
-    place = f"in the subgroup {subgroup} ({counted(n_items, 'item')})"
-    if second.is_chance and metric.is_correlation:
-        message = f"The {metric_title} of {first.name} is {pooled.value:+.3f} overall, but {within.value:+.3f} {place}."
-    else:
-        overall, inside = ("ahead of", "behind") if pooled.value > 0 else ("behind", "ahead")
-        other = "chance" if second.is_chance and not metric.is_error else second.name
-        message = (
-            f"On {metric_title}, {first.name} is {overall} {other} by {abs(pooled.value):.3f} overall, but {inside} "
-            f"by {abs(within.value):.3f} {place}."
-        )
-    if len(reversals) > 1:
-        message += f" This subgroup also reverses {counted(len(reversals) - 1, 'other comparison')}."
-    return message
-
-
-def population_reversal(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
-    """Yield a finding for each two models, and each metric, whose order depends on how unscored items are treated."""
-    if len(estimates.populations) < 2:
-        return
-    primary_first = sorted(study.settings.metrics, key=lambda name: name != study.settings.primary_metric)
-    metrics = [METRICS[name] for name in primary_first if not METRICS[name].inputs]
-    for pair in _pairs_of_models(estimates, study):
-        first, second = pair
-        for metric in metrics:
-            signs = [_sign(estimates.lead(first, second, metric, population)) for population in estimates.populations]
-            if 1 not in signs or -1 not in signs:
-                continue
-            ahead = _on_population(estimates, pair, metric, estimates.populations[signs.index(1)])
-            behind = _on_population(estimates, pair, metric, estimates.populations[signs.index(-1)])
-            yield finding(
-                "population_reversal",
-                f"Unscored items change the order of {first.name} and {second.name} on "
-                f"{title(metric, study.settings.capacity)}. {first.name} is ahead {ahead}, but behind {behind}.",
-                unit=estimates.unit,
-                scorers=[first.name, second.name],
-                metric=metric.name,
-            )
-
-
-def _on_population(estimates: SliceEstimates, pair: Pair, metric: Metric, population: str) -> str:
-    """Return a phrase that says what a population is, and gives the values of two models on it."""
-    ours, theirs = (estimates.entries[EstimateKey(model.name, metric.name, population)].estimate for model in pair)
-    words = _POPULATIONS_IN_WORDS[population]
-    if metric.is_error and population in ("filled", "full"):
-        words = "when unscored items get the constant's prediction"
-    return f"{words} ({ours.value:.4f} against {theirs.value:.4f})"
 
 
 def _tie_at_cutoff(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
@@ -382,7 +209,7 @@ def _control_near_ceiling(estimates: SliceEstimates, study: Study) -> Iterator[R
 
 def _few_groups(estimates: SliceEstimates, study: Study) -> Iterator[Record]:
     """Yield a finding if the resampling units are few, or if a few of them hold most of the items."""
-    units, resampling_unit = estimates.units, study.settings.resampling_unit
+    units, resampling_unit = estimates.resampling_units, study.settings.resampling_unit
     if units is None or not units.effective_number < FEWEST_GROUPS:
         return
     if resampling_unit == "item":

@@ -37,7 +37,7 @@ def measure(
     """
     batch = Batch(part, source_row, study, _units(part, jackknife=study.safeguards.jackknife))
     estimates = _request_slice(batch, study, study.unit_of(part), np.ones(len(part.items), bool), populations)
-    estimates.units = batch.units
+    estimates.resampling_units = batch.resampling_units
     estimates.sites = part.sites
     estimates.subgroups = _request_subgroups(batch, study, populations)
     models = part.models if study.safeguards.placebos_and_shortcuts else []

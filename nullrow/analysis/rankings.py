@@ -21,7 +21,7 @@ def ranking(estimates: SliceEstimates, study: Study) -> list[Record]:
     ranked, records = ranks_by_value(estimates, study)
     for model, following, record in zip_longest(ranked, ranked[1:], records[: len(ranked)]):
         estimate = estimates.entries[EstimateKey(model.name, metric.name, population)].estimate
-        if estimate.interval and not estimates.has_too_few_units:
+        if estimate.interval and not estimates.has_too_few_resampling_units:
             record["rank_low"] = 1 + sum((other.name, model.name) in wins for other in ranked)
             record["rank_high"] = len(ranked) - sum((model.name, other.name) in wins for other in ranked)
         if following:

@@ -10,8 +10,9 @@ from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import LONG_FORM, Results
 from nullrow.analysis.measuring import in_key_order, measure
 from nullrow.analysis.populations import populations_of
+from nullrow.analysis.reversals import population_reversal
 from nullrow.analysis.rules import Rules
-from nullrow.analysis.selection import audit_membership
+from nullrow.analysis.selection import selection_records
 from nullrow.analysis.suite import further_means, suite_means
 from nullrow.core.registry import KINDS
 from nullrow.core.storage import describe
@@ -56,7 +57,7 @@ def _analyse_parts(study: Study, populations: tuple[str, ...]) -> list[_PartResu
         return _PartResults(
             measure(part, source_row, study, populations, threads=usable_cores() // at_once),
             list(supervision.closeness(part, study)),
-            audit_membership(part, study, populations) if selects_items else {},
+            selection_records(part, study, populations) if selects_items else {},
         )
 
     return list(in_threads(analyse_part, study.parts, "Resampling", at_once))
@@ -87,10 +88,10 @@ def _analyse_view(study: Study, rules: Rules, for_leaderboard: bool) -> Record:
             *study.findings,
             *(found for whole in wholes for found in findings.of_shortcuts(whole, study)),
             *kind.findings(view),
-            *(found for mean in view.suite_mean for found in findings.population_reversal(mean, study)),
+            *(found for mean in view.suite_mean for found in population_reversal(mean, study)),
             *(found for part in parts for found in findings.of_part(part, study)),
             *findings.of_concentration(selections["concentration"], study),
-            *findings.of_holds(parts, study),
+            *findings.of_constant_held_columns(parts, study),
             *findings.of_breakdowns(study, view.means + parts),
         ],
         "coverage": coverage,
@@ -165,14 +166,14 @@ def _describe(estimates: SliceEstimates, study: Study, kind: str, whole: SliceEs
             if each.decides and (each.role == "model" or estimates.coverage[each.name]["unscored"])
         ],
     }
-    if estimates.units:
+    if estimates.resampling_units:
         record |= {
-            "resampling_units": estimates.units.n_used,
-            "effective_units": estimates.units.effective_number,
-            "jackknife": estimates.units.is_jackknifed,
-            "damping": estimates.units.damping,
-            "widening": estimates.units.widening if study.safeguards.widening else 1.0,
-            "units_per_item": estimates.units.per_item,
+            "resampling_units": estimates.resampling_units.n_used,
+            "effective_units": estimates.resampling_units.effective_number,
+            "jackknife": estimates.resampling_units.is_jackknifed,
+            "damping": estimates.resampling_units.damping,
+            "widening": estimates.resampling_units.widening if study.safeguards.widening else 1.0,
+            "units_per_item": estimates.resampling_units.per_item,
             "sites": estimates.sites,
         }
     return record

@@ -33,7 +33,7 @@ def best_rows(
     return rows[np.lexsort([tie_break, sort_key])[:count]]
 
 
-def audit_membership(part: Part, study: Study, populations: tuple[str, ...]) -> dict[str, list[Record]]:
+def selection_records(part: Part, study: Study, populations: tuple[str, ...]) -> dict[str, list[Record]]:
     """Return each model's picks from each population, how those lists differ, and how the hits fall into groups."""
     items, capacity, unit = part.items, study.settings.capacity, study.unit_of(part)
     assert items.binary_label is not None

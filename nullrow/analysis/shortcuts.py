@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nullrow.analysis.batch import Batch
-from nullrow.analysis.estimates import FEWEST_UNITS, SliceEstimates, WithinLevels
+from nullrow.analysis.estimates import FEWEST_RESAMPLING_UNITS, SliceEstimates, WithinLevels
 from nullrow.analysis.populations import mask_scored_by
 from nullrow.core.items import Items, Shortcut
 from nullrow.core.scores import Scores
@@ -142,6 +142,6 @@ def drop_rough_intervals(estimates: SliceEstimates) -> None:
     """Remove the interval within levels wherever the compared items lie in too few resampling units to show much."""
     for columns in estimates.shortcuts.values():
         for held in columns.values():
-            if estimates.has_too_few_units or held.n_resampling_units < FEWEST_UNITS:
+            if estimates.has_too_few_resampling_units or held.n_resampling_units < FEWEST_RESAMPLING_UNITS:
                 no_replicates = np.full(estimates.n_resamples, np.nan)
                 held.within = Estimate(held.within.value, no_replicates, undefined=held.within.undefined)

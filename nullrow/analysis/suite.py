@@ -116,7 +116,7 @@ def _mean_estimate(key: EstimateKey, scorer: Scores, by_part: dict[str, SliceEst
     lacking = [name for name, estimate in standings.items() if estimate.undefined]
     if lacking:
         share = f"{len(by_part) - len(lacking)} of {counted(len(by_part), 'part')}"
-        return Estimate(undefined=f"has a value on {share}; not on {listing(lacking, 3)}")
+        return Estimate(undefined=f"it has a value on {share}; not on {listing(lacking, 3)}")
     details = {"rule": suite.rule, "parts": len(by_part)}
     n_at_chance = sum(bool(entry.estimate.undefined) for entry in entries)
     if n_at_chance:

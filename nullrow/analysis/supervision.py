@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from nullrow.analysis.estimates import SliceEstimates
-from nullrow.analysis.findings import finding
+from nullrow.analysis.finding_records import finding
 from nullrow.analysis.records import numbers
 from nullrow.core.study import Part, Record, Study
 from nullrow.errors import counted

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nullrow.analysis import direction
-from nullrow.analysis.estimates import FEWEST_UNITS, EstimateKey, SliceEstimates, WithinLevels
+from nullrow.analysis.estimates import FEWEST_RESAMPLING_UNITS, EstimateKey, SliceEstimates, WithinLevels
 from nullrow.analysis.formatting import title, written
 from nullrow.analysis.records import numbers
 from nullrow.analysis.shortcuts import is_required, title_of
@@ -100,7 +100,7 @@ class _VerdictWriter:
         if verdict.outcome == BELOW:
             return f"{control} beats it"
         if verdict.obstacle == "few_units":
-            return f"a verdict needs at least {FEWEST_UNITS} resampling units"
+            return f"a verdict needs at least {FEWEST_RESAMPLING_UNITS} resampling units"
         if verdict.obstacle == "placebos":
             return "its placebos do as well too often"
         if verdict.column:
@@ -139,7 +139,7 @@ class _VerdictWriter:
         """Yield the summary: the claim with its numbers, then what qualifies it, and last how far it reaches."""
         yield f"{self.model.name} {self._claim()}: {self._numbers()}."
         if self.verdict.outcome == BELOW and direction.reversed_estimate(self.estimates, self.model, self.study):
-            yield direction.ADVICE
+            yield direction.advice(self.model)
         yield from self._explanation()
         yield from self._other_shortcuts()
         yield from self._scope()
@@ -232,7 +232,7 @@ class _VerdictWriter:
         if self.verdict.obstacle == "few_units":
             resampling_unit = self.settings.resampling_unit
             needed = "items" if resampling_unit == "item" else f"groups of items (by {resampling_unit})"
-            return f"No test was possible, because a test needs at least {FEWEST_UNITS} {needed}."
+            return f"No test was possible, because a test needs at least {FEWEST_RESAMPLING_UNITS} {needed}."
         if lead.undefined:
             return None
         if lead.interval is None:
@@ -250,7 +250,7 @@ class _VerdictWriter:
 
     def _more_data_needed(self, interval: Interval) -> str | None:
         """Return what more data could show, given the interval of the model's lead."""
-        units, resampling_unit = self.estimates.units, self.settings.resampling_unit
+        units, resampling_unit = self.estimates.resampling_units, self.settings.resampling_unit
         are_groups = resampling_unit != "item" and not is_unit_of_mutations(resampling_unit) and not self.metric.outcome
         if units and units.n_used < _FEW_GROUPS and are_groups:
             return (

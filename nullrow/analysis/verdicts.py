@@ -108,7 +108,7 @@ class Evidence:
         A loss needs one control that wins on every population. A win needs every test in the model's favour.
         """
         strongest, quoted = self.controls[0], self.populations[0]
-        if self.estimates.has_too_few_units:
+        if self.estimates.has_too_few_resampling_units:
             return Verdict(NOT_SEPARATED, strongest, quoted, obstacle="few_units")
         for control in self.controls:
             always_behind = all(sides.controls[control.name, index] == -1 for index in range(len(self.populations)))

@@ -59,7 +59,7 @@ class Evaluation:
         unknown_ids = [source.unknown_ids(task, built.studies[0].parts) for source in sources]
         _require_scores(built.studies[0])
         notes = [*self.notes, *dict.fromkeys(note for source in sources for note in source.notes), *built.notes]
-        not_run = self.not_run | built.not_run | task.passed_over
+        not_run = self.not_run | built.not_run | task.not_run
         source_files = {file.name: file for config in task.spec.configs.values() for file in config.sources}
         about = {
             "task": _describe_task(task, built.studies[0], notes) | {"where": list(self.options.where)},

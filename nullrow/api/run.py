@@ -16,7 +16,7 @@ from nullrow.models.checkpoint import ModelOptions
 from nullrow.models.sources import ModelSource, untrained_controls
 from nullrow.report.report import Report
 from nullrow.scores.declarations import ScoreDeclarations, declared
-from nullrow.scores.published import name_apart, published_sources
+from nullrow.scores.published import mark_name_clashes, published_sources
 
 
 def run(
@@ -160,6 +160,6 @@ def run(
     controls: list[ModelSource] = []
     if untrained:
         controls, evaluation.not_run = untrained_controls(models, seed)
-    name_apart(compared, models)
+    mark_name_clashes(compared, models)
     compared_sources = declared(compared, ScoreDeclarations(), kind.control_names(opened.spec))
     return evaluation.report(opened, [*models, *controls, *compared_sources])

@@ -15,7 +15,7 @@ from nullrow.scores.columns import ScoreColumn
 from nullrow.scores.declarations import ScoreDeclarations, declared
 from nullrow.scores.formats import ReadOptions
 from nullrow.scores.naming import named_sources
-from nullrow.scores.published import name_apart, published_sources
+from nullrow.scores.published import mark_name_clashes, published_sources
 
 
 def score(
@@ -130,7 +130,7 @@ def score(
     if standardise and all(isinstance(source, ScoreColumn) for source in own):
         raise InputError("--standardise acts on embeddings. Give an .npz file, or drop it.")
     compared = published_sources(opened, several(published), paths(sources), non_commercial=non_commercial)
-    name_apart(compared, own)
+    mark_name_clashes(compared, own)
     declarations = ScoreDeclarations(
         lower_is_better=lower_is_better_names(lower_is_better),
         label_scale=label_scale,

@@ -16,7 +16,7 @@ BASES = ("tuned_composition", "composition")
 _FEWEST_HELD_OUT_ROWS = 10
 
 
-def combined(model: Scores, base: Scores, task_input: TaskInput) -> Scores | None:
+def combine_with_base(model: Scores, base: Scores, task_input: TaskInput) -> Scores | None:
     """Return the base's score, plus a weight times the part of the model's score that the base does not predict.
 
     The weight is fitted on the tuning's held-out rows. If the model scored too few of them, the result is None.

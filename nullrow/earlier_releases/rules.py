@@ -89,7 +89,7 @@ def _verdict(estimates: SliceEstimates, model: Scores, study: Study) -> Record:
         stronger = [control for control in stronger if control != study.chance.name]
     unbeaten = [control for control, side in sides.items() if side != 1]
 
-    if estimates.has_too_few_units:
+    if estimates.has_too_few_resampling_units:
         outcome, is_tested = NOT_SEPARATED, False
     elif stronger:
         outcome, is_tested = BELOW, True
@@ -152,14 +152,14 @@ def _ranking(estimates: SliceEstimates, study: Study) -> list[Record]:
     ranked, records = ranks_by_value(estimates, study)
     by_rank = [estimates.entries[EstimateKey(model.name, metric.name, population)].estimate for model in ranked]
     replicates = np.round([metric.sign * each.replicates for each in by_rank], 12)
-    has_too_few_units = estimates.has_too_few_units and study.settings.edition > 1
+    has_too_few_resampling_units = estimates.has_too_few_resampling_units and study.settings.edition > 1
     for model, following, own, record in zip_longest(ranked, ranked[1:], replicates, records[: len(ranked)]):
         usable = ~np.isnan(replicates).any(axis=0)
         best = Estimate(replicates=np.where(usable, 1 + (replicates > own).sum(axis=0), np.nan)).interval
         worst = Estimate(replicates=np.where(usable, (replicates >= own).sum(axis=0), np.nan)).interval
-        if best and worst and not has_too_few_units:
+        if best and worst and not has_too_few_resampling_units:
             record["rank_low"], record["rank_high"] = int(np.floor(best.low)), int(np.ceil(worst.high))
         if following:
             is_ahead = _side(estimates.lead(model, following, metric, population)) == 1
-            record["separated_from_next"] = is_ahead and not has_too_few_units
+            record["separated_from_next"] = is_ahead and not has_too_few_resampling_units
     return records

@@ -155,7 +155,7 @@ class PartBuilder:
             return []
         found = []
         for model in models:
-            if both := increments.combined(model, bases[0], task_input):
+            if both := increments.combine_with_base(model, bases[0], task_input):
                 found.append(both)
             else:
                 self.not_run[combination_name(model.name)] = f"{model.name} scored too few validation rows."

@@ -69,7 +69,7 @@ def _every_metric(results: Results, unit: str, population: str) -> TextTable:
         undefined += [record["undefined"] for record in records if record and record["undefined"]]
     controls = {index for index, row in enumerate(rows) if results.scorers[row[0]]["role"] == "control"}
     headers = ["Model or control", *(tables.metric_title(results, metric) for metric in results.metrics)]
-    notes = sentences.misses(results, results.metrics)
+    notes = sentences.interval_warnings(results, results.metrics)
     if undefined:
         notes.insert(0, f"A value is undefined where {'; or '.join(dict.fromkeys(undefined))}.")
     return TextTable(headers, rows, controls=controls, note=" ".join(notes))

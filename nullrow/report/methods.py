@@ -162,7 +162,7 @@ def _intervals(results: Results) -> Iterator[str]:
                 f"{variants} lie at {listing(part['sites'])} only, so "
                 "their substitutions were resampled, and the results are about these sites."
             )
-    yield from sentences.misses(results, tables.main_metrics(results, tables.METRICS_IN_PAPER))
+    yield from sentences.interval_warnings(results, tables.main_metrics(results, tables.METRICS_IN_PAPER))
 
 
 def _placebos(results: Results) -> Iterator[str]:

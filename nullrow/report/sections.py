@@ -8,7 +8,7 @@ from itertools import combinations
 from nullrow.analysis.lookup import Results
 from nullrow.core.study import WHOLE
 from nullrow.errors import counted
-from nullrow.report import appendix, plots, sentences, tables
+from nullrow.report import appendix, plots, remarks, sentences, tables
 from nullrow.report.blocks import Block, Figure, Folded, Paragraph, Remarks, Section, TextTable
 from nullrow.report.extension import ReportView
 from nullrow.stats.metrics import METRICS
@@ -60,8 +60,8 @@ def _score_table(view: ReportView, unit: str) -> TextTable:
     # In a terminal, the rows of many models' own controls would drown the others.
     shared_only = not view.is_page and len(results.models) > _MOST_VERDICTS
     table = tables.score_table(results, unit, metrics, with_intervals=1, shared_only=shared_only)
-    tables.add_leads(table, results, unit, with_verdicts=len(results.models) > view.most_models)
-    return replace(table, note=sentences.basis(results, unit, metrics), optional_columns=len(metrics) - 1)
+    tables.add_comparison_columns(table, results, unit, with_verdicts=len(results.models) > view.most_models)
+    return replace(table, note=sentences.score_table_note(results, unit, metrics), optional_columns=len(metrics) - 1)
 
 
 def _table_for_paper(results: Results, unit: str) -> TextTable:
@@ -85,8 +85,8 @@ def _table_for_paper(results: Results, unit: str) -> TextTable:
     caption = [
         f"Results on {name}.",
         *sentences.suite(results)[:1],
-        sentences.basis(results, unit, metrics),
-        *sentences.misses(results, metrics),
+        sentences.score_table_note(results, unit, metrics),
+        *sentences.interval_warnings(results, metrics),
         *(finding["message"] for finding in leaks),
     ]
     return replace(table, note=" ".join(caption))
@@ -228,12 +228,12 @@ def _items(view: ReportView) -> Section:
 def _findings(view: ReportView) -> Section:
     results = view.results
     if view.is_page:
-        shown = sentences.findings(results, most_alike=3, most_minor=2)
+        shown = remarks.findings(results, most_alike=3, most_minor=2)
     else:
-        shown = sentences.findings(results, most_alike=1 if len(results.parts) > 1 else 2, most_minor=1)
-    remarks = [*shown, *(("note", note) for note in sentences.notes(results))]
-    blocks: list[Block] = [Remarks(remarks, "findings")] if remarks else []
-    every = sentences.findings(results, most_alike=_MOST_FINDINGS, most_minor=_MOST_FINDINGS)
+        shown = remarks.findings(results, most_alike=1 if len(results.parts) > 1 else 2, most_minor=1)
+    lines = [*shown, *(("note", note) for note in remarks.notes(results))]
+    blocks: list[Block] = [Remarks(lines, "findings")] if lines else []
+    every = remarks.findings(results, most_alike=_MOST_FINDINGS, most_minor=_MOST_FINDINGS)
     if len(every) > len(shown):
         blocks.append(Folded("Further findings", [Remarks(every, "findings")]))
     if missing := results.data["task"]["missing"]:

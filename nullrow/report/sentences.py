@@ -4,11 +4,10 @@ A *part* is one assay or data set of a task. A *unit* is what a number is about:
 A *population* is the set of items on which a metric is computed when some items have no score.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from nullrow.analysis.findings import MINOR_CODES, finding_codes
 from nullrow.analysis.formatting import written
 from nullrow.analysis.interval_limits import known_misses
 from nullrow.analysis.lookup import Results
@@ -122,7 +121,7 @@ def _models_with_verdict(records: list[Record], n_models: int) -> str:
     return text
 
 
-def basis(results: Results, unit: str, metrics: Sequence[str]) -> str:
+def score_table_note(results: Results, unit: str, metrics: Sequence[str]) -> str:
     """Return the note under a table of scores: which items were counted, and where the intervals come from."""
     sentences = [_items_note(results, unit, metrics), resampling(results, unit), results.kind.tie_policy]
     if any(METRICS[metric].is_error for metric in metrics):
@@ -235,7 +234,7 @@ def has_intervals_between_parts(results: Results, unit: str) -> bool:
     return any(record["unit"] == unit and record.get("between_parts_low") is not None for record in differences)
 
 
-def misses(results: Results, metrics: Sequence[str]) -> list[str]:
+def interval_warnings(results: Results, metrics: Sequence[str]) -> list[str]:
     """Return the warnings that the intervals of these metrics are known to be too narrow or too wide on such data."""
     return [record["message"] for record in known_misses(results) if set(metrics) & set(record["metrics"])]
 
@@ -335,65 +334,3 @@ def selection_changes(results: Results, unit: str) -> list[str]:
 
 def _count_with_examples(ids: list[str]) -> str:
     return f"{len(ids):,} ({listing(ids, 2)})" if ids else "none"
-
-
-def notes(results: Results) -> list[str]:
-    """Return the notes that follow the findings: what was left out, and what limits the numbers."""
-    data = results.data
-    lines = [*suite(results), *data["task"]["notes"]]
-    n_unlabelled = max((record["unlabelled"] for record in data["coverage"]), default=0)
-    if n_unlabelled:
-        lines.append(f"{counted(n_unlabelled, 'item was', 'items were')} left out for lack of a label.")
-    lower_is_better = [name for name, scorer in results.scorers.items() if scorer["lower_is_better"]]
-    if lower_is_better:
-        lines.append(f"Lower scores were declared to be better for {listing(lower_is_better)}.")
-    lines += _untested_units(results)
-    lines += misses(results, [results.primary])
-    capacity = results.settings["capacity"]
-    if METRICS[results.primary].has_capacity and any(results.units[part]["n"] <= capacity for part in results.parts):
-        lines.append(f"A capacity of {capacity:,} is enough to pick every item, so all models and controls tie.")
-    lines += _unknown_ids(data["unknown_ids"])
-    lines += [f"Not run: {record['name']}. {record['reason']}" for record in data["not_run"]]
-    return lines
-
-
-def _untested_units(results: Results) -> list[str]:
-    """Return one note on the parts in which a model could not be tested against its controls, if there are any."""
-    records = [record for record in results.data["unit_verdicts"] if not record["tested"]]
-    if not records or not results.settings["n_resamples"]:
-        return []
-    units = dict.fromkeys(record["unit"] for record in records)
-    return [f"No test was possible for {listing(units, 3)}: {records[0]['reason']}."]
-
-
-def _unknown_ids(records: list[Record]) -> list[str]:
-    """Return notes on the ids that have scores but are not in the task. Scorers with the same such ids share a note."""
-    scorers_by_ids = defaultdict(list)
-    for record in records:
-        scorers_by_ids[record["count"], listing(record["ids"][:2])].append(record["scorer"])
-    lines = []
-    for (count, examples), names in scorers_by_ids.items():
-        whose = listing(names)
-        if count == 1:
-            lines.append(f"1 id of {whose} is not in the task and was left out: {examples}.")
-        else:
-            lines.append(f"{count:,} ids of {whose} are not in the task and were left out, such as {examples}.")
-    return lines
-
-
-def findings(results: Results, *, most_alike: int, most_minor: int) -> list[tuple[str, str]]:
-    """Return each finding's code and message, the most serious first.
-
-    At most `most_alike` findings of one code are given, or `most_minor` for a minor code. The rest are only counted.
-    """
-    records = results.data["findings"]
-    counts = Counter(record["code"] for record in records)
-    known = finding_codes()
-    lines = []
-    for code in sorted(counts, key=lambda code: known.index(code) if code in known else -1):
-        most = most_minor if code in MINOR_CODES else most_alike
-        messages = [record["message"] for record in records if record["code"] == code][:most]
-        if counts[code] > most:
-            messages[-1] += f" (The report has {counted(counts[code] - most, 'more finding')} like this.)"
-        lines += [(code, message) for message in messages]
-    return lines

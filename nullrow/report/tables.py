@@ -102,7 +102,7 @@ def placebo_rows(results: Results, unit: str) -> dict[str, Record]:
     return {f"placebos({record['scorer']})": record for record in records}
 
 
-def add_leads(table: TextTable, results: Results, unit: str, *, with_verdicts: bool = False) -> None:
+def add_comparison_columns(table: TextTable, results: Results, unit: str, *, with_verdicts: bool = False) -> None:
     """Insert columns after the primary metric: a single model's difference from each row, or several models' ranks."""
     if not results.models:
         return

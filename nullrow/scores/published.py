@@ -198,7 +198,7 @@ def _models_in(path: Path, config: str, licence: str, task: Task) -> list[_Publi
     return [in_this_file(prefix + column, column=column) for column in columns]
 
 
-def name_apart(published: Sequence[ScoreSource], own: Sequence[ScoreSource]) -> None:
+def mark_name_clashes(published: Sequence[ScoreSource], own: Sequence[ScoreSource]) -> None:
     """Add " (published)" to the name of each published scorer that has the same name as one of the user's."""
     check_limits(n_scorers=len(published) + len(own))
     taken = {source.name for source in own}

@@ -129,7 +129,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: SourceFinder) -> Tas
     chosen = choose_configs(spec.name, wanted, [*recipe.configs, *recipe.own], spec.default_config)
     if any(name in recipe.own for name in chosen):
         return _task_from_named_files(spec, builder, recipe, chosen, finder.places)
-    passed_over = _configs_for_unused_files(spec.name, recipe, finder)
+    not_run = _configs_for_unused_files(spec.name, recipe, finder)
     available = _available_configs(recipe, chosen, finder)
     code_hash = _code_hash(plugin)
 
@@ -149,7 +149,7 @@ def built_in_task(plugin: Path, wanted: str | None, finder: SourceFinder) -> Tas
         missing=[name for name in chosen if name not in available],
         genes=lambda name: tasks[name].genes(name),
         card=(plugin / "README.md").read_text("utf-8"),
-        passed_over=passed_over,
+        not_run=not_run,
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nullrow.analysis.findings import finding
+from nullrow.analysis.finding_records import finding
 from nullrow.core.study import Record
 from nullrow.errors import counted, listing
 from nullrow.tasks.groups import key_codes, loose_spelling

@@ -255,7 +255,7 @@ class Task:
     """Given a config's name in a task of pairs, returns the genes that its items point to, or None."""
     card: str = ""
     """The text of the task's README."""
-    passed_over: dict[str, str] = field(default_factory=dict)
+    not_run: dict[str, str] = field(default_factory=dict)
     """The configs that were not chosen but that the user may have meant, each with the reason to think so."""
 
     @property

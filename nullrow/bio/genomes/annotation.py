@@ -221,7 +221,7 @@ def _from_gff(text: str, path: Path) -> Iterator[Gene]:
 
 def _assemble_gene(gene_row: Gene | None, isoforms: list[list[Gene]]) -> Gene:
     """Give a gene the coding segments of its longest isoform, and the names of all its isoforms."""
-    longest = max(isoforms, key=lambda segments: sum(segment.end - segment.start for segment in segments))
+    longest = max(isoforms, key=lambda segments: sum(segment.end - segment.start + 1 for segment in segments))
     gene = longest[0] if gene_row is None else gene_row
     along_contig = sorted(longest, key=lambda segment: segment.start)
     first_translated = along_contig[0] if gene.is_forward else along_contig[-1]

@@ -12,7 +12,7 @@ from nullrow.errors import InputError, listing, suggest
 from nullrow.hub.publishing.code_repos import stage_metric, stage_space
 from nullrow.hub.publishing.repos import RESULTS_NAME, Repo, synchronise
 from nullrow.hub.publishing.task_repo import stage_task
-from nullrow.hub.space.settings import USUAL_TASKS, require_open
+from nullrow.hub.space.settings import USUAL_TASKS, require_redistributable
 from nullrow.io.repo_names import check_namespace
 from nullrow.io.writing import atomic_folder, require_empty_folder
 from nullrow.leaderboards.stores import CARD, FolderStore, require_shareable
@@ -138,7 +138,7 @@ def _staged(
     elif kind == "metric":
         yield from (stage_metric(name, namespace, root) for name in names or plugin_folders("metrics"))
     elif kind == "space":
-        require_open(names)
+        require_redistributable(names)
         yield _results_repo([], namespace, None, root)
         yield stage_space(namespace, names or USUAL_TASKS, root)
     else:

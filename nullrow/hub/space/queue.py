@@ -20,7 +20,7 @@ from typing import get_args
 from nullrow.core.study import Record
 from nullrow.errors import InputError, counted, first_line, printable, suggest
 from nullrow.hub.space import vetting, workers
-from nullrow.hub.space.settings import SpaceSettings, require_open
+from nullrow.hub.space.settings import SpaceSettings, require_redistributable
 from nullrow.io.hub import NOT_STATED
 from nullrow.io.reading import file_sha256, without_compression
 from nullrow.leaderboards.results import ResultMetadata, Setting, StoredResult
@@ -68,7 +68,7 @@ class SubmissionQueue:
         self.limits = settings.limits
         self.store = open_store(settings.store)
         if isinstance(self.store, HubStore):
-            require_open(settings.tasks)
+            require_redistributable(settings.tasks)
         self._gpu_call = gpu_call
         self._lock = threading.RLock()
         self._task_lock = threading.Lock()

@@ -59,7 +59,7 @@ class SpaceSettings:
     limits: Limits = field(default_factory=Limits.from_environment)
 
 
-def require_open(tasks: Sequence[str]) -> None:
+def require_redistributable(tasks: Sequence[str]) -> None:
     """Refuse a task whose data may not be redistributed. A Space that stores on the Hub uploads results' labels."""
     restricted = {spec.name for spec in built_in_specs() if not spec.redistributable}
     for task in tasks:

@@ -21,16 +21,6 @@ from nullrow.stats.rankings import lazy
 ROW_ZERO = "position"
 RULE = "distance_rule"
 DEGREE = "degree"
-NAMES = (ROW_ZERO, RULE, DEGREE)
-PAIR_METRICS = (
-    "auroc",
-    "average_precision",
-    "auroc_within",
-    "auroc_percentile",
-    "gain",
-    "position_share_low",
-    "position_share_high",
-)
 N_FOLDS = 5
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nullrow.analysis.estimates import EstimateKey, SliceEstimates
-from nullrow.analysis.findings import finding
+from nullrow.analysis.finding_records import finding
 from nullrow.core.study import Part, Record, Study
 from nullrow.stats.bootstrap import Estimate
 from nullrow.stats.metrics import METRICS

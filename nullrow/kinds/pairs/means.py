@@ -25,7 +25,7 @@ class Place:
     """The task's named subsets that hold all of these rows."""
 
 
-def means_over_places(layout: PairSpec, places: list[Place], parts: list[Part]) -> dict[str, Suite]:
+def means_over_places(pair_spec: PairSpec, places: list[Place], parts: list[Part]) -> dict[str, Suite]:
     """Return the overall mean under `WHOLE`, and one for each subset, class, and data set of several genomes.
 
     Genomes are averaged within their data set first. Which places are in a mean depends on the labels alone.
@@ -35,11 +35,11 @@ def means_over_places(layout: PairSpec, places: list[Place], parts: list[Part]) 
     in_data_set: Counter[str] = Counter()
     for place in usable:
         in_data_set[place.data_set] += positives[place.name]
-    large = [place for place in usable if in_data_set[place.data_set] >= layout.least_positives]
-    overall = [place for place in large if place.data_set_class not in layout.classes_left_out]
+    large = [place for place in usable if in_data_set[place.data_set] >= pair_spec.least_positives]
+    overall = [place for place in large if place.data_set_class not in pair_spec.classes_left_out]
 
     members = {WHOLE: overall}
-    for subset in layout.subsets:
+    for subset in pair_spec.subsets:
         members[subset] = [place for place in overall if subset in place.subsets]
     for name in sorted({place.data_set_class for place in large if place.data_set_class}):
         members[name] = [place for place in large if place.data_set_class == name]
@@ -47,11 +47,11 @@ def means_over_places(layout: PairSpec, places: list[Place], parts: list[Part]) 
         if place.name != place.data_set:
             members[place.data_set] = [each for each in usable if each.data_set == place.data_set]
 
-    rule = f"the mean over each {layout.data_set} with both classes"
-    if layout.least_positives > 1:
-        rule += f" and at least {layout.least_positives} positives"
-    if layout.classes_left_out:
-        rule += f", outside the class {listing(layout.classes_left_out)}"
+    rule = f"the mean over each {pair_spec.data_set} with both classes"
+    if pair_spec.least_positives > 1:
+        rule += f" and at least {pair_spec.least_positives} positives"
+    if pair_spec.classes_left_out:
+        rule += f", outside the class {listing(pair_spec.classes_left_out)}"
     in_overall = {place.name for place in overall}
     if left_out := [place.name for place in places if place.name not in in_overall]:
         rule += f". Not in the overall mean: {listing(left_out)}"

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
 from nullrow.analysis.shortcuts import POSITION
+from nullrow.controls.pairs import METRICS as PAIR_METRICS
 from nullrow.controls.universal import with_universal_controls
 from nullrow.core.options import StudyOptions
 from nullrow.core.scores import Scores
@@ -46,7 +47,7 @@ class PairStudies:
         [config] = task.spec.configs
         loaded = load_config(task, config, seed=options.seed)
         self.task_input = PairInput.of(loaded, task.genes(config))
-        self.layout = self.task_input.pairs
+        self.pair_spec = self.task_input.pairs
         self._label_columns = loaded.labels
         # `--where` narrows each view. The other pairs still serve to train a probe and to count degrees.
         self._kept = np.ones(len(self.task_input), bool)
@@ -55,7 +56,7 @@ class PairStudies:
             self._kept = chosen.keeps(self.task_input)
             chosen.check()
         self._matches: dict[tuple[str, bool | str], np.ndarray] = {}
-        self._blocks = [self.task_input.columns.raw(column) for column in self.layout.blocks]
+        self._blocks = [self.task_input.columns.raw(column) for column in self.pair_spec.blocks]
         self._views = self._find_views()
         self._position = self._read_position()
         self._fold = self.task_input.codes("fold")
@@ -68,7 +69,7 @@ class PairStudies:
         spec, primary = self.task.spec, self._builder.primary.name
         if len(spec.configs) > 1:
             raise InputError(f"The configs of {spec.name} have different designs. Run one at a time.")
-        deciding = [name for name in controls.PAIR_METRICS if not METRICS[name].inputs]
+        deciding = [name for name in PAIR_METRICS if not METRICS[name].inputs]
         if primary not in deciding:
             raise InputError(f"Pairs have no verdict on {primary}. Choose from: {listing(deciding)}.")
         if POSITION in (Breakdown.parse(text).column for text in (*spec.hold, *self.options.hold)):
@@ -80,7 +81,7 @@ class PairStudies:
         [whole] = self._builder.finish()
         primary = self._builder.primary.name
         settings = AnalysisSettings(
-            metrics=[primary, *(name for name in controls.PAIR_METRICS if name != primary)],
+            metrics=[primary, *(name for name in PAIR_METRICS if name != primary)],
             primary_metric=primary,
             seed=self.options.seed,
             n_resamples=self.options.n_resamples,
@@ -109,17 +110,17 @@ class PairStudies:
             [part] = with_universal_controls([part], [np.zeros(0)], seed=settings.seed, incomplete=incomplete)
             position_model = controls.PositionModel(
                 part,
-                DESIGNS[self.layout.design],
+                DESIGNS[self.pair_spec.design],
                 {column: values[rows] for column, values in self._position.items()},
                 self._fold[rows],
-                train_share=self.layout.train_share,
+                train_share=self.pair_spec.train_share,
                 gain_for_controls=settings.primary_metric == "gain",
             )
             return position_model.completed()
 
         with threadpool_limits(1):
             parts = in_threads(with_controls, places, f"Fitting position ({view})", usable_cores())
-        means = means_over_places(self.layout, places, parts) if len(parts) > 1 else {}
+        means = means_over_places(self.pair_spec, places, parts) if len(parts) > 1 else {}
         suite = means.pop(WHOLE, None)
         return Study(parts, settings, suite=suite, view=view, means=means, kind=self.task.spec.kind)
 
@@ -127,14 +128,14 @@ class PairStudies:
         task_input, columns = self.task_input, self.task_input.columns
         if not task_input.names_genes or not (columns.numbers("gene_a") > columns.numbers("gene_b")).any():
             return []
-        place = (task_input.codes(self.layout.data_set).astype(np.int64) << 32) + task_input.codes("accession")
+        place = (task_input.codes(self.pair_spec.data_set).astype(np.int64) << 32) + task_input.codes("accession")
         first, second = task_input.whole_numbers("gene_a"), task_input.whole_numbers("gene_b")
         partners = pd.DataFrame({"place": place, "first": first, "second": second})
         return conflicting_pairs(task_input, partners, self._label_columns["label"])
 
     def _labels(self, view: str) -> np.ndarray:
         """Return each pair's label in one view, or NaN."""
-        column, labels = self.layout.views[view].label, self._label_columns
+        column, labels = self.pair_spec.views[view].label, self._label_columns
         return (
             labels[column].cast(pa.float64()).to_numpy()
             if column in labels.column_names
@@ -155,13 +156,13 @@ class PairStudies:
 
     def _find_views(self) -> dict[str, np.ndarray]:
         """Return the pairs of each view that is run, as a flag for each row."""
-        known, asked = self.layout.views, list(dict.fromkeys(self.options.views))
+        known, asked = self.pair_spec.views, list(dict.fromkeys(self.options.views))
         for view in asked:
             if view not in known:
                 raise InputError(f"{self.task_input.name} has no view {view!r}. {suggest(view, known)}")
         found = {}
         for view in [view for view in known if not asked or view in asked]:
-            why = f"No item has the label {known[view].label!r} in it. {self.layout.join}".strip()
+            why = f"No item has the label {known[view].label!r} in it. {self.pair_spec.join}".strip()
             if (chosen := self._matching(known[view].where) & self._kept & ~np.isnan(self._labels(view))).any():
                 found[view] = chosen
             elif asked or not found:
@@ -175,8 +176,8 @@ class PairStudies:
     def _read_position(self) -> Position:
         """Return the columns that say where each pair lies."""
         columns = self.task_input.columns
-        extra = ["genes_apart"] if self.layout.design == "adjacent" and columns.find("genes_apart") else []
-        at = {column: columns.numbers(column) for column in (*DESIGNS[self.layout.design].columns, *extra)}
+        extra = ["genes_apart"] if self.pair_spec.design == "adjacent" and columns.find("genes_apart") else []
+        at = {column: columns.numbers(column) for column in (*DESIGNS[self.pair_spec.design].columns, *extra)}
         for column, values in at.items():
             if found := first_invalid_value(column, values):
                 columns.refuse(column, *found)
@@ -184,7 +185,7 @@ class PairStudies:
 
     def _genes(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Return a number for each pair's two genes, where the control `degree` applies."""
-        if self.layout.design != "pair":
+        if self.pair_spec.design != "pair":
             return None
         if lacking := [column for column in GENE_COLUMNS if not self.task_input.has(column)]:
             self._builder.not_run[controls.DEGREE] = f"The items lack {listing(lacking)}."
@@ -195,11 +196,11 @@ class PairStudies:
 
     def _places(self) -> Iterator[Place]:
         """Yield the rows of each data set in each genome. Those of one genome are resampled together."""
-        task_input, layout = self.task_input, self.layout
-        data_set = task_input.codes(layout.data_set)
-        genome = task_input.codes(layout.genome) if layout.genome else np.zeros(len(task_input), int)
+        task_input, pair_spec = self.task_input, self.pair_spec
+        data_set = task_input.codes(pair_spec.data_set)
+        genome = task_input.codes(pair_spec.genome) if pair_spec.genome else np.zeros(len(task_input), int)
         blocks = self._blocks
-        subsets = {name: self._matching(conditions) for name, conditions in layout.subsets.items()}
+        subsets = {name: self._matching(conditions) for name, conditions in pair_spec.subsets.items()}
         draws: dict[int, SharedDraws] = {}
         groups = pd.Series(data_set).groupby([data_set, genome]).indices
         for (set_code, genome_code), rows in sorted(groups.items()):
@@ -211,15 +212,15 @@ class PairStudies:
                 units = pa.concat_arrays(
                     [pc.unique(column.filter(genome == genome_code)).cast(blocks[0].type) for column in blocks]
                 )
-                draws[genome_code] = SharedDraws(cell(layout.genome), pc.unique(units).sort().to_pylist())
-            name, alone = cell(layout.data_set), sum(code == set_code for code, _ in groups) == 1
+                draws[genome_code] = SharedDraws(cell(pair_spec.genome), pc.unique(units).sort().to_pylist())
+            name, alone = cell(pair_spec.data_set), sum(code == set_code for code, _ in groups) == 1
             inside = [subset for subset, matches in subsets.items() if matches[rows].all()]
             yield Place(
-                name if alone else f"{name}/{cell(layout.genome)}",
+                name if alone else f"{name}/{cell(pair_spec.genome)}",
                 name,
                 rows,
                 draws[genome_code],
-                cell(layout.classes) or None,
+                cell(pair_spec.classes) or None,
                 inside,
             )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nullrow.analysis.estimates import FEWEST_UNITS, EstimateKey, SliceEstimates
+from nullrow.analysis.estimates import FEWEST_RESAMPLING_UNITS, EstimateKey, SliceEstimates
 from nullrow.core.scores import Scores
 from nullrow.core.study import Part, Record, Study
 from nullrow.kinds.rna_structure.rungs import LEVEL, RUNGS
@@ -33,7 +33,7 @@ def chance_bound(n_families: int) -> int:
 def grade(estimates: SliceEstimates, scorer: Scores) -> Record:
     """Return the record of a scorer's grade: a letter from A to D, or None and the reason why it has none."""
     bound = chance_bound(estimates.n_items)
-    n_needed = max(FEWEST_UNITS, bound + 1)
+    n_needed = max(FEWEST_RESAMPLING_UNITS, bound + 1)
     n_tested = _most_families_tested(estimates, scorer)
     reason: str | None
     if n_tested < n_needed:

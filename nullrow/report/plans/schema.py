@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from nullrow.analysis.findings import finding_codes
+from nullrow.analysis.finding_records import finding_codes
 from nullrow.core.settings import metric_named
 from nullrow.core.study import Record
 from nullrow.errors import suggest
