@@ -36,7 +36,7 @@ def controls_of(report):
     return [each["name"] for each in report["study"]["scorers"] if each["role"] == "control"]
 
 
-def variants(n=240):
+def variants(n=240, molecule="dna"):
     """With every column that a named control reads. A model cannot score the last rows, which hold N."""
     rng = np.random.default_rng(0)
     references = [random_sequence(rng, 30 + at % 5, "ACGT") + "N" * (at > n - 9) for at in range(n)]
@@ -56,7 +56,8 @@ def variants(n=240):
             "from_exon_end": places - 20,
         }
     )
-    about = {"kind": "variants", "molecule": "dna", "primary_metric": "auroc", "controls": list(CONTROLS.all())}
+    names = [name for name, each in CONTROLS.all().items() if each.molecule in (None, molecule)]
+    about = {"kind": "variants", "molecule": molecule, "primary_metric": "auroc", "controls": names}
     return Task(TaskSpec(format=1, name="t", version="1", configs={"c": ConfigSpec()}, **about), None), table
 
 
@@ -78,8 +79,16 @@ def of_variants(checkpoints, write):
         run_on(task, with_labels(table, labels), checkpoints.rna, untrained=True)
         for labels in (table.label, *flipped.values())
     )
-    assert set(moved_by_labels(before, refitted)) >= {name for name, each in CONTROLS.all().items() if each.is_fitted}
-    return controls_of(before), moved_by_labels(before, after)
+    assert set(moved_by_labels(before, refitted)) >= {
+        name for name in task.spec.controls if CONTROLS.named(name).is_fitted
+    }
+    names, moved = controls_of(before), moved_by_labels(before, after)
+    # The letters of DNA are amino acids too, so the same rows serve the controls of any molecule.
+    for molecule in {each.molecule for each in CONTROLS.all().values()} - {None, "dna"}:
+        task, _ = variants(molecule=molecule)
+        before, after = (run_on(task, with_labels(table, labels)) for labels in (table.label, flipped["test"]))
+        names, moved = names + controls_of(before), moved + moved_by_labels(before, after)
+    return names, moved
 
 
 def of_lengths(checkpoints, write):

@@ -74,7 +74,10 @@ def test_a_new_kind_runs_verifies_and_gets_its_page_and_its_leaderboard(extend, 
     assert nullrow.verify(tmp_path / "runs/lysine").failures == []
     page = (tmp_path / "runs/lysine/report.html").read_text()
     assert "<h2>Plates</h2>" in page and "120 wells" in page and "odd_plate" in page
-    assert all("lie on 6 plates" in text for text in (page, str(report), report.to_markdown(), report.to_latex()))
+    assert all(
+        "lie on 6 plates" in text and "Label of the best" in text
+        for text in (page, str(report), report.to_markdown(), report.to_latex())
+    )
     [table] = nullrow.leaderboard(tmp_path / "runs").tables
     assert [row["scorer"] for row in table["rows"] if row["role"] == "model"] == ["CountsLysine", "CountsAlanine"]
     assert len(nullrow.compare(*(tmp_path / "runs").iterdir()).verdicts) == 2
@@ -123,6 +126,8 @@ def test_a_new_control_is_named_in_a_task(extend, scan, tmp_path, cli):
     cli("run", spec.parent).refused("unknown control 'proline'")
     extend("proline_control.py")
     found = nullrow.run(spec.parent).to_frame("items")
+    spec.write_text(spec.read_text().replace("molecule: protein", "molecule: dna"))
+    cli("run", spec.parent).refused("proline is for protein")
     assert found["score:proline"].tolist() == [
         -sum(step[-1] == "P" for step in name.split(":")) for name in found.item_id
     ]

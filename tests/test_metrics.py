@@ -13,7 +13,7 @@ from nullrow.stats.rankings import Ranking, Sample
 from nullrow.stats.samples import WeightedSample
 
 # tests/test_pairs.py has the references of those that need position, and the tasks' own tests of outcomes.
-METRICS = {name: metric for name, metric in metrics.METRICS.items() if not (metric.needs_position or metric.outcome)}
+METRICS = {metric.name: metric for metric in metrics.SHARED_METRICS if not metric.needs_position}
 
 
 def expected_hits(is_hit, scores, places):

@@ -33,6 +33,10 @@ TASKS = {
     "rna_structure": "panel",
     "motif": "synthetic",
 }
+# The folder under ../shared that holds a task's source files. A task that is not here is downloaded or generated.
+FOLDERS = dict.fromkeys(
+    ("proteingym", "flip2", "mfass", "ribosome_load", "operons", "interactions", "enhancers"), "data"
+)
 WITHHELD = ("mfass", "ribosome_load", "interactions", "pairctrl")
 
 
@@ -49,7 +53,7 @@ def test_a_task_comes_back_by_its_id(name, hub, cli, request, write, tmp_path):
     import datasets
 
     config, target = TASKS[name], f"lab/nullrow_{name}"
-    sources = [] if name in ("amyloid", "rna_structure", "motif", "pairctrl") else [request.getfixturevalue("data")]
+    sources = [request.getfixturevalue("data").parent / FOLDERS[name]] if name in FOLDERS else []
     if name == "pairctrl":
         sources = [write("theirs/operon_expr/items.parquet", pair_items.operons(300, 2)[0].to_parquet()).parents[1]]
     publish = [

@@ -145,3 +145,43 @@ def test_every_result_prints_and_shows_in_a_notebook(scan, tmp_path, checkpoints
     for words, result in results.items():
         page = result._repr_html_()
         assert words in repr(result) and words in page and "<b>" not in page and "<html" not in page
+
+
+def test_an_argument_of_the_wrong_type_is_refused_by_its_name(scan, report, tmp_path):
+    rows = scan.to_frame()
+    calls = {
+        "label must be text": lambda: nullrow.build(rows, label=rows.label, out=tmp_path / "new"),
+        "wild_type must be a path": lambda: nullrow.audit(rows, label="label", score="label", wild_type=rows.reference),
+        "primary must be text": lambda: nullrow.score(scan, rows, primary=["pearson"]),
+        "untrained must be True or False": lambda: nullrow.run(scan, untrained="no"),
+        "scorer must be text": lambda: report.value(0),
+        "folder must be a path, not Report": lambda: nullrow.verify(report),
+        "config must be text": lambda: scan.to_frame(["a"]),
+        "reads stored reports": lambda: nullrow.leaderboard(report),
+        "takes reports or their folders": lambda: nullrow.compare(report, None),
+    }
+    for words, call in calls.items():
+        with pytest.raises(InputError, match=words):
+            call()
+
+
+def test_scores_by_id_a_printed_heading_and_a_dict_of_reports_are_understood(scan):
+    by_id = dict(zip(scan["item_id"], scan["label"], strict=True))
+    perfect, untested = (nullrow.score(scan, by_id, resamples=resamples) for resamples in (100, 0))
+    assert perfect.value("model").value == pytest.approx(1)
+    assert perfect.metrics()["model/above_controls"] == 1 and "model/above_controls" not in untested.metrics()
+    assert perfect.value("blosum62", "NDCG@10%") == perfect.value("blosum62", "ndcg_top")
+    turned = nullrow.score(scan, by_id, lower_is_better=True, resamples=100)
+    assert "drop --lower-is-better" in turned.verdicts[0].summary
+    joined = nullrow.compare({"right": perfect, "wrong": turned})
+    assert [each.model for each in joined.verdicts] == ["model [right]", "model [wrong]"]
+
+
+def test_a_missing_or_stray_config_column_is_named(data, scan):
+    suite = nullrow.load_task(f"proteingym:{AMFR},TCRG1_MOUSE_Tsuboyama_2023_1E0L", sources=data)
+    with pytest.raises(InputError, match="Add a column 'config'"):
+        nullrow.score(suite, suite.to_frame().drop(columns="config"), score="label")
+    with pytest.raises(InputError, match="column 'config' was put before each id"):
+        nullrow.score(scan, scan.to_frame().assign(config="other"), score="label")
+    report = nullrow.score(suite, suite.to_frame(), score="label", resamples=0)
+    assert report.value("label", unit="mutations=1").unit == "subset/mutations=1"

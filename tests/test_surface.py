@@ -86,7 +86,7 @@ def test_a_command_groups_its_options_and_its_example_parses(name, cli):
     options = [each for each in command.params if each.opts[0].startswith("-")]
     assert all(each.help and each.rich_help_panel for each in options)
     assert "Example: nullrow" in cli(name, "--help").out
-    called, *arguments = nullrow.cli.spread(command.epilog.split()[2:])
+    called, *arguments = nullrow.cli._repeat_column_flags(command.epilog.split()[2:])
     assert called == name
     command.make_context(name, arguments)  # It raises at a flag or a value that the command does not take.
 

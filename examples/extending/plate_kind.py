@@ -38,6 +38,7 @@ class PlateKind(RankingKind):
     columns = Columns(required=("sequence", "plate"))
     options = ("--strategy",)
     metrics = (Metric(label_of_best, "Label of the best", "continuous", bounds=(-np.inf, np.inf)),)
+    table_metrics = ("spearman", "label_of_best")
     finding_codes = ("odd_plate",)
     item_nouns = ("well", "wells")
 

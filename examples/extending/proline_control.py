@@ -19,5 +19,6 @@ CONTROLS.register(
         proline,
         title="counting new prolines",
         description="the number of substitutions to proline, with fewer taken as less harmful",
+        molecule="protein",
     )
 )

@@ -152,11 +152,11 @@ def _coverage(study: Study, slices: list[SliceEstimates]) -> list[Record]:
     ]
 
 
-def _describe(estimates: SliceEstimates, study: Study, kind: str, whole: SliceEstimates) -> Record:
+def _describe(estimates: SliceEstimates, study: Study, sort_of_unit: str, whole: SliceEstimates) -> Record:
     positives = estimates.coverage[study.chance.name]["positives_eligible"]
     record = {
         "unit": estimates.unit,
-        "kind": kind if estimates is whole else "subgroup",
+        "kind": sort_of_unit if estimates is whole else "subgroup",
         "within": None if estimates is whole else whole.unit,
         "n": estimates.n_items,
         "prevalence": None if positives is None else positives / estimates.n_items,

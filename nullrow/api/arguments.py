@@ -16,12 +16,12 @@ def several(value: Any) -> list[Any]:
     """Return names or paths as a list. A caller may give a single one, or None, where a list is allowed."""
     if value is None:
         return []
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
     for each in values:
         if not isinstance(each, str | os.PathLike):
             raise InputError(
-                f"An option takes names or paths, and was given {type(each).__name__}. Pass the name of the column, "
-                "file or model."
+                f"An option that takes names or paths was given {type(value).__name__}. Pass the name of each column "
+                "or file, and not its content."
             )
     return values
 
@@ -29,11 +29,6 @@ def several(value: Any) -> list[Any]:
 def paths(value: PathLike | Sequence[PathLike] | None) -> list[Path]:
     """Return one or several paths as a list, each with `~` expanded."""
     return [user_path(place) for place in several(value)]
-
-
-def one_path(value: PathLike) -> Path:
-    """Return a path with `~` expanded, or refuse a value that is none."""
-    return paths([value])[0]
 
 
 def assignments(given: Conditions | None) -> list[str]:

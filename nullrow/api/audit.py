@@ -11,6 +11,7 @@ from nullrow.api.arguments import Conditions, PathLike, assignments, lower_is_be
 from nullrow.api.evaluation import Evaluation
 from nullrow.bio.letters import Molecule, lengths, wild_type_from
 from nullrow.controls.universal import UNIVERSAL_CONTROLS
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.items import content_keys
 from nullrow.core.options import StudyOptions
 from nullrow.core.scores import Role
@@ -31,6 +32,7 @@ from nullrow.tasks.labels import LabelRule, rule_texts
 from nullrow.tasks.user_tables import ColumnRoles, UserRows, distinct_items, read_rows
 
 
+@checks_arguments
 def audit(
     table: Any,
     *,

@@ -11,6 +11,7 @@ from nullrow.analysis.supervision import LEAK_IDENTITY
 from nullrow.api.arguments import Conditions, PathLike, assignments, several
 from nullrow.api.tasks import LoadedTask, opened_task
 from nullrow.bio.letters import Molecule, wild_type_from
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.settings import check_options
 from nullrow.errors import InputError, suggest
 from nullrow.io.hub import is_repo_id
@@ -46,6 +47,7 @@ class _TaskOptions:
     seed: int
 
 
+@checks_arguments
 def build(
     source: Any,
     *,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.study import Record
 from nullrow.kinds.base import kind_of
 from nullrow.models.checkpoint import ModelOptions
@@ -86,6 +87,7 @@ class ModelCheck(Displayable):
         ]
 
 
+@checks_arguments
 def check_model(
     model: Any,
     *,

@@ -1,7 +1,8 @@
 """`compare`: join stored reports on the same items into one."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from nullrow.analysis.lookup import Results
-from nullrow.api.arguments import PathLike, one_path
+from nullrow.api.arguments import PathLike
 from nullrow.api.evaluation import Evaluation
 from nullrow.controls import universal
 from nullrow.core.aligning import StudiesDiffer, aligned
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.items import content_keys
 from nullrow.core.merging import Member, merged, shared_controls
 from nullrow.core.options import StudyOptions
@@ -24,6 +26,7 @@ from nullrow.earlier_releases.upgrading import upgraded
 from nullrow.errors import InputError, listing
 from nullrow.leaderboards.results import read_metadata
 from nullrow.limits import check_limits
+from nullrow.paths import user_path
 from nullrow.report import receipt
 from nullrow.report.folder import REPORT_FILE, report_folder
 from nullrow.report.report import Report, studies_of
@@ -42,6 +45,7 @@ class _Compared:
     """The name in the joined report of each model that takes part."""
 
 
+@checks_arguments
 def compare(*reports: Any, out: PathLike | None = None) -> Report:
     """Join reports on the same items into one, as if their models had run together. No model is run again.
 
@@ -51,7 +55,7 @@ def compare(*reports: Any, out: PathLike | None = None) -> Report:
     Parameters
     ----------
     *reports : Report, str or path
-        At least two reports, or the folders that they were saved in. A list of them will do too.
+        At least two reports, or the folders that they were saved in. A list or a dict of them will do too.
     out : path, optional
         A folder to save the joined report in.
 
@@ -70,10 +74,10 @@ def compare(*reports: Any, out: PathLike | None = None) -> Report:
     0.222
     """
     evaluation = Evaluation("compare", StudyOptions(), plan=None, out=out)
-    given = [each for item in reports for each in (item if isinstance(item, list | tuple) else [item])]
+    given = _labelled(reports)
     if len(given) < 2:
         raise InputError("A comparison needs at least two reports. Name the folders that --out wrote.")
-    compared = [_opened(report, number) for number, report in enumerate(given, 1)]
+    compared = [_opened(report, label) for label, report in given]
     # Earlier releases stored less about the items, so those are taken from one of today's reports if there is one.
     base = next((each for each in compared if Results(each.data).is_current), compared[0])
     for other in compared:
@@ -94,15 +98,29 @@ def compare(*reports: Any, out: PathLike | None = None) -> Report:
     return evaluation.finish(studies, _about(base, compared, notes), _origins(compared))
 
 
-def _opened(report: Any, number: int) -> _Compared:
+def _labelled(reports: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Return each report with what messages call it, unless it has a folder: its key in a dict, or else its number."""
+    given: list[tuple[str, Any]] = []
+    for item in reports:
+        if isinstance(item, Mapping) and not isinstance(item, Report):
+            given += [(str(label), report) for label, report in item.items()]
+        else:
+            is_one = isinstance(item, Report | str) or not isinstance(item, Iterable)
+            given += [(f"report {len(given) + at}", each) for at, each in enumerate([item] if is_one else item, 1)]
+    return given
+
+
+def _opened(report: Any, label: str) -> _Compared:
     folder = None
+    if not isinstance(report, Report | str | os.PathLike):
+        raise InputError(f"compare takes reports or their folders, and was given {type(report).__name__}.")
     if not isinstance(report, Report):
-        folder = report_folder(one_path(report))
+        folder = report_folder(user_path(report))
         report = Report.load(folder)
     studies = [upgraded(study) for study in studies_of(report)]
     if folder:
         studies = [_with_licences(study, read_metadata(folder).licences) for study in studies]
-    return _Compared(str(folder or f"report {number}"), dict(report), studies, folder)
+    return _Compared(str(folder or label), dict(report), studies, folder)
 
 
 def _with_licences(study: Study, licences: dict[str, str]) -> Study:
@@ -124,9 +142,11 @@ def _aligned_studies(base: _Compared, other: _Compared) -> list[Study]:
             raise StudiesDiffer(f"their views: {listing(views[0])} against {listing(views[1])}")
         return [aligned(ours, theirs) for ours, theirs in zip(base.studies, other.studies, strict=True)]
     except StudiesDiffer as difference:
-        on_tasks = "" if tasks[0] == tasks[1] else f" They are on {tasks[0]} and {tasks[1]}."
+        names = f"{base.name} and {other.name}"
+        if tasks[0] != tasks[1]:
+            names = f"{base.name} is on {tasks[0]}, and {other.name} on {tasks[1]}. They"
         raise InputError(
-            f"{base.name} and {other.name} differ in {difference}.{on_tasks} Only reports on the same items, made with "
+            f"{names} differ in {difference}. Only reports on the same items, made with "
             "the same options, can be compared. Run one of them again to match the other."
         ) from None
 

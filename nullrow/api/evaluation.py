@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nullrow.analysis.results import analyse
-from nullrow.api.arguments import PathLike, one_path
+from nullrow.api.arguments import PathLike
 from nullrow.core.options import StudyOptions
 from nullrow.core.storage import to_tables
 from nullrow.core.study import Record, Study
@@ -15,6 +15,7 @@ from nullrow.errors import InputError, listing
 from nullrow.kinds.base import OPTIONS_OF_SOME_KINDS, kind_of
 from nullrow.models import cluster
 from nullrow.models.sources import ModelSource
+from nullrow.paths import user_path
 from nullrow.report import receipt
 from nullrow.report.folder import FORMAT, check_report_folder
 from nullrow.report.plans.checking import check_plan
@@ -42,12 +43,12 @@ class Evaluation:
         """Further options for the receipt."""
         self._started = time.perf_counter()
         parse_conditions(options.where)
-        self._out = None if out is None else one_path(out)
+        self._out = None if out is None else user_path(out)
         if self._out:
             check_report_folder(self._out)
         self._plan: Record | None = None
         if plan is not None:
-            self._plan, declared = read_plan(one_path(plan))
+            self._plan, declared = read_plan(user_path(plan))
             self.options = replace(options, planned_by=declared.breakdowns)
 
     def report(self, task: Task, sources: Sequence[ScoreSource]) -> Report:

@@ -7,15 +7,18 @@ from functools import cached_property
 
 import pandas as pd
 
-from nullrow.api.arguments import PathLike, one_path, several
+from nullrow.api.arguments import PathLike, several
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.study import Record
 from nullrow.errors import InputError, listing
 from nullrow.io.repo_names import check_namespace, repo_id
 from nullrow.leaderboards import exports
 from nullrow.leaderboards.cache import LeaderboardCache
 from nullrow.leaderboards.stores import open_store, usual_store
+from nullrow.paths import user_path
 from nullrow.report.blocks import Medium, Section
 from nullrow.report.display import Displayable
+from nullrow.report.report import Report
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,6 +77,7 @@ class Leaderboard(Displayable):
         """A sentence for each folder that is in no table, with the reason."""
         return self._cache.left_out
 
+    @checks_arguments
     def compare(self, first: str, second: str) -> PairedComparison:
         """Compare two models, on the items that both scored and on all items.
 
@@ -136,6 +140,7 @@ class Leaderboard(Displayable):
         """
         return exports.as_json(self.tables, self.left_out)
 
+    @checks_arguments
     def save(self, folder: PathLike, *, eval_results: str | None = None) -> None:
         """Write the tables as `leaderboard.csv`, `leaderboard.json` and `index.html`.
 
@@ -163,12 +168,13 @@ class Leaderboard(Displayable):
             check_namespace(eval_results)
             datasets = {table["task"]: repo_id(eval_results, table["task"]) for table in self.tables}
             further = exports.eval_results(self.tables, datasets)
-        exports.save(self.tables, self.left_out, one_path(folder), further)
+        exports.save(self.tables, self.left_out, user_path(folder), further)
 
     def _sections(self, medium: Medium) -> list[Section]:
         return exports.leaderboard_sections(self.tables, self.left_out)
 
 
+@checks_arguments
 def leaderboard(
     *places: PathLike | Sequence[PathLike], out: PathLike | None = None, eval_results: str | None = None
 ) -> Leaderboard:
@@ -201,6 +207,10 @@ def leaderboard(
     """
     if eval_results and not out:
         raise InputError("--eval-results writes files, so it needs --out. Name a folder for them.")
+    if any(isinstance(place, Report) for place in places):
+        raise InputError(
+            "A leaderboard reads stored reports. Save each with `report.save(folder)`, and pass the folders."
+        )
     names = [os.fspath(each) for place in places for each in several(place)]
     if not names and not usual_store().is_dir():
         raise InputError("There are no results yet. Name a folder that `nullrow run --out` wrote, or a results repo.")

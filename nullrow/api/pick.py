@@ -15,6 +15,7 @@ from nullrow.api.tasks import LoadedTask, opened_task
 from nullrow.bio import letters
 from nullrow.bio.letters import Molecule
 from nullrow.bio.variants import Substitutions, all_single_mutants
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.items import Items, text_array
 from nullrow.core.scores import Scores
 from nullrow.core.settings import DEFAULT_CAPACITY, check_options
@@ -61,6 +62,7 @@ class _Labelling:
         return read_labels(table, self.column, self.positive, self.negative)
 
 
+@checks_arguments
 def pick(
     table: Any = None,
     *,
@@ -74,7 +76,7 @@ def pick(
     decimal: str | None = None,
     task: PathLike | LoadedTask | None = None,
     sources: PathLike | Sequence[PathLike] = (),
-    model: PathLike | None = None,
+    model: Any = None,
     wild_type: PathLike | None = None,
     molecule: Molecule | None = None,
     seed: int = 0,
@@ -113,7 +115,7 @@ def pick(
         Choose among this task's test items, and use its labels.
     sources : path or list of paths, optional
         Folders that hold the task's source files, in place of downloads. On the command line this is `--from`.
-    model : str or path, optional
+    model : str, path or object, optional
         A model as for `run`. It scores every single substitution of `wild_type`, or the mutants in `table`.
     wild_type : str or path, optional
         The wild type, as a FASTA file or in capital letters.

@@ -9,6 +9,7 @@ from nullrow.api.evaluation import Evaluation, check_kind_options
 from nullrow.api.models import load_models, requested_models
 from nullrow.api.tasks import LoadedTask, opened_task
 from nullrow.bio.letters import Molecule
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.options import StudyOptions
 from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.kinds.base import kind_of
@@ -19,6 +20,7 @@ from nullrow.scores.declarations import ScoreDeclarations, declared
 from nullrow.scores.published import mark_name_clashes, published_sources
 
 
+@checks_arguments
 def run(
     task: PathLike | LoadedTask,
     model: Any = None,

@@ -6,6 +6,7 @@ from typing import Any
 from nullrow.api.arguments import Conditions, PathLike, assignments, lower_is_better_names, paths, several, view_names
 from nullrow.api.evaluation import Evaluation, check_kind_options
 from nullrow.api.tasks import LoadedTask, opened_task
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.options import StudyOptions
 from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.errors import InputError
@@ -18,6 +19,7 @@ from nullrow.scores.naming import named_sources
 from nullrow.scores.published import mark_name_clashes, published_sources
 
 
+@checks_arguments
 def score(
     task: PathLike | LoadedTask,
     *predictions: Any,
@@ -50,7 +52,9 @@ def score(
         A name from `list_tasks`, a task's folder, or a Hub dataset id. `:CONFIG` after it chooses a config.
     *predictions : paths, data frames, Series or dicts
         Tables with the columns `item_id` and `score`, SpliceAI's or Pangolin's VCF files, `embeddings.npz`, or folders
-        with a table for each config. "NAME=FILE", or a dict of tables by name, sets the name in the report.
+        with a table for each config. A Series or a dict of scores by id will do too. "NAME=FILE" sets the name in the
+        report. Otherwise a column that `score` chose keeps its name, if only one table has it, and any other gets its
+        file's name, or its key in a dict of tables.
     sources : path or list of paths, optional
         Folders that hold the task's source files, in place of downloads. On the command line this is `--from`.
     score : str or list of str, optional
@@ -124,9 +128,10 @@ def score(
         raise InputError(f"{opened.spec.name} {kind.why_no_score_files}")
     check_kind_options(opened.spec, options, {"--oof": oof, "--standardise": standardise})
 
-    own = named_sources(
-        predictions, ReadOptions(columns=several(score), id=id, decimal=decimal, standardise=standardise)
+    reading = ReadOptions(
+        columns=several(score), id=id, decimal=decimal, standardise=standardise, configs=list(opened.spec.configs)
     )
+    own = named_sources(predictions, reading)
     if standardise and all(isinstance(source, ScoreColumn) for source in own):
         raise InputError("--standardise acts on embeddings. Give an .npz file, or drop it.")
     compared = published_sources(opened, several(published), paths(sources), non_commercial=non_commercial)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from nullrow.api.arguments import PathLike, paths
 from nullrow.bio.splits import SPLITS
+from nullrow.core.arguments import checks_arguments
 from nullrow.errors import InputError, listing, suggest
 from nullrow.io.reading import read_text
 from nullrow.report.blocks import Folded, Medium, Paragraph, Preformatted, Remarks, Section, TextTable
@@ -207,6 +208,7 @@ class LoadedTask(Displayable):
             raise InputError(f"{self.name} has no column {column!r}. {suggest(str(column), frame.columns)}")
         return frame[column]
 
+    @checks_arguments
     def to_frame(self, config: str | None = None) -> pd.DataFrame:
         """Return the task's rows, with their labels.
 
@@ -235,6 +237,7 @@ class LoadedTask(Displayable):
         frames = [self._task.load(name).to_pandas().assign(config=name) for name in self.configs]
         return pd.concat(frames, ignore_index=True)
 
+    @checks_arguments
     def genes(self, config: str | None = None) -> pd.DataFrame:
         """Return the genes that a task of pairs points to, with their sequences.
 
@@ -274,7 +277,12 @@ class LoadedTask(Displayable):
         notes = list(self.notes)
         if missing := self._task.missing:
             notes.append(f"Not under --from: {listing(missing, len(missing))}.")
-        facts = {"label": info.label, "metric": info.primary_metric, "licence": info.licence, "cite": info.citation}
+        facts = {
+            "label means": info.label,
+            "metric": info.primary_metric,
+            "licence": info.licence,
+            "cite": info.citation,
+        }
         heading = Paragraph(f"{self.name}: {info.title}" if info.title else self.name, "title")
         return [
             Section("", [heading, Remarks([(tag, text) for tag, text in facts.items() if text])]),
@@ -283,6 +291,7 @@ class LoadedTask(Displayable):
         ]
 
 
+@checks_arguments
 def load_task(task: PathLike, *, sources: PathLike | Sequence[PathLike] = ()) -> LoadedTask:
     """Load a task's items, labels and sequences, such as to score them with your own code.
 

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nullrow.api.arguments import PathLike, one_path
+from nullrow.api.arguments import PathLike
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.storage import from_table
 from nullrow.core.study import Record
 from nullrow.earlier_releases.rules import analyse_as_stored
 from nullrow.errors import InputError, first_line, listing
 from nullrow.io.reading import file_sha256
+from nullrow.paths import user_path
 from nullrow.report import receipt
 from nullrow.report.blocks import Medium, Paragraph, Remarks, Section
 from nullrow.report.comparison import ReportComparison
@@ -103,6 +105,7 @@ class Verification(Displayable):
         ]
 
 
+@checks_arguments
 def verify(folder: PathLike) -> Verification:
     """Check a stored report's hashes, and compute its numbers again from its items. No model is run.
 
@@ -123,7 +126,7 @@ def verify(folder: PathLike) -> Verification:
     >>> bool(nullrow.verify("my_report"))
     True
     """
-    place = report_folder(one_path(folder))
+    place = report_folder(user_path(folder))
     data = read_report(place)
     result = Verification(_folder=os.fspath(folder))
     try:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -51,6 +51,11 @@ def command(panel: str, example: str) -> Callable[[Callable[..., None]], None]:
                 parameters += inspect.signature(groups[name]).parameters.values()
             else:
                 parameters.append(parameter)
+
+        for parameter in parameters:
+            value_type, option = get_args(parameter.annotation)
+            if value_type in (bool, bool | None):
+                option.metavar = " "  # The help would show <bool>, as if a switch took a value.
 
         def call(**values: Any) -> None:
             for name, group in groups.items():

@@ -80,7 +80,7 @@ def score(
     predictions: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Tables with the columns item_id and score, SpliceAI's or Pangolin's VCF files, embeddings.npz, or "
             "folders of tables. NAME=FILE sets the name in the report.",
         ),
@@ -163,7 +163,7 @@ def audit(
 @command(_PANEL, "nullrow compare runs/esm runs/mine --out runs/both")
 def compare(
     *,
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Two or more folders that --out wrote.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="Two or more folders that --out wrote.")],
     output: options.ReportFlags,
 ) -> None:
     """Join stored reports on the same items into one. No model is run again."""

@@ -147,7 +147,8 @@ class ModelFlags:
         model(
             "--strategy",
             metavar="NAME",
-            help="How outputs become scores: masked, causal, probe or cosine. auto follows the task and the model.",
+            help="How outputs become scores, such as masked, causal, probe or cosine. auto follows the task and the "
+            "model.",
         ),
     ] = "auto"
     device: Device = "auto"

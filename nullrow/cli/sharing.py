@@ -23,7 +23,7 @@ def leaderboard(
     places: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PLACE]...",
+            metavar="PLACE",
             help="Folders with reports at any depth, or the Hub ids of results repos. By default the local Space's "
             "results.",
         ),
@@ -75,7 +75,7 @@ def publish(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME]...",
+            metavar="NAME",
             help="The tasks; the metrics, by default all; the tasks that the Space offers; or folders that --out "
             "wrote.",
         ),

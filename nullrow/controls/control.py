@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nullrow.bio.letters import Molecule
 from nullrow.core.registry import Registry
 from nullrow.core.scores import Provenance, Scores
 from nullrow.errors import InputError, suggest
@@ -19,7 +20,7 @@ class Control(ScoreSource):
 
     name: str
     function: Callable[[TaskInput], np.ndarray]
-    """Returns one number for each row. A higher number stands for a higher label."""
+    """Returns one number for each row. A higher number stands for a higher label, and NaN for no score."""
     title: str
     """How a sentence names the control, after "beats"."""
     description: str
@@ -30,6 +31,8 @@ class Control(ScoreSource):
     """A simpler control, whose inputs this one has too. The report says what the further inputs add."""
     follows_column: str | None = None
     """The column whose value alone fixes the score."""
+    molecule: Molecule | None = None
+    """The only molecule that it has a meaning for, if there is one. A task of another is refused."""
 
     def __post_init__(self) -> None:
         self.role = "control"
@@ -57,6 +60,11 @@ def task_controls(task_input: TaskInput) -> list[Control]:
         if name not in known:
             raise InputError(
                 f"The task {task_input.spec.name} names an unknown control {name!r}. {suggest(name, known)}"
+            )
+        if known[name].molecule not in (None, task_input.spec.molecule):
+            raise InputError(
+                f"The control {name} is for {known[name].molecule}, and the task {task_input.spec.name} is not. Remove "
+                "it from the task's controls."
             )
     controls = [known[name] for name in task_input.spec.controls]
     return [control for control in controls if task_input.is_supervised or not control.is_fitted]

@@ -10,6 +10,7 @@ from itertools import groupby
 from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import all_items_population
 from nullrow.analysis.results import analyse
+from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.core.study import WHOLE, Record
 from nullrow.errors import counted, listing
 from nullrow.leaderboards.boards import Board, ModelResult
@@ -20,14 +21,15 @@ from nullrow.stats.metrics import METRICS
 
 FORMAT = 1
 RULE = (
-    "Models are ranked on all items. An unscored item counts as a random guess (the population filled), so skipping "
+    "Models are ranked on all items. An unscored item counts as a random guess, so skipping "
     "items earns nothing. Where a fixed number of items is picked, or each item is judged by itself, an unscored item "
-    "ranks last instead (the population full). Intervals are 95% and paired. A verdict compares a model with its "
+    "ranks last instead. Intervals are 95% and paired. A verdict compares a model with its "
     "controls, not with other models. Two ranks are separated only if their difference holds after adjusting for the "
-    "number of models and, on a suite, also when whole proteins are resampled."
+    "number of models and, on a suite, also when whole proteins are resampled. Every result is computed again with "
+    f"{DEFAULT_RESAMPLES:,} resamples, so a close verdict can differ from that of a report which used another number."
 )
 _ESTIMATE_KEYS = ("value", "low", "high", "undefined")
-_MODEL_HEADERS = ("Not separated from", "Scored", "Verdict", "Setting", "Revision", "Licence")
+_MODEL_HEADERS = ("Not separated from rank", "Scored", "Verdict", "Setting", "Revision", "Licence")
 """These columns are empty for a control."""
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.study import Record
 from nullrow.errors import InputError, counted, listing, printable
 from nullrow.io.reading import file_sha256
@@ -96,6 +97,7 @@ class Picks(Displayable):
         """
         return as_json(self._data)
 
+    @checks_arguments
     def save(self, place: str | os.PathLike[str]) -> None:
         """Write the picks, as `--out` does. Only files that an earlier `save` wrote are replaced.
 

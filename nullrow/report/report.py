@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nullrow.analysis.lookup import Results
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.storage import from_table, to_tables
 from nullrow.core.study import Record, Study
 from nullrow.errors import InputError, suggest
@@ -83,6 +84,7 @@ class Report(Displayable, Mapping[str, Any]):
         """What a reader must know before quoting a number, as a list of `Finding`."""
         return [Finding(record["code"], record["message"], record["unit"]) for record in self._data["findings"]]
 
+    @checks_arguments
     def value(
         self,
         scorer: str,
@@ -121,6 +123,7 @@ class Report(Displayable, Mapping[str, Any]):
         """
         return look_up(self._data, [scorer], Query(metric, unit, population, view))
 
+    @checks_arguments
     def difference(
         self,
         scorer: str,
@@ -171,7 +174,8 @@ class Report(Displayable, Mapping[str, Any]):
             `SCORER/METRIC` for every model and control, and `SCORER/METRIC_low` and `_high` for the primary metric.
             Each model also has `above_controls` (1 or 0), `coverage`, `placebo_p`, and the `difference` that its
             verdict quotes, with `difference_low` and `difference_high`. Where several parts are not averaged, the
-            part's name follows the scorer's. A number that is undefined is left out.
+            part's name follows the scorer's. A number that is undefined is left out, and so is
+            `above_controls` where no test was possible.
 
         Examples
         --------
@@ -217,6 +221,7 @@ class Report(Displayable, Mapping[str, Any]):
         """
         return as_json(self._data)
 
+    @checks_arguments
     def to_frame(self, key: str = "rows") -> pd.DataFrame:
         """Return one of the report's lists as a data frame.
 
@@ -312,6 +317,7 @@ class Report(Displayable, Mapping[str, Any]):
         """
         return methods(Results(self._data))
 
+    @checks_arguments
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the report's files to a folder, as `--out` does. The receipt gains their hashes.
 
@@ -338,6 +344,7 @@ class Report(Displayable, Mapping[str, Any]):
         self._data = write_report(user_path(folder), self._data, self._studies, texts)
 
     @classmethod
+    @checks_arguments
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Open a stored report. One that was edited is refused.
 

@@ -249,7 +249,8 @@ def suite(results: Results) -> list[str]:
         text = f"The {noun}s are averaged as follows: {averaging['rule']}."
         n_in_suite = len(averaging["strata"])
         if len(results.parts) < n_in_suite:
-            text += f" This mean covers {len(results.parts)} of {n_in_suite} {noun}s, so it is not the suite's score."
+            text += f" This mean covers {len(results.parts)} of {n_in_suite} {noun}s, so it is not the suite's score"
+            text += ', and the report calls it "subset".'
         elif conditions(results.data["task"]):
             text += " This mean covers only some items, so it is not the suite's score."
         lines.append(text)
@@ -276,7 +277,8 @@ def _overlap_with_training(record: Record) -> list[str]:
             copies += "; all sequences are variants of one parent"
         facts.append(
             "A test sequence's identity to the nearest training sequence has a median of "
-            f"{record['identity_median']:.1%} and a maximum of {record['identity_max']:.1%} ({copies})."
+            f"{record['identity_median']:.1%} and a maximum of {record['identity_max']:.1%} ({copies}). "
+            "Ends that all sequences share are not counted."
         )
     if record["validation_relatives"] is not None:
         items = counted(record["validation_relatives"], "test item has", "test items have")

@@ -8,6 +8,7 @@ from nullrow.analysis.lookup import Results
 from nullrow.analysis.populations import POPULATIONS
 from nullrow.core.study import ABOVE, Record
 from nullrow.errors import InputError, listing, suggest
+from nullrow.report.tables import metric_title
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def _verdict_numbers(results: Results, model: str, unit: str) -> dict[str, float
     comparison = verdict.get("comparison") or {}
     coverage = next(each for each in results.units[unit]["coverage"] if each["scorer"] == model)
     return {
-        "above_controls": verdict.get("verdict") == ABOVE,
+        "above_controls": verdict["verdict"] == ABOVE if verdict.get("tested") else None,
         "difference": comparison.get("difference"),
         "difference_low": comparison.get("low"),
         "difference_high": comparison.get("high"),
@@ -170,10 +171,15 @@ def look_up(report: Record, scorers: Sequence[str], query: Query) -> MetricValue
         results = Results(report, _known("view", query.view, results.views))
     for name in scorers:
         _known("model or control", name, results.scorers)
-    metric = _known("metric", query.metric or results.primary, results.metrics)
+    # A metric may be named as the tables head its column.
+    by_title = {metric_title(results, name): name for name in results.metrics}
+    metric = _known("metric", by_title.get(query.metric or "", query.metric) or results.primary, results.metrics)
     if query.unit is None and len(results.headline_units) > 1:
         raise InputError(f"This report's parts are not averaged. Pass one as unit: {listing(results.headline_units)}.")
-    unit = _known("unit", query.unit or results.headline_units[0], results.units)
+    unit = query.unit or results.headline_units[0]
+    if len(results.headline_units) == 1 and f"{results.headline_units[0]}/{unit}" in results.units:
+        unit = f"{results.headline_units[0]}/{unit}"  # A subgroup of the mean over some of a suite's parts.
+    _known("unit", unit, results.units)
     population = query.population or results.population(metric)
     if results.populations == ["full"] and population in POPULATIONS:
         population = "full"  # Where every item is scored, the populations are all the same.

@@ -18,6 +18,7 @@ from nullrow.tasks.spec import Task
 from nullrow.tasks.task_input import TaskInput
 
 _LOCUS_COLUMNS = ("locus_hg38", "locus_hg19")
+CONFIG_HEADERS = ("config", "DMS_id")
 _LISTED_IDS = 1000
 
 
@@ -98,7 +99,9 @@ class ScoreColumn(ScoreSource):
             if len(configs) > 1:
                 examples = [f"{parts[0].name}/{examples[0]}"]
             fix = "Check the task, its version and the id column."
-            if self.loci is not None:
+            if header := self.table.find(*CONFIG_HEADERS):
+                fix = f"Its column {header!r} was put before each id. Correct that column, or drop it."
+            elif self.loci is not None:
                 fix = "Check the genome build, that positions count from 1, and that alleles are on the forward strand."
             raise InputError(
                 f"{self.table.name}: {len(unknown):,} of its {n_ids:,} ids are not in {task.spec.name}, such as "

@@ -22,6 +22,8 @@ class ReadOptions:
     label: str | None = None
     decimal: str | None = None
     standardise: bool = False
+    configs: Sequence[str] = ()
+    """The configs of the task that the scores are for."""
 
 
 @dataclass

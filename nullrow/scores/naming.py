@@ -1,14 +1,18 @@
 """Gives each scorer that a user brings a name of its own."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from nullrow.errors import InputError
 from nullrow.io.tables import is_path, split_sheet, stem
 from nullrow.limits import check_limits
-from nullrow.paths import is_file, is_folder
+from nullrow.paths import is_file, is_folder, user_path
 from nullrow.scores.columns import ScoreColumn
 from nullrow.scores.formats import ReadOptions
 from nullrow.scores.source import ScoreSource
@@ -25,7 +29,8 @@ def split_name(text: str) -> tuple[str | None, str]:
     name, equals, rest = text.partition("=")
     if not equals or _exists(text):
         return None, text
-    if "/" in name and is_folder(str(Path(name).parent)) and not _exists(rest):
+    starts_as_path = name.startswith((".", "/", "~")) or ("/" in name and is_folder(str(Path(name).parent)))
+    if starts_as_path and not _exists(rest):
         return None, text  # A mistyped path, such as runs/lr=1e-5, is refused as a path.
     if not name.strip() or not rest:
         raise InputError(f"{text!r} needs a name before the = and a model or file after it, as in mine=runs/best.")
@@ -46,6 +51,9 @@ def named_sources(predictions: Sequence[Any], options: ReadOptions) -> list[Scor
     """Read the predictions that `score` was given. Return their scorers, each with its name and its files."""
     given = _by_name(predictions)
     check_limits(n_scorers=len(given))
+    for each, _ in given.values():
+        if options.columns and isinstance(each, str) and not Path(each).suffix and not os.path.lexists(user_path(each)):
+            raise InputError(f"There is no file {each}. If it is a column, repeat the flag: --score {each}.")
     found = {
         name: [each] if isinstance(each, ScoreSource) else read_scores(each, options)
         for name, (each, _) in given.items()
@@ -77,6 +85,10 @@ def _by_name(predictions: Sequence[Any]) -> dict[str, tuple[Any, bool]]:
     named: list[tuple[str, tuple[Any, bool]]] = []
     for each in given:
         name, rest = split_name(each) if isinstance(each, str) else (None, each)
+        if isinstance(each, Mapping) and each and all(isinstance(value, Real | None) for value in each.values()):
+            each = pd.Series(each, dtype=float)
+        if name and not _exists(rest) and not os.path.lexists(rest):
+            raise InputError(f"There is no file {each}, nor a file {rest} to be named {name}. Check the path.")
         if name:
             named.append((name, (rest, True)))
         elif isinstance(each, ScoreSource):

@@ -14,7 +14,7 @@ from nullrow.io.grids import Grid
 from nullrow.io.repeats import merge_repeated_ids
 from nullrow.io.tables import ROW_NAMES, Table, is_path, parse_table, read_table, split_sheet, stem
 from nullrow.scores import vcf
-from nullrow.scores.columns import ScoreColumn
+from nullrow.scores.columns import CONFIG_HEADERS, ScoreColumn
 from nullrow.scores.formats import SCORE_FORMATS, ReadOptions, ScoreFile
 from nullrow.scores.source import ScoreSource
 from nullrow.scores.splicing import splicing_scores
@@ -22,7 +22,6 @@ from nullrow.tasks.user_tables import ID_HEADERS
 
 SCORE_HEADERS = ("score", "prediction")
 _ID_HEADERS = (*ID_HEADERS, "mutant", ROW_NAMES)
-_CONFIG_HEADERS = ("config", "DMS_id")
 
 
 def files_of(given: Any) -> list[Path]:
@@ -79,10 +78,15 @@ def columns_of(table: Table, options: ReadOptions, config: str | None = None) ->
             "its rows row_0, row_1 and so on."
         )
     ids = table.text(table.require(*_id_headers(options)))
-    if config_header := table.find(*_CONFIG_HEADERS):
+    if config_header := table.find(*CONFIG_HEADERS):
         ids = pc.binary_join_element_wise(table.text(config_header, required=True), ids, pa.scalar("/", ids.type))
     elif config:
         ids = pc.utf8_replace_slice(ids, 0, 0, f"{config}/")
+    elif headers and len(options.configs) > 1 and not pc.any(pc.match_substring(ids, "/")).as_py():
+        raise InputError(
+            f"{table.name} does not say which of the task's {len(options.configs)} configs each row belongs to. Add a "
+            f"column 'config' with names such as {options.configs[0]}, or write each id as CONFIG/ID."
+        )
     if not headers:
         if table.find("POS") and table.find("INFO"):
             raise InputError(f"{table.name} looks like a VCF file saved as a table. Give the VCF file itself.")

@@ -57,12 +57,6 @@ class ColumnRoles:
     group_keys: GroupKeys = "auto"
 
     def __post_init__(self) -> None:
-        for role in ("label", "id", "sequence", "mutant", "split"):
-            column = getattr(self, role)
-            if column is None and role != "label":
-                continue
-            if not isinstance(column, str):
-                raise InputError(f"{role} must be the name of one column, not {type(column).__name__}.")
         if self.molecule not in (None, *get_args(Molecule)):
             raise InputError(f"There is no molecule {self.molecule!r}. Choose from: {listing(get_args(Molecule))}.")
 

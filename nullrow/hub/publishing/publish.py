@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nullrow.api.arguments import PathLike, paths, several
+from nullrow.core.arguments import checks_arguments
 from nullrow.core.study import Record
 from nullrow.errors import InputError, listing, suggest
 from nullrow.hub.publishing.code_repos import stage_metric, stage_space
@@ -58,6 +59,7 @@ class Uploads(Displayable):
         return sections
 
 
+@checks_arguments
 def publish(
     kind: str,
     names: PathLike | Sequence[PathLike] = (),

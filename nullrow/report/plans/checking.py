@@ -14,7 +14,7 @@ from nullrow.tasks.breakdowns import Breakdown
 MET, NOT_MET, NOT_EXECUTED = "met", "not_met", "not_executed"
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     """An outcome says whether a check that could be executed was met, and why."""
 
     is_met: bool
@@ -39,7 +39,7 @@ def check_plan(text: str, report: Record) -> list[Record]:
     return records
 
 
-def _run_check(kind: str, name: str, check: Callable[[], Outcome]) -> Record:
+def _run_check(kind: str, name: str, check: Callable[[], CheckOutcome]) -> Record:
     try:
         is_met, reason = check()
     except _NotExecuted as error:
@@ -96,7 +96,7 @@ def _results_of_view(check: Comparison | Rule, results: Results) -> Results:
     return Results(results.report, check.view) if check.view else results
 
 
-def _check_comparison(check: Comparison, results: Results) -> Outcome:
+def _check_comparison(check: Comparison, results: Results) -> CheckOutcome:
     results = _results_of_view(check, results)
     first = _scorer(check.scorer, results)
     second = _scorer(check.against, results)
@@ -112,20 +112,20 @@ def _check_comparison(check: Comparison, results: Results) -> Outcome:
     else:
         is_met = low > check.margin
         needed = f"above {check.margin:g}"
-    return Outcome(is_met, f"{what} is {value:+.4g} [{low:.4g}, {high:.4g}]; the interval must lie {needed}.")
+    return CheckOutcome(is_met, f"{what} is {value:+.4g} [{low:.4g}, {high:.4g}]; the interval must lie {needed}.")
 
 
-def _check_breakdown(text: str, results: Results) -> Outcome:
+def _check_breakdown(text: str, results: Results) -> CheckOutcome:
     column = Breakdown.parse(text).column
     if reason := results.why_not_run(f"by {column}"):
         raise _NotExecuted(reason)
     if any(finding["code"] == "no_contrast" and finding["column"] == column for finding in results.data["findings"]):
         raise _NotExecuted(f"{column} has only one level, so there is nothing to compare (no_contrast).")
     levels = {level for part in results.data["study"]["parts"] for level in part["breakdowns"].get(column, ())}
-    return Outcome(True, f"Reported for {counted(len(levels), 'level')}.")
+    return CheckOutcome(True, f"Reported for {counted(len(levels), 'level')}.")
 
 
-def _check_rule(rule: Rule, results: Results) -> Outcome:
+def _check_rule(rule: Rule, results: Results) -> CheckOutcome:
     results = _results_of_view(rule, results)
     if rule.no_finding:
         return _check_no_finding(rule.no_finding, results)
@@ -137,7 +137,7 @@ def _check_rule(rule: Rule, results: Results) -> Outcome:
     return _check_bound(rule, scorer, results)
 
 
-def _check_verdict(rule: Rule, scorer: str, results: Results) -> Outcome:
+def _check_verdict(rule: Rule, scorer: str, results: Results) -> CheckOutcome:
     record = results.verdict(scorer, rule.unit)
     if record is None:
         raise _NotExecuted(
@@ -146,35 +146,35 @@ def _check_verdict(rule: Rule, scorer: str, results: Results) -> Outcome:
         )
     if not results.settings["n_resamples"]:
         raise _NotExecuted("No resamples were drawn, so no verdict was tested.")
-    return Outcome(record["verdict"] == rule.verdict, f"The verdict of {scorer} is {record['verdict']}.")
+    return CheckOutcome(record["verdict"] == rule.verdict, f"The verdict of {scorer} is {record['verdict']}.")
 
 
-def _check_coverage(rule: Rule, scorer: str, results: Results, *, least_share: float) -> Outcome:
+def _check_coverage(rule: Rule, scorer: str, results: Results, *, least_share: float) -> CheckOutcome:
     records = results.units[_unit(rule, results)]["coverage"] if rule.unit else results.data["coverage"]
     record = next((record for record in records if record["scorer"] == scorer), None)
     if record is None:
         raise _NotExecuted(f"{scorer} is not a model, so its coverage is not reported.")
     scored, eligible = record["scored"], record["eligible"]
     items = counted(eligible, *results.kind.item_nouns)
-    return Outcome(scored / eligible >= least_share, f"{scorer} scored {scored:,} of {items}.")
+    return CheckOutcome(scored / eligible >= least_share, f"{scorer} scored {scored:,} of {items}.")
 
 
-def _check_bound(rule: Rule, scorer: str, results: Results) -> Outcome:
+def _check_bound(rule: Rule, scorer: str, results: Results) -> CheckOutcome:
     """Check that a metric's whole interval lies at or above `at_least`, or at or below `at_most`."""
     metric, unit, population = _metric_unit_and_population(rule, results)
     value, low, high = _value_and_interval(results.row(scorer, metric, unit, population), f"the {metric} of {scorer}")
     is_met = (rule.at_least is None or low >= rule.at_least) and (rule.at_most is None or high <= rule.at_most)
-    return Outcome(is_met, f"The {metric} of {scorer} is {value:.4g} [{low:.4g}, {high:.4g}].")
+    return CheckOutcome(is_met, f"The {metric} of {scorer} is {value:.4g} [{low:.4g}, {high:.4g}].")
 
 
-def _check_no_finding(code: str, results: Results) -> Outcome:
+def _check_no_finding(code: str, results: Results) -> CheckOutcome:
     """Check that the report has no finding with this code. One that was never looked for does not count as absent."""
     if needed := _missing_prerequisite(code, results):
         raise _NotExecuted(f"Looking for {code} needs {needed}.")
     messages = [finding["message"] for finding in results.data["findings"] if finding["code"] == code]
     if messages:
-        return Outcome(False, messages[0])
-    return Outcome(True, f"{code} was not raised.")
+        return CheckOutcome(False, messages[0])
+    return CheckOutcome(True, f"{code} was not raised.")
 
 
 def _missing_prerequisite(code: str, results: Results) -> str | None:
