@@ -313,6 +313,7 @@ def test_the_longest_isoform_is_counted_in_bases(write):
         ("mRNA", 1, 200, "ID=three;Parent=g"),
     ]
     rows += [("CDS", 1, 32, "ID=a;Parent=one"), *(("CDS", at, at + 10, "ID=b;Parent=three") for at in (51, 81, 111))]
+    rows.append(("CDS", 301, 330, "ID=other;locus_tag=other"))
     text = "".join(f"c\tx\t{kind}\t{start}\t{end}\t.\t+\t0\t{more}\n" for kind, start, end, more in rows)
-    [gene] = read_genome(write("g.gff", "##gff-version 3\n" + text), "g").genes
+    gene, _ = read_genome(write("g.gff", "##gff-version 3\n" + text), "g").genes
     assert len(gene.coding) == 3

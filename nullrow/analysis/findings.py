@@ -172,11 +172,10 @@ def _selection_overflow(estimates: SliceEstimates, study: Study) -> Iterator[Rec
         facts = {"unit": estimates.unit, "metric": metric.name, "selected": selected, "true_top": true_top}
         repeats_chance = scorer.role == "control" and not entry.varies and not scorer.is_chance
         if selected > 2 * intended and not repeats_chance:
-            name = f"the control {scorer.name}" if scorer.role == "control" else scorer.name
             yield finding(
                 "selection_overflow",
-                f"The top recall of {name} ({entry.estimate.value:.3f}) is inflated by tied scores: its top tenth "
-                f"holds {selected:,} items instead of {intended:,}. Exact top recall (top_recall_exact) avoids this.",
+                f"Ties inflate the top recall of {scorer.name} to {entry.estimate.value:.3f}: its top tenth "
+                f"holds {selected:,} items, not {intended:,}. The metric top_recall_exact avoids this.",
                 scorer=scorer.name,
                 **facts,
             )
@@ -198,8 +197,8 @@ def _control_near_ceiling(estimates: SliceEstimates, study: Study) -> Iterator[R
         if entry and entry.estimate.value >= 0.9:
             yield finding(
                 "control_near_ceiling",
-                f"Giving every item the same score already reaches {entry.estimate.value:.3f} on "
-                f"{title(metric, study.settings.capacity)}, so a value near 1 says little about a model.",
+                f"A constant score already reaches {entry.estimate.value:.3f} on "
+                f"{title(metric, study.settings.capacity)}, so a value near 1 says little.",
                 unit=estimates.unit,
                 scorer=study.chance.name,
                 metric=metric.name,

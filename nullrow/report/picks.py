@@ -111,6 +111,7 @@ class Picks(Displayable):
         >>> import nullrow
         >>> picks = nullrow.pick({"id": ["a", "b", "c"], "score": [0.2, None, 0.9]}, capacity=2)
         >>> picks.save("picks.csv")
+        >>> import pandas as pd
         >>> pd.read_csv("picks.csv")["item_id"].tolist()
         ['c', 'a']
         """

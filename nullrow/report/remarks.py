@@ -68,6 +68,6 @@ def findings(results: Results, *, most_alike: int, most_minor: int) -> list[tupl
         most = most_minor if code in MINOR_CODES else most_alike
         messages = [record["message"] for record in records if record["code"] == code][:most]
         if counts[code] > most:
-            messages[-1] += f" (The report has {counted(counts[code] - most, 'more finding')} like this.)"
+            messages[-1] += f" ({counted(counts[code] - most, 'more finding')} like this.)"
         lines += [(code, message) for message in messages]
     return lines

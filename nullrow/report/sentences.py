@@ -162,8 +162,8 @@ def _placebo_note(results: Results, unit: str) -> str:
         return ""
     percentile = "2.5th" if METRICS[records[0]["metric"]].is_error else "97.5th"
     return (
-        f"Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. The model must beat their "
-        f"{percentile} percentile, and p is how often they do as well as the model."
+        f"Placebos are a model's own scores, scrambled {records[0]['draws']:,} times. It must beat their "
+        f"{percentile} percentile; p is how often they do as well."
     )
 
 
