@@ -88,7 +88,7 @@ def of_variants(checkpoints, write):
         task, _ = variants(molecule=molecule)
         before, after = (run_on(task, with_labels(table, labels)) for labels in (table.label, flipped["test"]))
         names, moved = names + controls_of(before), moved + moved_by_labels(before, after)
-    return names, moved
+    return names, sorted(set(moved))
 
 
 def of_lengths(checkpoints, write):

@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 import nullrow
 from nullrow import InputError
 from tests.conftest import ROOT
-from tests.helpers import AMFR, ESM, one, row, scan_table
+from tests.helpers import AMFR, ESM, notes, one, row, scan_table
 
 WILD_TYPE = "MKTAYIAKQRQISFVKSHFSRQ"
 
@@ -154,6 +154,7 @@ def test_an_argument_of_the_wrong_type_is_refused_by_its_name(scan, report, tmp_
         "wild_type must be a path": lambda: nullrow.audit(rows, label="label", score="label", wild_type=rows.reference),
         "primary must be text": lambda: nullrow.score(scan, rows, primary=["pearson"]),
         "untrained must be True or False": lambda: nullrow.run(scan, untrained="no"),
+        "no column 'lable'. Did you mean 'label'": lambda: nullrow.score(scan, rows, score="lable"),
         "scorer must be text": lambda: report.value(0),
         "folder must be a path, not Report": lambda: nullrow.verify(report),
         "config must be text": lambda: scan.to_frame(["a"]),
@@ -168,7 +169,8 @@ def test_an_argument_of_the_wrong_type_is_refused_by_its_name(scan, report, tmp_
 def test_scores_by_id_a_printed_heading_and_a_dict_of_reports_are_understood(scan):
     by_id = dict(zip(scan["item_id"], scan["label"], strict=True))
     perfect, untested = (nullrow.score(scan, by_id, resamples=resamples) for resamples in (100, 0))
-    assert perfect.value("model").value == pytest.approx(1)
+    assert perfect.value("model").value == pytest.approx(1) and "are exactly the labels" in notes(perfect)
+    assert "exactly the labels" not in notes(nullrow.score(scan, {key: 2 * value for key, value in by_id.items()}))
     assert perfect.metrics()["model/above_controls"] == 1 and "model/above_controls" not in untested.metrics()
     assert perfect.value("blosum62", "NDCG@10%") == perfect.value("blosum62", "ndcg_top")
     turned = nullrow.score(scan, by_id, lower_is_better=True, resamples=100)

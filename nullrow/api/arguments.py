@@ -20,7 +20,7 @@ def several(value: Any) -> list[Any]:
     for each in values:
         if not isinstance(each, str | os.PathLike):
             raise InputError(
-                f"An option that takes names or paths was given {type(value).__name__}. Pass the name of each column "
+                f"An option that takes names or paths was given {type(each).__name__}. Pass the name of each column "
                 "or file, and not its content."
             )
     return values

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nullrow.analysis.lookup import Results
 from nullrow.api.arguments import PathLike
@@ -105,7 +106,7 @@ def _labelled(reports: Sequence[Any]) -> list[tuple[str, Any]]:
         if isinstance(item, Mapping) and not isinstance(item, Report):
             given += [(str(label), report) for label, report in item.items()]
         else:
-            is_one = isinstance(item, Report | str) or not isinstance(item, Iterable)
+            is_one = isinstance(item, Report | str | pd.DataFrame) or not isinstance(item, Iterable)
             given += [(f"report {len(given) + at}", each) for at, each in enumerate([item] if is_one else item, 1)]
     return given
 

@@ -1,10 +1,12 @@
 """The steps that `run`, `score` and `audit` share, from their options to the finished report."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from nullrow.analysis.results import analyse
 from nullrow.api.arguments import PathLike
@@ -60,6 +62,7 @@ class Evaluation:
         unknown_ids = [source.unknown_ids(task, built.studies[0].parts) for source in sources]
         _require_scores(built.studies[0])
         notes = [*self.notes, *dict.fromkeys(note for source in sources for note in source.notes), *built.notes]
+        notes += _copies_of_the_label(built.studies[0])
         not_run = self.not_run | built.not_run | task.not_run
         source_files = {file.name: file for config in task.spec.configs.values() for file in config.sources}
         about = {
@@ -127,6 +130,16 @@ def _require_scores(study: Study) -> None:
             else "Give scores for those items."
         )
         raise InputError(f"{model.name} has no score for any labelled test item{why}. {fix}")
+
+
+def _copies_of_the_label(study: Study) -> Iterator[str]:
+    """A loaded task has its labels beside its items, so that column can be handed back as a score by mistake."""
+    for index, model in enumerate(study.models):
+        is_copy = all(
+            np.array_equal(part.models[index].scores, part.items.label, equal_nan=True) for part in study.parts
+        )
+        if is_copy and model.provenance.origin == "user":
+            yield f"Warning: the scores of {model.name} are exactly the labels. Check that they are predictions."
 
 
 def _describe_task(task: Task, study: Study, further_notes: list[str]) -> Record:

@@ -14,7 +14,7 @@ from nullrow.errors import InputError
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_IN_WORDS = {str: "text, such as the name of one column", os.PathLike: "a path", bool: "True or False"}
+_IN_WORDS = {str: "text, such as a name", os.PathLike: "a path", bool: "True or False"}
 
 
 def checks_arguments(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

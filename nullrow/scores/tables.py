@@ -90,6 +90,8 @@ def columns_of(table: Table, options: ReadOptions, config: str | None = None) ->
     if not headers:
         if table.find("POS") and table.find("INFO"):
             raise InputError(f"{table.name} looks like a VCF file saved as a table. Give the VCF file itself.")
+        for column in options.columns:
+            table.require(column)
         raise InputError(
             f"{table.name} has no column 'score'. Name one of its columns with --score: {listing(table.columns, 12)}."
         )
