@@ -1,6 +1,8 @@
 """A kind of task, a source of scores, a scoring method and a control each take one file, and no edit elsewhere."""
 
 import runpy
+from contextlib import ExitStack
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -24,13 +26,14 @@ WILD_TYPE = "MKTAYIAKQRQISFVKSHFSRQ"
 
 @pytest.fixture
 def extend():
-    """Runs one file of `examples/extending`, and afterwards removes what it registered."""
+    """Runs one file of `examples/extending`. Each test starts without their entries, even if one was copied in."""
     tables = [METRICS, *(registry.all() for registry in (KINDS, SCORING_METHODS, SCORE_FORMATS, CONTROLS))]
-    before = [set(table) for table in tables]
-    yield lambda name: runpy.run_path(str(ROOT / "examples/extending" / name))
-    for table, known in zip(tables, before, strict=True):
-        for name in set(table) - known:
-            del table[name]
+    with ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(mock.patch.dict(table))
+            for name in ("plates", "distance", "matrix", "proline"):
+                table.pop(name, None)
+        yield lambda name: runpy.run_path(str(ROOT / "examples/extending" / name))
 
 
 @pytest.fixture
