@@ -120,7 +120,7 @@ def test_a_folder_holds_one_file_for_each_part(cli, write, suite):
     for name in ("p1", "p2", "q"):
         folder = write(f"mine/{name}.csv", SCORES).parent
     assert cli("score", suite, folder, "--json").json["coverage"][0]["scored"] == 120
-    cli("score", suite, folder / "q.csv").refused("'p1/000'")
+    cli("score", suite, folder / "q.csv").refused("which of the task's 3 configs", "such as p1", "CONFIG/ID")
 
 
 HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
