@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from nullrow.analysis.populations import POPULATIONS, headline_population
+from nullrow.analysis.populations import POPULATIONS, all_items_population, headline_population
 from nullrow.core.earlier_formats import study_description
 from nullrow.core.registry import KINDS
 from nullrow.core.settings import EDITION
@@ -47,6 +47,17 @@ class Results:
         names = [name for name, scorer in self.scorers.items() if scorer["role"] == "model" and scorer["decides"]]
         ranked = [record["scorer"] for record in self.data["ranking"]]
         return ranked if len(ranked) == len(names) else names
+
+    @property
+    def scorers_in_order(self) -> list[str]:
+        """Return the names of all scorers as tables list them: the models in their order, then the others."""
+        return list(dict.fromkeys([*self.models, *self.scorers]))
+
+    @property
+    def paired_populations(self) -> list[str]:
+        """Return the populations on which two scorers are compared: the items that all scored, and all items."""
+        all_items = all_items_population(METRICS[self.primary], self.populations)
+        return [name for name in self.populations if name in ("common", all_items)]
 
     @property
     def is_current(self) -> bool:

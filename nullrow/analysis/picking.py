@@ -9,6 +9,7 @@ from nullrow.core.items import Items
 from nullrow.core.scores import Scores
 from nullrow.core.study import Record
 from nullrow.errors import InputError, counted
+from nullrow.stats.metrics import hit_range
 
 
 def choose(items: Items, scorer: Scores, capacity: int, seed: int) -> Record:
@@ -104,6 +105,5 @@ def _hits_over_tie_breaks(hit: np.ndarray, is_chosen: np.ndarray, is_tied: np.nd
     open_places = int((is_chosen & is_tied).sum())
     return {
         "hits": certain_hits + (open_places * tied_hits / n_tied if open_places else 0),
-        "hits_min": certain_hits + max(0, open_places - (n_tied - tied_hits)),
-        "hits_max": certain_hits + min(open_places, tied_hits),
+        **hit_range(certain_hits=certain_hits, open_places=open_places, n_tied=n_tied, tied_hits=tied_hits),
     }

@@ -25,7 +25,7 @@ def best_rows(
 ) -> np.ndarray:
     """Return the rows of the best `count` scored items, best first. A seeded hash of the item's id breaks ties."""
     rows = np.flatnonzero(scorer.scored if among is None else scorer.scored & among)
-    sort_key = scorer.scores[rows] * (1 if scorer.lower_is_better else -1)
+    sort_key = -scorer.oriented[rows]
     if len(rows) > count:
         reaches_cutoff = sort_key <= np.partition(sort_key, count - 1)[count - 1]
         rows, sort_key = rows[reaches_cutoff], sort_key[reaches_cutoff]

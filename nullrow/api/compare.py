@@ -45,6 +45,11 @@ class _Compared:
     new_names: dict[str, str] = field(default_factory=dict)
     """The name in the joined report of each model that takes part."""
 
+    @property
+    def short_name(self) -> str:
+        """Return the last part of the folder's path, or the report's name if it has no folder."""
+        return self.folder.resolve().name if self.folder else self.name
+
 
 @checks_arguments
 def compare(*reports: Any, out: PathLike | None = None) -> Report:
@@ -153,11 +158,8 @@ def _aligned_studies(base: _Compared, other: _Compared) -> list[Study]:
 
 
 def _have_same_scores(first: _Compared, second: _Compared, name: str) -> bool:
-    def values(report: _Compared) -> np.ndarray:
-        own = [scorer for part in report.studies[0].parts for scorer in part.scorers if scorer.name == name]
-        return np.concatenate([-scorer.scores if scorer.lower_is_better else scorer.scores for scorer in own])
-
-    return np.array_equal(values(first), values(second), equal_nan=True)
+    ours, theirs = first.studies[0].oriented_scores(name), second.studies[0].oriented_scores(name)
+    return np.array_equal(ours, theirs, equal_nan=True)
 
 
 def _name_models(compared: list[_Compared]) -> None:
@@ -171,10 +173,9 @@ def _name_models(compared: list[_Compared]) -> None:
                 taking_part.append((report, model.name))
     check_limits(n_scorers=len(taking_part))
     uses = Counter(name for _, name in known)
-    labels = [each.folder.resolve().name if each.folder else each.name for each in compared]
+    short_names = Counter(each.short_name for each in compared)
     for report, name in taking_part:
-        label = report.folder.resolve().name if report.folder else report.name
-        label = label if labels.count(label) == 1 else report.name
+        label = report.short_name if short_names[report.short_name] == 1 else report.name
         report.new_names[name] = name if uses[name] == 1 else f"{name} [{label}]"
 
 

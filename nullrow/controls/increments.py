@@ -28,9 +28,7 @@ def combine_with_base(model: Scores, base: Scores, task_input: TaskInput) -> Sco
         return None
     labels = task_input.target[rows]
     centred_base = base.scores - base.scores[rows].mean()
-    centred_model = model.scores - model.scores[rows].mean()
-    if model.lower_is_better:
-        centred_model = -centred_model
+    centred_model = model.oriented - model.oriented[rows].mean()
     residual = centred_model - _slope(centred_base[rows], centred_model[rows]) * centred_base
     is_redundant = np.ptp(residual[rows]) <= 1e-9 * np.ptp(centred_model[rows])
     # A negative weight would flip the model's sign.

@@ -60,22 +60,21 @@ def _aligned_part(first: Part, second: Part) -> Part:
                 f"their items ({len(ours):,} against {len(theirs):,}): {_only_in(only_ours, only_theirs)}"
             )
         second = second.take(rows.to_numpy())
-    _require_same_numbers("labels", first.items, first.items.label, second.items.label)
+    _require_same_numbers("labels", first.items, first.items.label, second.items.label, exactly=True)
     _require_same_numbers("classes", first.items, first.items.binary_label, second.items.binary_label)
     return second
 
 
-def _require_same_numbers(what: str, items: Items, first: np.ndarray | None, second: np.ndarray | None) -> None:
+def _require_same_numbers(
+    what: str, items: Items, first: np.ndarray | None, second: np.ndarray | None, *, exactly: bool = False
+) -> None:
     if first is None or second is None:
         if first is not second:
             raise StudiesDiffer(f"their {what}: only one of them has any")
         return
     # Fitted controls can differ in their last digits between two processors. Labels are stored exactly.
-    differing = np.flatnonzero(
-        ~np.isclose(
-            first, second, rtol=0 if what == "labels" else 1e-6, atol=0 if what == "labels" else 1e-9, equal_nan=True
-        )
-    )
+    relative, absolute = (0, 0) if exactly else (1e-6, 1e-9)
+    differing = np.flatnonzero(~np.isclose(first, second, rtol=relative, atol=absolute, equal_nan=True))
     if len(differing):
         row = int(differing[0])
         raise StudiesDiffer(

@@ -87,6 +87,11 @@ class Scores:
         """Return whether each item has a score."""
         return ~np.isnan(self.scores)
 
+    @property
+    def oriented(self) -> np.ndarray:
+        """Return the scores, negated if necessary so that higher is better."""
+        return -self.scores if self.lower_is_better else self.scores
+
     def is_control_of(self, model: "Scores") -> bool:
         """Return whether this is a control that takes part in the model's verdict."""
         return self.role == "control" and self.decides and self.control_for in (None, model.name)

@@ -110,6 +110,10 @@ class Study:
         """Return the control that stands for chance."""
         return next(scorer for scorer in self.scorers if scorer.is_chance)
 
+    def oriented_scores(self, name: str) -> np.ndarray:
+        """Return one scorer's scores in all parts, negated if necessary so that higher is better."""
+        return np.concatenate([each.oriented for part in self.parts for each in part.scorers if each.name == name])
+
     def unit_of(self, part: Part) -> str:
         """Return the name under which the report lists a part."""
         return part.name if len(self.parts) > 1 or self.suite else WHOLE

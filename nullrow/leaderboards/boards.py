@@ -87,12 +87,8 @@ def _board_id(task: Record, study: Study) -> str:
 
 def _scores_hash(model: ModelResult) -> str:
     """Return a hash of a model's scores in all parts, turned so that higher is better."""
-    scores = []
-    for part in model.study.parts:
-        for scorer in part.scorers:
-            if scorer.name == model.name_in_report:
-                scores.append(-scorer.scores if scorer.lower_is_better else scorer.scores)
-    return hashlib.sha256(np.nan_to_num(np.concatenate(scores), nan=-np.inf).tobytes()).hexdigest()
+    scores = model.study.oriented_scores(model.name_in_report)
+    return hashlib.sha256(np.nan_to_num(scores, nan=-np.inf).tobytes()).hexdigest()
 
 
 def models_of(stored: StoredResult) -> list[ModelResult]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.populations import all_items_population
 from nullrow.analysis.results import analyse
 from nullrow.core.settings import DEFAULT_RESAMPLES
 from nullrow.core.study import WHOLE, Record
@@ -223,8 +222,7 @@ def compare_models(board: Board, first: ModelResult, second: ModelResult) -> lis
     """Return the first model's primary metric minus the second's, on the items that both scored and on all items."""
     results = Results(analyse([board.study([first, second])]))
     metric = results.primary
-    all_items = all_items_population(METRICS[metric], results.populations)
-    populations = [name for name in results.populations if name in ("common", all_items)]
+    populations = results.paired_populations
     records = []
     for unit in results.headline_units:
         for population in populations:

@@ -62,7 +62,7 @@ def _differences(view: ReportView, unit: str) -> TextTable:
 
 def _every_metric(results: Results, unit: str, population: str) -> TextTable:
     rows, undefined = [], []
-    for name in dict.fromkeys([*results.models, *results.scorers]):
+    for name in results.scorers_in_order:
         records = [results.row(name, metric, unit, population) for metric in results.metrics]
         if any(records):
             rows.append([name, *map(tables.cell, records)])

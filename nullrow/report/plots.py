@@ -122,11 +122,6 @@ def item_plot(results: Results, study: Study) -> Plot:
     return _labels_by_rank_plot(models[:3], labels=items.label, eligible=items.eligible)
 
 
-def _oriented_scores(scorer: Scores, rows: np.ndarray) -> np.ndarray:
-    """Return the scores of these rows, negated if necessary so that higher is better."""
-    return -scorer.scores[rows] if scorer.lower_is_better else scorer.scores[rows]
-
-
 def _precision_plot(
     models: list[Scores], control: Scores, *, positive: np.ndarray, eligible: np.ndarray, capacity: int
 ) -> Plot:
@@ -136,7 +131,7 @@ def _precision_plot(
     handles = []
     for scorer, colour in lines:
         rows = eligible & scorer.scored
-        _, tie_of_item, tie_sizes = np.unique(-_oriented_scores(scorer, rows), return_inverse=True, return_counts=True)
+        _, tie_of_item, tie_sizes = np.unique(-scorer.oriented[rows], return_inverse=True, return_counts=True)
         hits_in_tie = np.bincount(tie_of_item, positive[rows])
         n_picks = np.unique(np.geomspace(1, rows.sum(), 300).round())
         # Inside a run of tied scores, the expected number of hits grows in a straight line.
@@ -159,7 +154,7 @@ def _labels_by_rank_plot(models: list[Scores], *, labels: np.ndarray, eligible: 
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, scorer, colour in zip(panels, models, MODEL_COLOURS, strict=False):
         rows = eligible & scorer.scored
-        percentiles = (pd.Series(_oriented_scores(scorer, rows)).rank().to_numpy() - 0.5) / rows.sum()
+        percentiles = (pd.Series(scorer.oriented[rows]).rank().to_numpy() - 0.5) / rows.sum()
         values = labels[rows]
         shown = np.random.default_rng(0).permutation(len(values))[:_MOST_DOTS]
         axes.scatter(percentiles[shown], values[shown], s=5, alpha=0.3, linewidths=0, color=colour, rasterized=True)

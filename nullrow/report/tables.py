@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from nullrow.analysis import formatting
 from nullrow.analysis.lookup import Results
-from nullrow.analysis.populations import all_items_population
 from nullrow.core.study import ABOVE, BELOW, NOT_SEPARATED, Record
 from nullrow.report.blocks import TextTable
 from nullrow.stats.metrics import METRICS
@@ -74,7 +73,7 @@ def score_table(
     controls that belong to one model.
     """
     table = TextTable(["Model or control", *(metric_title(results, metric) for metric in metrics)], [])
-    for name in dict.fromkeys([*results.models, *results.scorers]):
+    for name in results.scorers_in_order:
         if shared_only and results.scorers[name]["control_for"]:
             continue
         cells = [
@@ -240,8 +239,7 @@ def difference_table(results: Results, unit: str, pairs: Sequence[tuple[str, str
     The adjusted interval and the interval between parts are for the population of the table of scores.
     """
     metric = results.primary
-    all_items = all_items_population(METRICS[metric], results.populations)
-    populations = [name for name in results.populations if name in ("common", all_items)]
+    populations = results.paired_populations
     differences = {pair: record for pair in pairs if (record := results.difference(*pair, metric, unit))}
     further_headers = {}
     if results.is_adjusted:

@@ -187,6 +187,14 @@ def mcc(data: WeightedSample, ranking: Ranking) -> np.ndarray:
     return np.where(total - called > 1e-9 * total, (hits * total - called * positives) / np.sqrt(margins), np.nan)
 
 
+def hit_range(*, certain_hits: int, open_places: int, n_tied: int, tied_hits: int) -> dict[str, int]:
+    """Return the fewest and the most hits that a selection can hold, when tied items compete for its last places."""
+    return {
+        "hits_min": certain_hits + max(0, open_places - (n_tied - tied_hits)),
+        "hits_max": certain_hits + min(open_places, tied_hits),
+    }
+
+
 def _cutoff_details(ranking: Ranking, top: Selection, is_hit: np.ndarray) -> Details:
     """Describe the cutoff of an exact selection in the observed data, with the range of hits that ties allow."""
     selected = round(top.selected[0])
@@ -200,8 +208,7 @@ def _cutoff_details(ranking: Ranking, top: Selection, is_hit: np.ndarray) -> Det
     return {
         "selected": selected,
         "hits": float(top.hits[0]),
-        "hits_min": certain_hits + max(0, open_places - (end - start - tied_hits)),
-        "hits_max": certain_hits + min(open_places, tied_hits),
+        **hit_range(certain_hits=certain_hits, open_places=open_places, n_tied=end - start, tied_hits=tied_hits),
         "tied_at_cutoff": end - start if end > selected else 0,
         "cutoff_score": float(ranking.scores[ranking.order[selected - 1]]),
         "next_score": float(ranking.scores[ranking.order[selected]]) if selected < ranking.n_scored else None,

@@ -93,7 +93,7 @@ def _passing_table(results: Results) -> TextTable:
     views = [Results(results.report, view) for view in results.views]
     columns = [(view, rung) for view in views for rung in rungs_of(results)]
     headers = ["Families that pass", *(f"{view.view.capitalize()} {rung}" for view, rung in columns)]
-    names = list(dict.fromkeys([*results.models, *results.scorers]))
+    names = results.scorers_in_order
     rows = []
     for name in names:
         row = [name]
