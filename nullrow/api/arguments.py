@@ -44,7 +44,7 @@ def assignments(given: Conditions | None) -> list[str]:
 
 
 def view_names(views: str | Sequence[str] | None) -> list[str]:
-    """Return the names of views, each of which may be a list with commas."""
+    """Return the names of views as a list. One text may hold several names, separated by commas."""
     return [view.strip() for text in several(views) for view in text.split(",")]
 
 

@@ -97,13 +97,15 @@ def audit(
     lower_is_better : bool, str or list of str, optional
         The scorers whose low scores mean high labels, or True for all of your models.
     label_scale : bool, optional
-        Whether the scores predict the label itself, and so have an MSE. By default the training labels decide.
+        Whether the scores predict the label itself, and not only its order. They then get a mean squared error (MSE).
+        By default this is assumed if the median score lies within the range of the training labels.
     decimal : {".", ","}, optional
         The decimal mark, where a file leaves it unclear.
     by : str or list of str, optional
-        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+        Columns by which to report subgroups. "distance:0,3,11" makes bands of distance that start at 0, 3 and 11.
     hold : str or list of str, optional
-        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+        Columns that could predict the label by themselves, such as the gene. To win, a model must also do better than
+        chance among items that have the same value in such a column.
     where : dict, str or list of str, optional
         Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
     primary : str, optional

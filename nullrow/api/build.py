@@ -126,9 +126,10 @@ def build(
     identity : float, optional
         Sequences that are at least this alike stay on one side of the split; usually 0.9.
     by : str or list of str, optional
-        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+        Columns by which to report subgroups. "distance:0,3,11" makes bands of distance that start at 0, 3 and 11.
     hold : str or list of str, optional
-        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+        Columns that could predict the label by themselves, such as the gene. To win, a model must also do better than
+        chance among items that have the same value in such a column.
     primary : str, optional
         The metric that decides verdicts, in place of the usual one.
     capacity : int, optional
@@ -219,7 +220,7 @@ def _from_task(task: PathLike, out: PathLike | None, sources: PathLike | Sequenc
 def _from_own_files(builder: str, out: PathLike | None, inputs: Sequence[str], about: dict[str, str]) -> Task:
     if out is None or ":" in builder:
         raise InputError(
-            "A task from your own files has no config, and needs a folder. Give its name alone, and --out."
+            "To build a task from your own files, give the task's name without :CONFIG, and a new folder with --out."
         )
     folder = require_empty_folder(out)
     task = own_task(built_in_folders()[builder], inputs, **_about(folder, about))

@@ -32,7 +32,7 @@ _KEYS_WITHOUT_ITEMS = ("unknown_ids", "not_run", "genome_similarity")
 
 
 class Evaluation:
-    """One command's way to its report. It checks the plan and the output folder before any slow work starts."""
+    """Turns a task and its scores into a report. It checks the plan and the output folder before any slow work."""
 
     def __init__(self, command: str, options: StudyOptions, *, plan: PathLike | None, out: PathLike | None) -> None:
         self.command = command
@@ -133,7 +133,7 @@ def _require_scores(study: Study) -> None:
 
 
 def _copies_of_the_label(study: Study) -> Iterator[str]:
-    """A loaded task has its labels beside its items, so that column can be handed back as a score by mistake."""
+    """Yield a warning for each model whose scores equal the labels, as when the wrong column was passed."""
     for index, model in enumerate(study.models):
         is_copy = all(
             np.array_equal(part.models[index].scores, part.items.label, equal_nan=True) for part in study.parts

@@ -83,7 +83,7 @@ def run(
     standardise : bool, default False
         For pairs of genes: whether to z-score each dimension within the genome before the cosine.
     rungs : int or list of int, optional
-        For RNA structure: which of the tests 1, 2 and 3 to run. By default all.
+        For RNA structure: which of its three tests, called rungs 1, 2 and 3, to run. By default all.
     views : str or list of str, optional
         For a task with several sets of labels: the ones to run. By default all that have labels.
     published : str or list of str, optional
@@ -91,9 +91,10 @@ def run(
     non_commercial : bool, default False
         Whether `published` includes scores under a non-commercial licence.
     by : str or list of str, optional
-        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+        Columns by which to report subgroups. "distance:0,3,11" makes bands of distance that start at 0, 3 and 11.
     hold : str or list of str, optional
-        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+        Columns that could predict the label by themselves, such as the gene. To win, a model must also do better than
+        chance among items that have the same value in such a column.
     where : dict, str or list of str, optional
         Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
     primary : str, optional

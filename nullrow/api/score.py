@@ -53,8 +53,8 @@ def score(
     *predictions : paths, data frames, Series or dicts
         Tables with the columns `item_id` and `score`, SpliceAI's or Pangolin's VCF files, `embeddings.npz`, or folders
         with a table for each config. A Series or a dict of scores by id will do too. "NAME=FILE" sets the name in the
-        report. Otherwise a column that `score` chose keeps its name, if only one table has it, and any other gets its
-        file's name, or its key in a dict of tables.
+        report. Without that, the scores are named after their file, or after their key in a dict of tables. The
+        exception is a column that you chose with `score`: if only one table has it, it keeps its own name.
     sources : path or list of paths, optional
         Folders that hold the task's source files, in place of downloads. On the command line this is `--from`.
     score : str or list of str, optional
@@ -64,11 +64,13 @@ def score(
     lower_is_better : bool, str or list of str, optional
         The scorers whose low scores mean high labels, or True for all of your models.
     label_scale : bool, optional
-        Whether the scores predict the label itself, and so have an MSE. By default the training labels decide.
+        Whether the scores predict the label itself, and not only its order. They then get a mean squared error (MSE).
+        By default this is assumed if the median score lies within the range of the training labels.
     decimal : {".", ","}, optional
         The decimal mark, where a file leaves it unclear.
     oof : bool, default False
-        For pairs: whether the scores are out of fold. They are then compared only within the task's folds.
+        For pairs: whether the scores come from cross-validation, where each fold is scored by a model that was trained
+        on the other folds. Items are then compared only with others of the same fold.
     standardise : bool, default False
         For embeddings: whether to z-score each dimension within the genome before the cosine.
     views : str or list of str, optional
@@ -78,9 +80,10 @@ def score(
     non_commercial : bool, default False
         Whether `published` includes scores under a non-commercial licence.
     by : str or list of str, optional
-        Columns by which to report subgroups. "distance:0,3,11" cuts a number into bands with these lower edges.
+        Columns by which to report subgroups. "distance:0,3,11" makes bands of distance that start at 0, 3 and 11.
     hold : str or list of str, optional
-        Shortcuts to hold fixed, such as the gene. A model must also be informative among items that share the value.
+        Columns that could predict the label by themselves, such as the gene. To win, a model must also do better than
+        chance among items that have the same value in such a column.
     where : dict, str or list of str, optional
         Evaluate only the items with these values, as in `{"mutations": 1}` or "mutations=1".
     primary : str, optional
